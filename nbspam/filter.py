@@ -1,0 +1,108 @@
+"""Filter joins mail, features, a model and its file."""
+
+from __future__ import annotations
+
+from nbspam.mail.message import Message
+from nbspam.model.file import model_path, read_model
+from nbspam.model.state import Model
+from nbspam.settings import Settings, class_name
+from nbspam.text.features import Extractor
+from nbspam.verdict import Verdict, class_scores, decide, message_counts
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from os import PathLike
+
+    from nbspam.learning.learner import Learner
+    from nbspam.learning.lessons import Lesson
+
+
+class Filter:
+    """A spam filter. The arguments are the options of `nbspam train`. Use each from one thread at a time."""
+
+    def __init__(
+        self,
+        *,
+        kind: str = "adaptive",
+        features: str = "mail",
+        stemmer: str = "porter",
+        alpha: float = 1.0,
+        estimate: str = "mean",
+        select: int | None = None,
+        min_df: int = 1,
+        max_features: int | None = None,
+        max_false_alarms: float = 0.001,
+        spam_threshold: float | None = None,
+        ham_threshold: float | None = None,
+    ) -> None:
+        arguments = {name: value for name, value in locals().items() if name != "self"}
+        self._use(Model(Settings(**arguments)))
+
+    def _use(self, model: Model) -> None:
+        self._model = model
+        self._extractor = Extractor(model.settings)
+        self._learner: Learner | None = None
+
+    @classmethod
+    def load(cls, path: str | PathLike[str] | None = None) -> Filter:
+        """Open a model file, by default the command line's. Raises ModelError."""
+        spam_filter = cls.__new__(cls)
+        spam_filter._use(read_model(model_path(path)))
+        return spam_filter
+
+    def save(self, path: str | PathLike[str] | None = None) -> None:
+        """Replace the file, whole or not at all. Raises ModelError."""
+        from nbspam.model.writing import locked, write_model
+
+        if self._learner:
+            self._learner.settle()
+            self._extractor.reset()
+        with locked(path := model_path(path)):
+            write_model(self._model, path)
+
+    @property
+    def messages(self) -> dict[str, int]:
+        """How many messages of each class are learnt."""
+        return message_counts(self._model)
+
+    def classify(self, raw: bytes) -> Verdict:
+        self._extractor.discard_names()
+        example = self._extractor.example(Message(_checked(raw)))
+        scores = self._learner.scores(example) if self._learner else class_scores(self._model, example)
+        return decide(self._model, scores)
+
+    def learn(self, raw: bytes, label: str) -> bool:
+        """Learn a message, or move it to this class. False if it was already learnt as this."""
+        return self._learning().learn(self._lesson(raw, class_name(label)))
+
+    def learn_all(self, messages: Iterable[tuple[bytes, str]]) -> None:
+        """Learn pairs of message and label, given in any order, in the order that trains best."""
+        from nbspam.learning.lessons import interleaved
+
+        self._learning().learn_all(interleaved(self._lesson(raw, class_name(label)) for raw, label in messages))
+
+    def forget(self, raw: bytes) -> bool:
+        """Take a message out. False if it was never learnt."""
+        lesson = self._lesson(raw, "")
+        return self._learning().forget(lesson.identity, lesson.example)
+
+    def _learning(self) -> Learner:
+        from nbspam.learning.learner import Learner
+
+        if self._learner is None:
+            self._learner = Learner(self._model)
+        return self._learner
+
+    def _lesson(self, raw: bytes, label: str) -> Lesson:
+        from nbspam.learning.lessons import prepare
+
+        lesson = prepare(self._extractor, Message(_checked(raw)), label)
+        self._learning().tallies.note_names(self._extractor.take_names())
+        return lesson
+
+
+def _checked(raw: bytes) -> bytes:
+    if not isinstance(raw, bytes | bytearray | memoryview):
+        raise TypeError(f"a message must be bytes, not {type(raw).__name__}; read its file in binary mode")
+    return bytes(raw)

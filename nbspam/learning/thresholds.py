@@ -1,0 +1,71 @@
+"""A model's calibration and thresholds, from the scores in its ledger."""
+
+import math
+from itertools import islice
+
+import numpy as np
+
+from nbspam.bayes.arrays import Floats
+from nbspam.bayes.calibration import Line, budget_threshold, fit_logistic, recency_weights
+from nbspam.model.ledger import Ledger
+from nbspam.model.state import Calibration, Model
+from nbspam.settings import SPAM
+from nbspam.verdict import FEWEST_MESSAGES
+
+_RECENT_MESSAGES = 20_000
+_WARM_UP_SHARE = 0.1
+_FEWEST_SCORES = 5
+# Means and spreads of the priors. A textbook kind's log-odds run into thousands, so their line is fitted to asinh.
+_ADAPTIVE_PRIOR = Line(1.8, 0.0), Line(0.3, 1.0)
+_TEXTBOOK_PRIOR = Line(1.0, 0.0), Line(0.5, 1.0)
+_TEMPERATURE_PRIOR = Line(1.0, 0.0), Line(0.5, 1e-6)
+_HAM_LOG_ODDS = math.log(0.3 / 0.7)
+_UNTESTED_SPAM_LOG_ODDS = math.log(99)
+
+
+def calibrate(model: Model, ledger: Ledger) -> Calibration:
+    count = min(math.ceil(len(ledger.records) * (1 - _WARM_UP_SHARE)), _RECENT_MESSAGES)
+    records = list(islice(reversed(ledger.records.values()), count))[::-1]
+    scores = np.array([record.spam_score for record in records])
+    spam = np.array([record.label == SPAM for record in records], dtype=bool)[~np.isnan(scores)]
+    scores = scores[~np.isnan(scores)]
+    weights = recency_weights(len(scores))
+    adaptive = model.settings.kind == "adaptive"
+    axis, prior = (scores, _ADAPTIVE_PRIOR) if adaptive else (np.arcsinh(scores), _TEXTBOOK_PRIOR)
+
+    tested = min(spam.sum(), (~spam).sum()) >= _FEWEST_SCORES
+    line = fit_logistic(axis, spam, weights, *prior) if tested else prior[0]
+    if tested:
+        threshold = budget_threshold(axis, spam, weights, line, model.settings.max_false_alarms)
+    else:
+        threshold = _score_at(line, _UNTESTED_SPAM_LOG_ODDS)
+    spam_threshold, ham_threshold = max(threshold, _score_at(line, 0)), _score_at(line, _HAM_LOG_ODDS)
+    if not adaptive:
+        # Their probabilities are the plain posterior, and a verdict must not contradict it.
+        spam_threshold, ham_threshold = math.sinh(min(max(spam_threshold, 1e-6), 700)), 0.0
+
+    trust = _trust(model)
+    temperature = _temperature(np.array([record.lead for record in records]))
+    calibration = Calibration(line.slope * trust, line.intercept * trust, temperature, spam_threshold, ham_threshold)
+    if tested:
+        chosen = model.settings.spam_threshold
+        called = scores >= (spam_threshold if chosen is None else chosen)
+        calibration.expected_catch = float(np.average(called[spam], weights=weights[spam]))
+        calibration.expected_false_alarms = float(np.average(called[~spam], weights=weights[~spam]))
+        calibration.messages_tested = float(len(scores))
+    return calibration
+
+
+def _score_at(line: Line, log_odds: float) -> float:
+    return (log_odds - line.intercept) / line.slope
+
+
+def _trust(model: Model) -> float:
+    """Scores from a handful of messages are as large as any, and mean much less."""
+    spam = model.messages[model.classes.index(SPAM)] if SPAM in model.classes else 0
+    return min(1.0, min(spam, sum(model.messages) - spam) / FEWEST_MESSAGES) ** 2
+
+
+def _temperature(leads: Floats) -> float:
+    leads = leads[~np.isnan(leads)]
+    return fit_logistic(leads, np.ones(len(leads), dtype=bool), recency_weights(len(leads)), *_TEMPERATURE_PRIOR).slope

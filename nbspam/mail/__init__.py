@@ -1,0 +1,1 @@
+"""Bytes to messages: stores, MIME, HTML and the verdict header."""

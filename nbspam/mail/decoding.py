@@ -1,0 +1,58 @@
+"""Transfer encodings, charsets and encoded words, read as leniently as mail clients read them."""
+
+import binascii
+import re
+
+import webencodings
+
+_BASE64_ALPHABET = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
+_NOT_BASE64 = bytes(set(range(256)).difference(_BASE64_ALPHABET))
+_ENCODED_WORD = rb"=\?([^?\s]{1,64})\?([bBqQ])\?([^?]*+)\?="
+
+
+def to_text(data: bytes, charset: str = "") -> str:
+    text: str = webencodings.decode(data, webencodings.lookup(charset) or webencodings.UTF8)[0]
+    return text
+
+
+def from_base64(data: bytes) -> bytes:
+    """Decode base64 that may be cut short, made of several padded chunks, or followed by a list's footer."""
+    decoded: list[bytes] = []
+    for chunk in filter(None, data.split(b"=")):
+        digits = chunk.translate(None, _NOT_BASE64)
+        if decoded and digits != b"".join(map(bytes.strip, chunk.splitlines())):
+            break
+        if len(digits) % 4 == 1:
+            digits = digits[:-1]
+        decoded.append(binascii.a2b_base64(digits + b"=="))
+    return b"".join(decoded)
+
+
+def undo_transfer_encoding(data: bytes, encoding: bytes) -> bytes:
+    encoding = encoding.lower()
+    if b"base64" in encoding:
+        return from_base64(data)
+    if b"quoted-printable" in encoding:
+        # Gateways pad lines, which would turn a soft break into a space inside a word.
+        return binascii.a2b_qp(re.sub(rb"=[ \t]++\n", b"=\n", data) if b"= " in data or b"=\t" in data else data)
+    return data
+
+
+def header_text(value: bytes) -> str:
+    """Decode RFC 2047 words. Neighbours in one charset are joined first: senders split letters between them."""
+    if b"=?" not in value:
+        return value.decode("utf-8", "replace")
+    runs: list[tuple[str, bytes]] = []
+    position = 0
+    for word in re.finditer(_ENCODED_WORD, value):
+        between = value[position : word.start()]
+        if between.strip():
+            runs.append(("", between))
+        charset = word[1].partition(b"*")[0].decode("latin-1").lower()
+        data = from_base64(word[3]) if word[2] in b"bB" else binascii.a2b_qp(word[3], header=True)
+        if runs and runs[-1][0] == charset:
+            data = runs.pop()[1] + data
+        runs.append((charset, data))
+        position = word.end()
+    runs.append(("", value[position:]))
+    return "".join(to_text(data, charset) for charset, data in runs)

@@ -1,0 +1,68 @@
+"""A message as the filter sees it: without anything that a mail store or another filter wrote on it."""
+
+from __future__ import annotations
+
+import re
+
+from nbspam.mail import mime
+from nbspam.mail.canonical import canonical
+from nbspam.mail.content import Content
+
+# What the author wrote. Delivery leaves these alone, so with the body they identify a message.
+AUTHOR_FIELDS = frozenset(
+    b"from to cc reply-to subject date message-id content-type content-transfer-encoding content-disposition".split()
+)
+_SUBJECT_TAG = (
+    r"(?i)(?:[\[{(<]\W{0,5}+(?:(?:possible|probable|suspected|likely) )?(?:spam|junk)"
+    r"(?:[\W\d_][^\]})>]{0,20}?)??[\]})>]|(?<!\*)\*++ ?(?:spam|junk)(?: ?\(?[\d.]++\)?)? ?\*++):? *+"
+)
+
+
+class Message:
+    def __init__(self, raw: bytes) -> None:
+        self.root = _unwrapped(mime.parse(canonical(raw)))
+        self.headers = self.root.headers
+        self.subject = _untagged(self.headers.text(b"subject"))
+        self._content: Content | None = None
+
+    @property
+    def content(self) -> Content:
+        if self._content is None:
+            self._content = Content(self.root)
+        return self._content
+
+    def identity(self) -> int:
+        """64 bits that stay the same when the message is delivered, filed, flagged or saved another way."""
+        from hashlib import blake2b
+
+        fields = sorted(field for field in self.headers.fields if field[0] in AUTHOR_FIELDS and field[0] != b"subject")
+        digest = blake2b(b"\n".join([self.subject.encode(), *map(b":".join, fields), b"\n"]), digest_size=8)
+        digest.update(self.root.data[self.root.start : self.root.end].rstrip())
+        return int.from_bytes(digest.digest())
+
+    def arrival(self) -> int:
+        """Seconds since 1970 by the last server's clock, or else the sender's; 0 if neither can be read."""
+        from email.utils import mktime_tz, parsedate_tz
+
+        for stamp in (self.headers.raw(b"received").rpartition(b";")[2], self.headers.raw(b"date")):
+            try:
+                if parsed := parsedate_tz(stamp.decode("latin-1")):
+                    return min(max(mktime_tz((*parsed[:9], parsed[9] or 0)), 0), 2**40)
+            except (ValueError, OverflowError, IndexError):
+                continue
+        return 0
+
+
+def _unwrapped(root: mime.Part) -> mime.Part:
+    """SpamAssassin's report, with the spam attached to it, gives the label away."""
+    for part in root.children:
+        if part.children and part.headers.parameters(b"content-type").get(b"x-spam-type") == b"original":
+            return part.children[0]
+    return root
+
+
+def _untagged(subject: str) -> str:
+    lowered = subject.lower()
+    if "spam" in lowered or "junk" in lowered:
+        subject = re.sub(_SUBJECT_TAG, "", subject)
+    return subject.strip()

@@ -1,0 +1,1 @@
+"""Finding and reading the messages in a mail store. Nothing here writes."""

@@ -1,0 +1,97 @@
+"""Replace a model so that no update is lost and every reader sees a whole one, old or new."""
+
+import fcntl
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from nbspam.errors import ModelError
+from nbspam.model.file import entries_of, starter_path
+from nbspam.model.state import Model
+
+
+def check_writable(path: str) -> None:
+    """Raise now what writing would raise after a long job."""
+    target = folder = os.path.realpath(path)
+    if target == os.path.realpath(starter_path()):
+        raise ModelError("the starter model is read-only; train your own with `nbspam train ~/Maildir`")
+    if os.path.exists(target) and not os.path.isfile(target):
+        raise ModelError(f"the model {path} is not a regular file; give --model a file's path")
+    if os.path.exists(target) and not os.access(target, os.W_OK):
+        raise ModelError(f"cannot write the model {path}: it is read-only; change its mode or give another --model")
+    while not os.path.exists(folder := os.path.dirname(folder)):
+        pass
+    if not (os.path.isdir(folder) and os.access(folder, os.W_OK | os.X_OK)):
+        raise ModelError(f"cannot write the model {path}: {folder} is not a writable folder; give another --model")
+
+
+@contextmanager
+def locked(path: str) -> Iterator[None]:
+    """Wait for the writers' lock. The system lets go of it however the process ends."""
+    check_writable(path)
+    target = os.path.realpath(path)
+    with _as_model_error(path):
+        os.makedirs(os.path.dirname(target), mode=0o700, exist_ok=True)
+        descriptor = os.open(target + ".lock", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+    try:
+        with _as_model_error(path):
+            _match_owner(descriptor, target, stat.S_IWUSR)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def write_model(model: Model, path: str) -> None:
+    """The caller holds the lock, so one temporary name does, and the next writer clears what a kill left."""
+    import joblib
+
+    target = os.path.realpath(path)
+    temporary = target + ".tmp"
+    entries = entries_of(model)
+    with _as_model_error(path):
+        try:
+            with suppress(FileNotFoundError):
+                os.unlink(temporary)
+            with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                _match_owner(file.fileno(), target)
+                joblib.dump(entries, file, protocol=4)
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(temporary, target)
+        except BaseException:
+            with suppress(OSError):
+                os.unlink(temporary)
+            raise
+    # The new model is in place even where the file system cannot sync a folder.
+    with suppress(OSError):
+        folder = os.open(os.path.dirname(target), os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def _match_owner(descriptor: int, target: str, added_mode: int = 0) -> None:
+    """Root's cron job must leave files that the model's owner can still use."""
+    try:
+        status = os.stat(target)
+    except FileNotFoundError:
+        return
+    # Someone who may not set the owner may still be able to set the group.
+    for owner in (status.st_uid, -1):
+        with suppress(OSError):
+            os.fchown(descriptor, owner, status.st_gid)
+    with suppress(OSError):
+        os.fchmod(descriptor, stat.S_IMODE(status.st_mode) | added_mode)
+
+
+@contextmanager
+def _as_model_error(path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as fault:
+        raise ModelError(
+            f"cannot write the model {path}: {fault.strerror}; check its folder's permissions and free space"
+        ) from None

@@ -1,0 +1,97 @@
+"""What a model is trained with, and how it turns a score into a verdict."""
+
+from __future__ import annotations
+
+import math
+import re
+
+from nbspam.errors import SettingsError
+
+SPAM, HAM, UNSURE = "spam", "ham", "unsure"
+KINDS = ("adaptive", "bernoulli", "multinomial", "dcm", "gda", "gaussian")
+MEASURE_KINDS = ("gda", "gaussian")
+FEATURE_SETS = ("mail", "text")
+ESTIMATES = ("mean", "map", "mle")
+# Fixed once a model has learnt something.
+LEARNING_SETTINGS = ("kind", "features", "stemmer", "alpha", "estimate", "select", "min_df")
+MOST_CLASSES = 250
+
+
+class Settings:
+    def __init__(
+        self,
+        *,
+        kind: str = "adaptive",
+        features: str = "mail",
+        stemmer: str = "porter",
+        alpha: float = 1.0,
+        estimate: str = "mean",
+        select: int | None = None,
+        min_df: int = 1,
+        max_features: int | None = None,
+        max_false_alarms: float = 0.001,
+        spam_threshold: float | None = None,
+        ham_threshold: float | None = None,
+    ) -> None:
+        self.kind = _choice("kind", kind, KINDS)
+        self.features = _choice("features", features, FEATURE_SETS)
+        self.stemmer = stemmer.lower()
+        self.alpha = float(alpha)
+        self.estimate = _choice("estimate", estimate, ESTIMATES)
+        self.select = None if select is None else _count("select", select)
+        self.min_df = _count("min-df", min_df)
+        self.max_features = None if max_features is None else _count("max-features", max_features)
+        self.max_false_alarms = float(max_false_alarms)
+        self.spam_threshold = _threshold(spam_threshold)
+        self.ham_threshold = _threshold(ham_threshold)
+        if not 1e-12 <= self.alpha <= 1e9:
+            raise SettingsError(f"alpha must be from 1e-12 to 1e9, not {alpha}; for no smoothing use --estimate mle")
+        if not 0 < self.max_false_alarms < 1:
+            raise SettingsError(f"max-false-alarms is a share between 0 and 1, such as 0.001, not {max_false_alarms}")
+        if spam_threshold is not None and ham_threshold is not None and ham_threshold > spam_threshold:
+            raise SettingsError(f"the ham threshold, {ham_threshold}, is above the spam threshold, {spam_threshold}")
+        if self.estimate != "mean" and self.kind in ("adaptive", *MEASURE_KINDS):
+            raise SettingsError(f"--estimate applies to bernoulli, multinomial and dcm, not to {self.kind}")
+
+    def changed(self, **changes: object) -> Settings:
+        return Settings(**(vars(self) | changes))
+
+    def check_still(self, current: Settings) -> None:
+        """Features that were extracted under these settings only suit a model that still has them."""
+        if any(getattr(self, name) != getattr(current, name) for name in LEARNING_SETTINGS):
+            raise SettingsError("the model was rebuilt with other settings meanwhile; run this again")
+
+    @property
+    def scores_from_counts(self) -> bool:
+        """Whether the counts are all that scoring needs. Otherwise it needs parameters fitted to them."""
+        return self.kind == "adaptive" and self.select is None and self.min_df == 1
+
+
+def _choice(name: str, value: str, choices: tuple[str, ...]) -> str:
+    if value.lower() not in choices:
+        raise SettingsError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+    return value.lower()
+
+
+def _count(name: str, value: int) -> int:
+    if not 1 <= value < 2**31 or value != int(value):
+        raise SettingsError(f"{name} must be a whole number from 1 to {2**31 - 1}, not {value}")
+    return int(value)
+
+
+def _threshold(value: float | None) -> float | None:
+    if value is not None and not math.isfinite(value):
+        raise SettingsError(f"a threshold must be a finite score, not {value}")
+    return None if value is None else float(value)
+
+
+def class_name(label: str) -> str:
+    """The label in lower case, if it is safe in a header and in any recipe."""
+    name = label.lower()
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", name):
+        raise SettingsError(f"{label!r} cannot name a class; use up to 64 ASCII letters, digits, '-' and '_'")
+    if name == UNSURE:
+        raise SettingsError("'unsure' is a verdict and cannot name a class; choose another name")
+    if SPAM in name and name != SPAM:
+        raise SettingsError(f"{label!r} cannot name a class: recipes that look for 'spam' would match it")
+    return name

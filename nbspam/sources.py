@@ -1,0 +1,151 @@
+"""Which class each message in the user's stores belongs to."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+
+from xxhash import xxh32_hexdigest
+
+from nbspam.errors import SettingsError, StoreError
+from nbspam.extraction import Workers
+from nbspam.learning.lessons import Lesson
+from nbspam.mail.stores.entry import Entry
+from nbspam.mail.stores.roles import SKIP, name_parts, role_of
+from nbspam.mail.stores.scan import check_exists, scan
+from nbspam.settings import HAM, SPAM, UNSURE, Settings, class_name
+
+
+@dataclass(frozen=True)
+class Source:
+    path: str
+    label: str | None = None  # None lets folder names decide.
+
+
+@dataclass
+class Folder:
+    """What was found in one folder, and what became of it."""
+
+    store: str
+    names: tuple[str, ...]  # Below the store.
+    label: str
+    home: str = ""  # Where recipes should file this class, relative to the mailbox; "" if that is not known.
+    messages: int = 0
+    deleted: int = 0
+    unreadable: int = 0
+    new: int = 0
+    moved: int = 0
+
+    @property
+    def title(self) -> str:
+        return "/".join(["standard input" if self.store == "-" else self.store.rstrip("/"), *self.names])
+
+
+@dataclass
+class Sources:
+    """Iterating gives each message that has a class, with its folder, and fills in `folders` and `problems`."""
+
+    sources: Sequence[Source]
+    roles: Mapping[str, str] = field(default_factory=dict)
+    by_folder: bool = False
+    folders: list[Folder] = field(default_factory=list)
+    problems: list[tuple[str, str]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if not self.sources:
+            raise StoreError("no mail was given; name a store, such as ~/Maildir, or use --ham PATH and --spam PATH")
+        self.roles = {name: SKIP if role.lower() == SKIP else class_name(role) for name, role in self.roles.items()}
+        self._claimed: dict[str, Source] = {}
+        for source in sorted(self.sources, key=lambda source: source.label is None):
+            check_exists(source.path)
+            label = source.label and class_name(source.label)
+            earlier = self._claimed.setdefault(os.path.realpath(source.path), Source(source.path, label))
+            if label and earlier.label != label:
+                raise SettingsError(f"{source.path} is given as both {earlier.label} and {label}; choose one")
+        self._class_of_folder = cache(self._name_class)
+        self._folder_of_class: dict[str, tuple[str, ...]] = {}
+
+    def __iter__(self) -> Iterator[tuple[Entry, Folder]]:
+        for source in self._claimed.values():
+            folders: dict[tuple[str, ...], Folder] = {}
+            # A path that is given by itself is not read again as part of the store around it.
+            for entry in scan(source.path, leave_out=self._claimed):
+                if (folder := folders.get(entry.folder)) is None:
+                    folder = folders[entry.folder] = self._folder(source, entry)
+                    self.folders.append(folder)
+                if entry.deleted:
+                    folder.deleted += 1
+                    continue
+                folder.messages += 1
+                if folder.label != SKIP:
+                    yield entry, folder
+
+    def note_unreadable(self, entry: Entry, folder: Folder, cause: str) -> None:
+        folder.messages -= 1
+        folder.unreadable += 1
+        self.problems.append((entry.location, cause))
+
+    def no_mail_error(self) -> StoreError:
+        paths = ", ".join("standard input" if source.path == "-" else source.path for source in self.sources)
+        if self.problems:
+            location, cause = self.problems[0]
+            where = "" if location in ("-", paths) else f"{location}: "
+            return StoreError(f"found no readable messages in {paths} ({where}{cause}); check what you gave")
+        if any(folder.messages for folder in self.folders):
+            return StoreError(f"every folder in {paths} is of a kind that is skipped; use --ham, --spam or --role")
+        return StoreError(f"found no messages in {paths}: it is empty; check the path")
+
+    def lessons(
+        self, settings: Settings, workers: Workers, names: Callable[[bytes], None] = lambda names: None
+    ) -> list[tuple[Lesson, Entry, Folder]]:
+        """Every message, in the order of the stores. The entries come without their data."""
+        found = []
+        for entry, folder, outcome in workers.extract(settings, self, names):
+            if isinstance(outcome, str):
+                self.note_unreadable(entry, folder, outcome)
+            else:
+                found.append((outcome._replace(label=folder.label), entry._replace(data=None), folder))
+        if not found:
+            raise self.no_mail_error()
+        return found
+
+    def _folder(self, source: Source, entry: Entry) -> Folder:
+        store, inside = entry.folder[0], entry.folder[1:]
+        # A Maildir++ subfolder that is given by itself still belongs to the mailbox above it.
+        home = inside if source.label is None else name_parts(store) if store.startswith(".") else ()
+        printable = all(map(str.isprintable, home))
+        return Folder(source.path, inside, self._label(source, entry), "/".join(home) * printable)
+
+    def _label(self, source: Source, entry: Entry) -> str:
+        inside = entry.folder[1:]
+        if source.label:
+            # The user has said what the path holds, but its Trash is still not that, nor is its Junk ham.
+            chosen, role = role_of(inside, self.roles), role_of(inside)
+            if chosen != role and chosen:
+                return chosen
+            agrees = role is None or (role != SKIP and (role == SPAM) == (source.label == SPAM))
+            return source.label if agrees else SKIP
+        if role := entry.label or role_of((*name_parts(entry.folder[0]), *inside), self.roles):
+            return role
+        if self.by_folder and inside:
+            return self._class_of_folder(inside)
+        return HAM
+
+    def _name_class(self, names: tuple[str, ...]) -> str:
+        names = names[names[0].lower() == "inbox" :]
+        if not names:
+            return HAM
+        title = "-".join(names).lower()
+        letters = "".join(filter(lambda letter: not unicodedata.combining(letter), unicodedata.normalize("NFKD", title)))
+        name = re.sub(r"[^a-z0-9_]+", "-", letters).strip("-_").replace(SPAM, "sp-m")[:50]
+        taken = self._folder_of_class.setdefault(name, names) != names
+        if taken or not letters.isascii() or name in ("", UNSURE, SKIP):
+            return f"{name or 'folder'}-{xxh32_hexdigest('/'.join(names).encode(errors='replace'))[:6]}"
+        return name
+
+
+def one_class_error(label: str) -> StoreError:
+    remedy = "add good mail with --ham PATH" if label == SPAM else "put some in a Junk folder, or add --spam PATH"
+    return StoreError(f"found only one class, {label}, and no {HAM if label == SPAM else SPAM}; {remedy}")

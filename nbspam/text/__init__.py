@@ -1,0 +1,1 @@
+"""Messages to counts: normalising, stemming, features, vocabulary and sparse matrices."""

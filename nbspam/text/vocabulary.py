@@ -1,0 +1,40 @@
+"""A vocabulary, and the two encodings of a message over it: a row of counts and a sequence of indices."""
+
+from array import array
+from collections import Counter
+from collections.abc import Iterable
+
+from scipy import sparse
+
+
+class Vocabulary:
+    """Features in code-point order, numbered from 0."""
+
+    def __init__(self, features: Iterable[str]) -> None:
+        self.features = sorted(features)
+        self._index = {feature: index for index, feature in enumerate(self.features)}
+
+    def indices(self, features: Iterable[str]) -> list[int]:
+        """The features in their order, leaving out those that the vocabulary lacks."""
+        return [self._index[feature] for feature in features if feature in self._index]
+
+
+def vectorize(
+    documents: Iterable[Iterable[str]], min_df: int = 1, max_size: int | None = None, binary: bool = False
+) -> tuple[Vocabulary, sparse.csr_matrix]:
+    """Keep the features of at least `min_df` documents, and of those the `max_size` that are in most."""
+    columns: dict[str, int] = {}
+    indices, counts, starts = array("q"), array("i"), array("q", [0])
+    for document in documents:
+        occurrences = Counter(document)
+        indices.extend(columns.setdefault(feature, len(columns)) for feature in occurrences)
+        counts.extend(occurrences.values())
+        starts.append(len(indices))
+    matrix = sparse.csr_matrix((counts, indices, starts), shape=(len(starts) - 1, len(columns)))
+    frequencies = matrix.getnnz(axis=0).tolist()
+    kept = [feature for feature, column in columns.items() if frequencies[column] >= min_df]
+    if max_size is not None:
+        kept = sorted(kept, key=lambda feature: (-frequencies[columns[feature]], feature))[:max_size]
+    vocabulary = Vocabulary(kept)
+    matrix = matrix[:, [columns[feature] for feature in vocabulary.features]].sorted_indices()
+    return vocabulary, matrix.sign() if binary else matrix

@@ -1,0 +1,164 @@
+"""Bring a model file in line with the user's folders."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from xxhash import xxh3_64_intdigest
+
+from nbspam.errors import ModelError, SettingsError
+from nbspam.extraction import Workers
+from nbspam.learning.lessons import Lesson, interleaved
+from nbspam.mail.canonical import canonical
+from nbspam.mail.headers import looks_like_mail
+from nbspam.mail.stores.entry import Entry
+from nbspam.model.file import file_stamp, read_model
+from nbspam.model.ledger import Ledger
+from nbspam.model.state import Model
+from nbspam.model.writing import check_writable, locked, write_model
+from nbspam.settings import HAM, LEARNING_SETTINGS, SPAM, Settings
+from nbspam.sources import Folder, Sources, one_class_error
+from nbspam.text.keys import key_of
+from nbspam.text.stemming import check_stemmer
+
+
+class _Copy(NamedTuple):
+    """A message as found in one folder. `lesson` is None if it was recognised without being opened."""
+
+    fingerprint: int
+    folder: Folder
+    location: str
+    lesson: Lesson | None
+
+
+@dataclass
+class Training:
+    model: Model
+    changed: bool = False
+    disputed: list[str] = field(default_factory=list)  # Messages that are filed under several classes at once.
+
+
+def train(path: str, sources: Sources, options: Mapping[str, object], rebuild: bool, workers: Workers) -> Training:
+    """Learn what is new or refiled. `options` has only the settings that the user gave."""
+    check_writable(path)
+    stamp = file_stamp(path)
+    model, changed = _starting_model(path, options, rebuild)
+    ledger = Ledger(model)
+    # Reading the mail takes longest, and others may learn meanwhile.
+    copies, names = _survey(sources, model.settings, ledger, workers)
+    if not copies:
+        raise sources.no_mail_error()
+    if not changed and all(_is_as_before(ledger, *item) for item in copies.items()):
+        return Training(model)
+    with locked(path):
+        if file_stamp(path) != stamp and not rebuild:
+            settings = model.settings
+            model, _ = _starting_model(path, options, rebuild)
+            settings.check_still(model.settings)
+        training = _learn(model, copies, names)
+        write_model(model, path)
+    return training
+
+
+def _starting_model(path: str, options: Mapping[str, object], rebuild: bool) -> tuple[Model, bool]:
+    """The model with the options applied, and whether that makes it differ from the file."""
+    if rebuild or not os.path.exists(path):
+        refuse_to_replace_mail(path)
+        settings = Settings().changed(**options)
+        check_stemmer(settings.stemmer)
+        return Model(settings), True
+    model = read_model(path)
+    before = vars(model.settings)
+    for name in LEARNING_SETTINGS:
+        wanted = options.get(name, before[name])
+        if (wanted.lower() if isinstance(wanted, str) else wanted) != before[name]:
+            flag = name.replace("_", "-")
+            raise SettingsError(f"the model has --{flag} {before[name]}, not {wanted}; add --rebuild to start afresh")
+    model.settings = model.settings.changed(**options)
+    return model, vars(model.settings) != before
+
+
+def refuse_to_replace_mail(path: str) -> None:
+    if os.path.isfile(path) and os.access(path, os.R_OK):
+        with open(path, "rb") as file:
+            if looks_like_mail(canonical(file.read(2**16))):
+                raise ModelError(f"{path} is mail, not a model, and will not be replaced; give --model another file")
+
+
+def _survey(
+    sources: Sources, settings: Settings, ledger: Ledger, workers: Workers
+) -> tuple[dict[int, list[_Copy]], list[bytes]]:
+    """Every copy of each message, by identity, and the names of their features."""
+    copies: dict[int, list[_Copy]] = defaultdict(list)
+    names: list[bytes] = []
+
+    def unknown() -> Iterator[tuple[Entry, tuple[int, Folder]]]:
+        for entry, folder in sources:
+            fingerprint = xxh3_64_intdigest(folder.label.encode() + b" " + entry.fingerprint)
+            identity = ledger.sightings.get(fingerprint, -1)
+            if identity in ledger.records and ledger.records[identity].filed == key_of(folder.label):
+                copies[identity].append(_Copy(fingerprint, folder, entry.location, None))
+            else:
+                yield entry, (fingerprint, folder)
+
+    for entry, (fingerprint, folder), outcome in workers.extract(settings, unknown(), names.append):
+        if isinstance(outcome, str):
+            sources.note_unreadable(entry, folder, outcome)
+        else:
+            copies[outcome.identity].append(_Copy(fingerprint, folder, entry.location, outcome))
+    return copies, names
+
+
+def _is_as_before(ledger: Ledger, identity: int, copies: list[_Copy]) -> bool:
+    return all(copy.fingerprint in ledger.sightings for copy in copies) and _deciding_copy(ledger, identity, copies) is None
+
+
+def _deciding_copy(ledger: Ledger, identity: int, copies: list[_Copy]) -> _Copy | None:
+    """The copy whose folder gives the message its class, or None if it is filed as it was.
+
+    A message that has not moved keeps its class, even one that `learn` gave it. Of copies in several classes, the one
+    that has just appeared wins; on a tie spam loses, since a false alarm is the worse mistake.
+    """
+    record = ledger.records.get(identity)
+    elsewhere = [copy for copy in copies if not record or key_of(copy.folder.label) != record.filed]
+    if len(elsewhere) < len(copies):
+        elsewhere = [copy for copy in elsewhere if copy.fingerprint not in ledger.sightings]
+    return min(
+        (copy for copy in elsewhere if copy.lesson),
+        key=lambda copy: (copy.folder.label == SPAM, copy.folder.label, copy.location),
+        default=None,
+    )
+
+
+def _learn(model: Model, copies: dict[int, list[_Copy]], names: list[bytes]) -> Training:
+    # This imports numpy, which a run with nothing new does without.
+    from nbspam.learning.learner import Learner
+
+    learner, training = Learner(model), Training(model, changed=True)
+    ledger, lessons = learner.ledger, []
+    for identity, found in copies.items():
+        copy = _deciding_copy(ledger, identity, found)
+        if copy is None or copy.lesson is None:
+            continue
+        folder, record = copy.folder, ledger.records.get(identity)
+        lessons.append(copy.lesson._replace(label=folder.label))
+        folder.new += record is None
+        folder.moved += record is not None and record.label != folder.label
+        if folder.label not in (SPAM, HAM) and folder.home:
+            model.folders.setdefault(folder.label, folder.home)
+        if len({other.folder.label for other in found}) > 1:
+            training.disputed.append(f"{copy.location} (learnt as {folder.label})")
+    if not model.classes and len(labels := {lesson.label for lesson in lessons}) == 1:
+        raise one_class_error(*labels)
+    for packed in names:
+        learner.tallies.note_names(packed)
+    names.clear()
+    learner.learn_all(interleaved(lessons))
+    for lesson in lessons:
+        ledger.records[lesson.identity] = ledger.records[lesson.identity]._replace(filed=key_of(lesson.label))
+    ledger.sightings = {seen: identity for seen, identity in ledger.sightings.items() if identity not in copies}
+    ledger.sightings |= {copy.fingerprint: identity for identity, found in copies.items() for copy in found}
+    learner.settle()
+    return training
