@@ -31,6 +31,10 @@ def failure_field(reason: str) -> str:
     return f"X-Nbspam: {UNSURE}; p=0.5000; score=0.0; reason={reason}"
 
 
+def model_failure_field(path: str) -> str:
+    return failure_field("bad-model" if os.path.lexists(path) else "no-model")
+
+
 def classify(model: str | None, exit_status: bool = False, thresholds: Mapping[str, float | None] | None = None) -> int:
     """Filter standard input to standard output, and return the exit status."""
     try:
@@ -64,7 +68,7 @@ def _judge(raw: bytes, model_given: str | None, thresholds: Mapping[str, float |
         verdict = decide(model, class_scores(model, Extractor(model.settings).example(Message(raw))))
     except ModelError as fault:
         report(str(fault))
-        return failure_field("bad-model" if os.path.lexists(path) else "no-model"), STATUS_ERROR
+        return model_failure_field(path), STATUS_ERROR
     except Exception as fault:
         report(str(fault) if isinstance(fault, NbspamError) else f"cannot score the message: {fault!r}")
         return failure_field("error"), STATUS_ERROR

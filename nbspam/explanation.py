@@ -6,9 +6,9 @@ import numpy as np
 
 from nbspam.bayes.arrays import Array, Floats
 from nbspam.bayes.information import presence_belief, presence_information
-from nbspam.learning.counts import Counts
 from nbspam.learning.fitting import measure_bells, measure_information
 from nbspam.mail.message import Message
+from nbspam.model.counts import Counts
 from nbspam.model.names import feature_names
 from nbspam.model.state import Model
 from nbspam.settings import MEASURE_KINDS, SPAM
@@ -95,7 +95,13 @@ def explain(model: Model, raw: bytes) -> Explanation:
     values = dict(zip(example.keys, example.values or (), strict=False))
     weights = model.parameters.rows(keys) if model.settings.kind == "gda" else {}
     evidence = [
-        Evidence(names[key], part, values.get(key, 1), weights[key][first] - weights[key][second] if weights else None, profile)
+        Evidence(
+            names[key],
+            part,
+            values.get(key, 1),
+            weights[key][first] - weights[key][second] if weights else None,
+            profile,
+        )
         for key, part, profile in zip(keys, contributions.tolist(), _profiles(model, keys), strict=True)
     ]
     evidence.sort(key=lambda item: (-abs(item.contribution), item.name))

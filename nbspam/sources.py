@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,9 +13,10 @@ from xxhash import xxh32_hexdigest
 from nbspam.errors import SettingsError, StoreError
 from nbspam.extraction import Workers
 from nbspam.learning.lessons import Lesson
-from nbspam.mail.stores.entry import Entry
+from nbspam.mail.stores.compression import chunks_of
+from nbspam.mail.stores.entry import Entry, read_message, unwrapped_message
 from nbspam.mail.stores.roles import SKIP, name_parts, role_of
-from nbspam.mail.stores.scan import check_exists, scan
+from nbspam.mail.stores.scan import STANDARD_INPUT, check_exists, scan
 from nbspam.settings import HAM, SPAM, UNSURE, Settings, class_name
 
 
@@ -40,7 +42,7 @@ class Folder:
 
     @property
     def title(self) -> str:
-        return "/".join(["standard input" if self.store == "-" else self.store.rstrip("/"), *self.names])
+        return "/".join(["standard input" if self.store == STANDARD_INPUT else self.store.rstrip("/"), *self.names])
 
 
 @dataclass
@@ -50,6 +52,7 @@ class Sources:
     sources: Sequence[Source]
     roles: Mapping[str, str] = field(default_factory=dict)
     by_folder: bool = False
+    every_folder: bool = False  # Take Sent and Trash as well, for a job that has no use for labels.
     folders: list[Folder] = field(default_factory=list)
     problems: list[tuple[str, str]] = field(default_factory=list)
 
@@ -68,6 +71,8 @@ class Sources:
         self._folder_of_class: dict[str, tuple[str, ...]] = {}
 
     def __iter__(self) -> Iterator[tuple[Entry, Folder]]:
+        self.folders.clear()
+        self.problems.clear()
         for source in self._claimed.values():
             folders: dict[tuple[str, ...], Folder] = {}
             # A path that is given by itself is not read again as part of the store around it.
@@ -87,29 +92,45 @@ class Sources:
         folder.unreadable += 1
         self.problems.append((entry.location, cause))
 
-    def no_mail_error(self) -> StoreError:
-        paths = ", ".join("standard input" if source.path == "-" else source.path for source in self.sources)
+    def read(self, allow_empty: bool = False) -> Iterator[tuple[bytes, Entry, Folder]]:
+        """Every message that can be read."""
+        for entry, folder in self:
+            try:
+                raw = entry.read()
+            except StoreError as fault:
+                self.note_unreadable(entry, folder, str(fault))
+            else:
+                yield raw, entry, folder
+        if not allow_empty:
+            self.check_not_empty()
+
+    def skipped(self) -> int:
+        return sum(folder.messages for folder in self.folders if folder.label == SKIP)
+
+    def check_not_empty(self) -> None:
+        if not any(folder.messages for folder in self.folders if folder.label != SKIP):
+            raise self._no_mail_error()
+
+    def _no_mail_error(self) -> StoreError:
+        paths = ", ".join("standard input" if source.path == STANDARD_INPUT else source.path for source in self.sources)
         if self.problems:
             location, cause = self.problems[0]
-            where = "" if location in ("-", paths) else f"{location}: "
+            where = "" if location in (STANDARD_INPUT, paths) else f"{location}: "
             return StoreError(f"found no readable messages in {paths} ({where}{cause}); check what you gave")
-        if any(folder.messages for folder in self.folders):
+        if self.skipped():
             return StoreError(f"every folder in {paths} is of a kind that is skipped; use --ham, --spam or --role")
         return StoreError(f"found no messages in {paths}: it is empty; check the path")
 
-    def lessons(
-        self, settings: Settings, workers: Workers, names: Callable[[bytes], None] = lambda names: None
-    ) -> list[tuple[Lesson, Entry, Folder]]:
-        """Every message, in the order of the stores. The entries come without their data."""
-        found = []
+    def extracted(
+        self, settings: Settings, workers: Workers, names: Callable[[bytes], None] | None = None
+    ) -> Iterator[tuple[Lesson, Entry, Folder]]:
+        """Every message's features, in the order of the stores. See `Workers.extract` for `names`."""
         for entry, folder, outcome in workers.extract(settings, self, names):
             if isinstance(outcome, str):
                 self.note_unreadable(entry, folder, outcome)
             else:
-                found.append((outcome._replace(label=folder.label), entry._replace(data=None), folder))
-        if not found:
-            raise self.no_mail_error()
-        return found
+                yield outcome._replace(label=folder.label), entry._replace(data=None), folder
+        self.check_not_empty()
 
     def _folder(self, source: Source, entry: Entry) -> Folder:
         store, inside = entry.folder[0], entry.folder[1:]
@@ -120,6 +141,8 @@ class Sources:
 
     def _label(self, source: Source, entry: Entry) -> str:
         inside = entry.folder[1:]
+        if self.every_folder:
+            return HAM
         if source.label:
             # The user has said what the path holds, but its Trash is still not that, nor is its Junk ham.
             chosen, role = role_of(inside, self.roles), role_of(inside)
@@ -138,7 +161,9 @@ class Sources:
         if not names:
             return HAM
         title = "-".join(names).lower()
-        letters = "".join(filter(lambda letter: not unicodedata.combining(letter), unicodedata.normalize("NFKD", title)))
+        letters = "".join(
+            filter(lambda letter: not unicodedata.combining(letter), unicodedata.normalize("NFKD", title))
+        )
         name = re.sub(r"[^a-z0-9_]+", "-", letters).strip("-_").replace(SPAM, "sp-m")[:50]
         taken = self._folder_of_class.setdefault(name, names) != names
         if taken or not letters.isascii() or name in ("", UNSURE, SKIP):
@@ -149,3 +174,17 @@ class Sources:
 def one_class_error(label: str) -> StoreError:
     remedy = "add good mail with --ham PATH" if label == SPAM else "put some in a Junk folder, or add --spam PATH"
     return StoreError(f"found only one class, {label}, and no {HAM if label == SPAM else SPAM}; {remedy}")
+
+
+def all_mail(paths: Sequence[str]) -> Sources:
+    return Sources([Source(path) for path in paths or [STANDARD_INPUT]], every_folder=True)
+
+
+def one_message(path: str) -> bytes:
+    """The content of a file or of standard input, whether or not it has a header."""
+    if path == STANDARD_INPUT:
+        return unwrapped_message(chunks_of(sys.stdin.buffer))
+    try:
+        return read_message(path)
+    except StoreError as fault:
+        raise StoreError(f"cannot read {path}: {fault}; give the path of one message") from None

@@ -8,11 +8,9 @@ from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
-from nbspam.errors import ModelError, SettingsError
+from nbspam.errors import SettingsError
 from nbspam.extraction import Workers
 from nbspam.learning.lessons import Lesson, interleaved
-from nbspam.mail.canonical import canonical
-from nbspam.mail.headers import looks_like_mail
 from nbspam.mail.stores.entry import Entry
 from nbspam.model.file import file_stamp, read_model
 from nbspam.model.ledger import Ledger
@@ -48,8 +46,7 @@ def train(path: str, sources: Sources, options: Mapping[str, object], rebuild: b
     ledger = Ledger(model)
     # Reading the mail takes longest, and others may learn meanwhile.
     copies, names = _survey(sources, model.settings, ledger, workers)
-    if not copies:
-        raise sources.no_mail_error()
+    sources.check_not_empty()
     if not changed and all(_is_as_before(ledger, *item) for item in copies.items()):
         return Training(model)
     with locked(path):
@@ -65,7 +62,6 @@ def train(path: str, sources: Sources, options: Mapping[str, object], rebuild: b
 def _starting_model(path: str, options: Mapping[str, object], rebuild: bool) -> tuple[Model, bool]:
     """The model with the options applied, and whether that makes it differ from the file."""
     if rebuild or not os.path.exists(path):
-        refuse_to_replace_mail(path)
         settings = Settings().changed(**options)
         check_stemmer(settings.stemmer)
         return Model(settings), True
@@ -78,13 +74,6 @@ def _starting_model(path: str, options: Mapping[str, object], rebuild: bool) -> 
             raise SettingsError(f"the model has --{flag} {before[name]}, not {wanted}; add --rebuild to start afresh")
     model.settings = model.settings.changed(**options)
     return model, vars(model.settings) != before
-
-
-def refuse_to_replace_mail(path: str) -> None:
-    if os.path.isfile(path) and os.access(path, os.R_OK):
-        with open(path, "rb") as file:
-            if looks_like_mail(canonical(file.read(2**16))):
-                raise ModelError(f"{path} is mail, not a model, and will not be replaced; give --model another file")
 
 
 def _survey(
@@ -112,7 +101,10 @@ def _survey(
 
 
 def _is_as_before(ledger: Ledger, identity: int, copies: list[_Copy]) -> bool:
-    return all(copy.fingerprint in ledger.sightings for copy in copies) and _deciding_copy(ledger, identity, copies) is None
+    return (
+        all(copy.fingerprint in ledger.sightings for copy in copies)
+        and _deciding_copy(ledger, identity, copies) is None
+    )
 
 
 def _deciding_copy(ledger: Ledger, identity: int, copies: list[_Copy]) -> _Copy | None:

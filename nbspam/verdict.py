@@ -35,7 +35,9 @@ class Verdict:
         return f"Verdict({self.label!r}, {self.score!r}, {self.probabilities!r}, reason={self.reason!r})"
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Verdict) and all(getattr(self, name) == getattr(other, name) for name in self.__slots__)
+        return isinstance(other, Verdict) and all(
+            getattr(self, name) == getattr(other, name) for name in self.__slots__
+        )
 
 
 def undecided(reason: str) -> Verdict:

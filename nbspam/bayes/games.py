@@ -27,5 +27,7 @@ def number_game(rule_share: float = 2 / 3) -> list[Hypothesis]:
     for family, share in ((rules, rule_share), (intervals, 1 - rule_share)):
         total = sum(weight for _, _, weight in family)
         if share:
-            hypotheses += [Hypothesis(name, items, len(items), share * weight / total) for name, items, weight in family]
+            hypotheses += [
+                Hypothesis(name, items, len(items), share * weight / total) for name, items, weight in family
+            ]
     return hypotheses

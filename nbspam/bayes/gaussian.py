@@ -27,5 +27,7 @@ class GaussianNB(MomentClassifier):
         self.variances_ = np.maximum(squares - self.means_**2, 0) + self.var_smoothing * largest
 
     def _log_likelihood(self, X: Matrix) -> Floats:
-        distances = [((X - mean) ** 2 / spread).sum(axis=1) for mean, spread in zip(self.means_, self.variances_, strict=True)]
+        distances = [
+            ((X - mean) ** 2 / spread).sum(axis=1) for mean, spread in zip(self.means_, self.variances_, strict=True)
+        ]
         return np.asarray(-(np.column_stack(distances) + np.log(2 * np.pi * self.variances_).sum(axis=1)) / 2)

@@ -10,7 +10,7 @@ from nbspam.bayes.gda import GDA
 from nbspam.bayes.information import gaussian_information, presence_information
 from nbspam.bayes.multinomial import MultinomialNB
 from nbspam.learning.bursts import histograms
-from nbspam.learning.counts import Counts, view
+from nbspam.model.counts import Counts, view
 from nbspam.model.state import Model, Table
 from nbspam.settings import MEASURE_KINDS
 from nbspam.text.keys import key_of

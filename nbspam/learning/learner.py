@@ -47,7 +47,9 @@ class Learner:
         if self._changes - self._calibrated_at > messages * _RECALIBRATE_SHARE * (messages > _ALWAYS_RECALIBRATE_BELOW):
             self._recalibrate()
         if model.settings.scores_from_counts:
-            return adaptive.class_scores(self.tallies.counts.weights(keys_of(example)), model.totals, model.settings.alpha)
+            return adaptive.class_scores(
+                self.tallies.counts.weights(keys_of(example)), model.totals, model.settings.alpha
+            )
         self._refit(refit_share)
         return class_scores(model, example)
 

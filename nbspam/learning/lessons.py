@@ -13,10 +13,12 @@ class Lesson(NamedTuple):
     arrival: int
     example: Example
     label: str
+    heading: tuple[str, str] = ("", "")  # Sender and subject, for people to know it by.
 
 
 def prepare(extractor: Extractor, message: Message, label: str = "") -> Lesson:
-    return Lesson(message.identity(), message.arrival(), extractor.example(message), label)
+    heading = message.headers.text(b"from")[:200], message.subject[:200]
+    return Lesson(message.identity(), message.arrival(), extractor.example(message), label, heading)
 
 
 def interleaved(lessons: Iterable[Lesson]) -> list[Lesson]:

@@ -15,9 +15,7 @@ from nbspam.memo import Memo
 _NEVER_SHOWN = frozenset(("script", "style", "title", "template", "iframe", "noframes", "noembed", "datalist"))
 # Every other tag, made-up ones included, is inline and so does not end a word.
 _BLOCKS = frozenset(
-    "address article aside blockquote body br button caption center dd details dir div dl dt fieldset figcaption "
-    "figure footer form h1 h2 h3 h4 h5 h6 header hr img input legend li main menu nav ol option p pre section select "
-    "summary table td textarea th tr ul xmp".split()
+    ["address", "article", "aside", "blockquote", "body", "br", "button", "caption", "center", "dd", "details", "dir", "div", "dl", "dt", "fieldset", "figcaption", "figure", "footer", "form", "h1", "h2", "h3", "h4", "h5", "h6", "header", "hr", "img", "input", "legend", "li", "main", "menu", "nav", "ol", "option", "p", "pre", "section", "select", "summary", "table", "td", "textarea", "th", "tr", "ul", "xmp"]
 )
 _STYLE_ATTRIBUTES = {"color": "color", "text": "color", "bgcolor": "background", "background": "background-image"}
 _FEED_CHARACTERS = 4_096

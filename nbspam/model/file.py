@@ -129,11 +129,11 @@ def _model_of(entries: dict[str, Value]) -> Model:
         setattr(model, name, column(name))
     for name, cell_type in _TABLES.items():
         setattr(model, name, Table(column(f"{name}.keys"), column(f"{name}.cells"), cell_type))
-    _check_shapes(model)
+    check_shapes(model)
     return model
 
 
-def _check_shapes(model: Model) -> None:
+def check_shapes(model: Model) -> None:
     classes, kind = len(model.classes), model.settings.kind
     widths = [(model.counts, 2), (model.bursts, 2), (model.parameters, 2 if kind == "gaussian" else 1)]
     constants = 0 if model.settings.scores_from_counts else classes * (2 if kind == "dcm" else 1)

@@ -4,6 +4,7 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from nbspam.bayes.arrays import Array
+from nbspam.model.counts import Counts
 from nbspam.model.state import Model
 from nbspam.text.keys import HALF_BITS, LOWER_HALF
 
@@ -23,11 +24,13 @@ def name_keys(names: list[bytes]) -> Array:
 def feature_names(model: Model, wanted: list[int]) -> list[str]:
     names = split_names(bytes(model.names))
     keys = name_keys(names)
-    halves = [half for key in wanted for half in (key >> HALF_BITS, key & LOWER_HALF)]
-    near = np.flatnonzero(np.isin(keys >> np.uint64(HALF_BITS), np.array(halves, dtype=np.uint64)))
-    known = {int(keys[index]): names[index].decode(errors="replace") for index in near}
-    # Two words can share half a key. A pair is then named after the more common.
-    rows = model.counts.rows(known)
-    by_frequency = sorted(known, key=lambda key: sum(rows.get(key, ())[: len(model.classes)]))
-    words = {key >> HALF_BITS: known[key] for key in by_frequency if ":" not in known[key]}
-    return [known.get(key) or f"{words.get(key >> HALF_BITS, '?')} {words.get(key & LOWER_HALF, '?')}" for key in wanted]
+    halves = np.array(wanted, dtype=np.uint64).view(np.uint32)
+    near = np.flatnonzero(np.isin(keys >> np.uint64(HALF_BITS), halves))
+    # Two words can share half a key. A pair is then named after the more common, which comes later here.
+    counts = Counts(model.counts, len(model.classes))
+    near = near[np.argsort(counts.holders()[counts.find(keys[near])], kind="stable")]
+    known = {key: names[index].decode(errors="replace") for key, index in zip(keys[near].tolist(), near, strict=True)}
+    words = {key >> HALF_BITS: name for key, name in known.items() if ":" not in name}
+    return [
+        known.get(key) or f"{words.get(key >> HALF_BITS, '?')} {words.get(key & LOWER_HALF, '?')}" for key in wanted
+    ]

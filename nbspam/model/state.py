@@ -79,6 +79,9 @@ class Model:
         self.transit: View = NOTHING
         self.sightings: View = NOTHING
 
+    def features_in_use(self) -> View:
+        return (self.counts if self.settings.scores_from_counts else self.parameters).keys
+
     def spam_column(self) -> int | None:
         """Where spam is among the classes, if there is spam and something to tell it from."""
         return self.classes.index(SPAM) if SPAM in self.classes and len(self.classes) > 1 else None

@@ -8,10 +8,10 @@ from scipy import sparse
 
 
 class Vocabulary:
-    """Features in code-point order, numbered from 0."""
+    """Features, numbered from 0."""
 
     def __init__(self, features: Iterable[str]) -> None:
-        self.features = sorted(features)
+        self.features = list(features)
         self._index = {feature: index for index, feature in enumerate(self.features)}
 
     def indices(self, features: Iterable[str]) -> list[int]:
@@ -35,6 +35,6 @@ def vectorize(
     kept = [feature for feature, column in columns.items() if frequencies[column] >= min_df]
     if max_size is not None:
         kept = sorted(kept, key=lambda feature: (-frequencies[columns[feature]], feature))[:max_size]
-    vocabulary = Vocabulary(kept)
+    vocabulary = Vocabulary(sorted(kept))
     matrix = matrix[:, [columns[feature] for feature in vocabulary.features]].sorted_indices()
     return vocabulary, matrix.sign() if binary else matrix

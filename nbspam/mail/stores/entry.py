@@ -46,7 +46,7 @@ def maildir_name(file_name: str) -> tuple[str, str]:
     return (file_name[: info.start()], info[1]) if info else (file_name, "")
 
 
-def one_message(chunks: Iterable[bytes]) -> bytes:
+def unwrapped_message(chunks: Iterable[bytes]) -> bytes:
     """The content, up to the limit, and without the wrapping of an .emlx file."""
     pieces, size = [], 0
     for chunk in chunks:
@@ -69,7 +69,7 @@ def read_message(path: str) -> bytes:
     for attempts_left in (3, 2, 1, 0):
         try:
             with open(path, "rb") as file:
-                return one_message(chunks_of(file))
+                return unwrapped_message(chunks_of(file))
         except FileNotFoundError as fault:
             path = renamed_to(path) if attempts_left else ""
             cause = fault.strerror

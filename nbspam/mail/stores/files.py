@@ -12,7 +12,7 @@ from nbspam.errors import StoreError
 from nbspam.mail.canonical import canonical
 from nbspam.mail.headers import Headers, split_headers
 from nbspam.mail.stores.compression import Stream, chunks_of
-from nbspam.mail.stores.entry import Entry, maildir_name, one_message
+from nbspam.mail.stores.entry import Entry, maildir_name, unwrapped_message
 from nbspam.mail.stores.mbox import split_mbox, starts_as_mbox
 from nbspam.mail.stores.roles import gmail_folder, name_parts
 
@@ -46,7 +46,7 @@ def file_entries(file: IO[bytes], location: str, name: str, folder: tuple[str, .
         elif starts_as_mbox(first) and not is_single_message(name):
             yield from _mbox_entries(chunks, location, name, folder)
         elif first or not name:  # Clients keep an empty file for an empty folder.
-            yield _entry(location, folder, one_message(chunks))
+            yield _entry(location, folder, unwrapped_message(chunks))
     except StoreError as fault:
         yield Entry(location, folder, problem=str(fault))
     except OSError as fault:

@@ -104,7 +104,9 @@ def _loose_file(file: os.DirEntry[str], folder: tuple[str, ...]) -> Iterator[Ent
         yield from _opened(file.path, file.name, folder)
 
 
-def _maildir_entries(files: list[os.DirEntry[str]], folder: tuple[str, ...], leave_out: Container[str]) -> Iterator[Entry]:
+def _maildir_entries(
+    files: list[os.DirEntry[str]], folder: tuple[str, ...], leave_out: Container[str]
+) -> Iterator[Entry]:
     named = {unique: (flags, file) for file in files for unique, flags in [maildir_name(file.name)]}
     real_stages = {stage: os.path.realpath(stage) for stage in {os.path.dirname(file.path) for file in files}}
     for unique in sorted(named):

@@ -1,0 +1,79 @@
+"""The commands that judge messages and correct the judgement."""
+
+from typing import Annotated
+
+from typer import Option
+
+from nbspam.cli import options as shared
+from nbspam.cli.output import print_json, report_problems, verdict_fields
+from nbspam.cli.running import Judged
+from nbspam.printable import printable, report
+from nbspam.settings import SPAM
+
+
+def classify(
+    exit_status: Annotated[
+        bool,
+        Option("--exit-status", help="Print nothing, and exit 0 for spam, 1 for ham, 2 for unsure, 3 on any error."),
+    ] = False,
+    spam_threshold: shared.SpamThreshold = None,
+    ham_threshold: shared.HamThreshold = None,
+    model: shared.ModelFile = None,
+) -> None:
+    """Copy a message from standard input, adding an X-Nbspam header.
+
+    The message always comes out whole. If it cannot be judged, the header says unsure and why.
+    """
+    from nbspam import delivery
+
+    raise Judged(delivery.classify(model, exit_status, shared.thresholds(spam_threshold, ham_threshold)))
+
+
+def score(
+    paths: shared.Paths = None,
+    spam_threshold: shared.SpamThreshold = None,
+    ham_threshold: shared.HamThreshold = None,
+    jobs: shared.Jobs = None,
+    cluster: shared.Cluster = None,
+    model: shared.ModelFile = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Print each message's verdict, probability of spam, score and path."""
+    from nbspam.extraction import Workers
+    from nbspam.model.file import model_path, read_model
+    from nbspam.scoring import BulkScorer
+    from nbspam.sources import all_mail
+    from nbspam.verdict import training_shortfall
+
+    stored, sources = read_model(model_path(model)), all_mail(paths or [])
+    stored.settings = stored.settings.changed(**shared.thresholds(spam_threshold, ham_threshold))
+    scorer = BulkScorer(stored)
+    for lesson, entry, _ in sources.extracted(stored.settings, Workers(jobs, cluster)):
+        verdict = scorer.verdict(lesson.example)
+        if as_json:
+            print_json({"path": entry.location} | verdict_fields(verdict))
+        else:
+            spam = verdict.probabilities.get(SPAM, 0)
+            print(f"{verdict.label}\t{spam:.4f}\t{verdict.score:z.2f}\t{printable(entry.location)}")
+    report_problems(sources.problems)
+    if shortfall := training_shortfall(stored):
+        report(shortfall)
+
+
+def learn(
+    label: Annotated[str, Option("--as", metavar="LABEL", help="spam, ham, or another class.")],
+    paths: shared.Paths = None,
+    model: shared.ModelFile = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Learn messages as one class, moving any that were learnt as another."""
+    from nbspam.cli.corrections import correct_and_report
+
+    correct_and_report(paths or [], label, model, as_json)
+
+
+def forget(paths: shared.Paths = None, model: shared.ModelFile = None, as_json: shared.Json = False) -> None:
+    """Take messages out of the model, exactly."""
+    from nbspam.cli.corrections import correct_and_report
+
+    correct_and_report(paths or [], None, model, as_json)

@@ -1,0 +1,97 @@
+"""Figures from a list of trials."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logit
+
+from nbspam.bayes.arrays import Array, Floats
+from nbspam.evaluation.protocols import Trial
+from nbspam.settings import SPAM, UNSURE
+
+_NORMAL_95 = 1.959964
+_LEAST_PROBABILITY = 1e-15
+_BINS = 10
+
+
+def spam_scores(trials: Sequence[Trial]) -> tuple[Floats, Floats]:
+    """The scores of the spam, and of everything else."""
+    scores, spam = np.array([trial.verdict.score for trial in trials]), _is_spam(trials)
+    return scores[spam], scores[~spam]
+
+
+def _is_spam(trials: Sequence[Trial]) -> Array:
+    return np.array([trial.label == SPAM for trial in trials], dtype=bool)
+
+
+def _share_below(values: Floats, others: Floats) -> Floats:
+    """For each value, the share of the others below it, with ties as half."""
+    others = np.sort(others)
+    return np.asarray((others.searchsorted(values) + others.searchsorted(values, "right")) / (2 * len(others)))
+
+
+def area_above_roc(spam: Floats, ham: Floats) -> tuple[float, float, float]:
+    """(1-ROCA)%, and its 95% interval by DeLong's variance on the logit scale."""
+    spam_beaten, ham_beating = 1 - _share_below(spam, ham), _share_below(ham, spam)
+    area = float(ham_beating.mean())
+    if not 0 < area < 1 or min(len(spam), len(ham)) < 2:
+        # No variance to go by, so the rule of three bounds it.
+        reach = 3 / min(len(spam), len(ham))
+        return 100 * area, 100 * max(area - reach, 0), 100 * min(area + reach, 1)
+    error = np.sqrt(spam_beaten.var(ddof=1) / len(spam) + ham_beating.var(ddof=1) / len(ham))
+    low, high = expit(logit(area) + np.array([-1, 1]) * _NORMAL_95 * error / (area * (1 - area)))
+    return 100 * area, 100 * float(low), 100 * float(high)
+
+
+def spam_missed(spam: Floats, ham: Floats, false_alarms: float) -> float:
+    """The percentage missed at the lowest threshold that keeps within this share of false alarms."""
+    threshold = np.sort(ham)[::-1][min(int(false_alarms * len(ham) + 1e-9), len(ham) - 1)]
+    return 100 * float((spam <= threshold).mean())
+
+
+def reliability(trials: Sequence[Trial]) -> tuple[Floats, Floats, Array]:
+    """For each tenth of probability in use: the mean probability of spam, the share that was, and the count."""
+    predicted = np.array([trial.verdict.probabilities.get(SPAM, 0.0) for trial in trials])
+    bins = np.minimum((predicted * _BINS).astype(int), _BINS - 1)
+    counts = np.bincount(bins)
+    used = counts > 0
+    return (
+        np.bincount(bins, predicted)[used] / counts[used],
+        np.bincount(bins, _is_spam(trials))[used] / counts[used],
+        counts[used],
+    )
+
+
+def log_losses(trials: Sequence[Trial]) -> Floats:
+    return -np.log([max(trial.verdict.probabilities.get(trial.label, 0.0), _LEAST_PROBABILITY) for trial in trials])
+
+
+def likeliest(trial: Trial) -> str:
+    return max(trial.verdict.probabilities, key=trial.verdict.probabilities.__getitem__)
+
+
+def summarise(trials: Sequence[Trial]) -> dict[str, Any]:
+    """The fields of `evaluate --json`. Those that rank spam are left out if there is none."""
+    outcomes = Counter((trial.label, trial.verdict.label) for trial in trials)
+    labels = sorted({label for label, _ in outcomes})
+    verdicts = [*sorted({name for pair in outcomes for name in pair} - {UNSURE}), UNSURE]
+    summary = {
+        "messages": len(trials),
+        "accuracy_percent": 100 * sum(likeliest(trial) == trial.label for trial in trials) / len(trials),
+        "log_loss": float(log_losses(trials).mean()),
+        "confusion": {label: {verdict: outcomes[label, verdict] for verdict in verdicts} for label in labels},
+    }
+    spam, ham = spam_scores(trials)
+    if len(spam) and len(ham):
+        area, *interval = area_above_roc(spam, ham)
+        predicted, observed, counts = reliability(trials)
+        summary |= {
+            "one_minus_roca_percent": area,
+            "one_minus_roca_interval": interval,
+            "missed_at_1_in_1000_percent": spam_missed(spam, ham, 0.001),
+            "missed_at_1_in_100_percent": spam_missed(spam, ham, 0.01),
+            "calibration_error": float(np.abs(predicted - observed) @ counts / counts.sum()),
+        }
+    return summary

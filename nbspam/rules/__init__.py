@@ -1,0 +1,1 @@
+"""Recipes for delivery agents, and rules inferred from examples."""

@@ -1,0 +1,59 @@
+"""Text as a literal in each agent's language."""
+
+import re
+
+from nbspam.errors import NbspamError
+
+
+def _one_line(text: str) -> str:
+    if not text.isprintable():
+        raise NbspamError(f"{text!r} has a control character, which a recipe cannot hold; rename it")
+    return text
+
+
+def shell_word(text: str) -> str:
+    """For the shell, and for procmail, which reads quotes the same way."""
+    if re.fullmatch(r"[A-Za-z0-9_./+-]+", _one_line(text)):
+        return text
+    return "'" + text.replace("'", "'\"'\"'") + "'"
+
+
+def maildrop_string(text: str) -> str:
+    """In single quotes, where maildrop expands nothing."""
+    return "'" + re.sub(r"(['\\])", r"\\\1", _one_line(text)) + "'"
+
+
+def sieve_string(text: str) -> str:
+    return '"' + re.sub(r'(["\\])', r"\\\1", _one_line(text)) + '"'
+
+
+def sieve_list(texts: list[str]) -> str:
+    return f"[{', '.join(map(sieve_string, texts))}]"
+
+
+def posix_pattern(text: str) -> str:
+    """Escapes only what is special, since to procmail `\\/`, `\\<` and `\\>` are operators."""
+    return re.sub(r"([.^$*+?|()\[\]\\])", r"\\\1", _one_line(text)).replace("{", "[{]")
+
+
+def maildrop_pattern(text: str) -> str:
+    """Hexadecimal escapes, since maildrop expands `$` and ends the pattern at `/` before PCRE sees it."""
+    return re.sub(r"[^\w@\x80-\U0010ffff-]", lambda special: f"\\x{ord(special[0]):02x}", _one_line(text)).replace(
+        "\\x2e", "\\."
+    )
+
+
+def folder_path(path: str) -> str:
+    """Agents take a destination that starts with `|`, `!` or the like for a command."""
+    return path if re.match(r"[\w./]", path) else "./" + path
+
+
+def maildrop_delivery(path: str) -> list[str]:
+    """Unlike procmail, maildrop does not make a missing maildir."""
+    path = folder_path(path)
+    make = "mkdir -p " + " ".join(shell_word(path + stage) for stage in ("cur", "new", "tmp"))
+    return [*[f"system {maildrop_string(make)}"] * path.endswith("/"), f"to {maildrop_string(path)}"]
+
+
+def maildrop_block(opening: str, statements: list[str]) -> list[str]:
+    return [opening, "{", *(f"    {statement}" for statement in statements), "}"]

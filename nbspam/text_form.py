@@ -1,0 +1,143 @@
+"""A model as plain text, for `dump` and `restore`. docs/model-file.md describes the lines."""
+
+import json
+import re
+import struct
+from array import array
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from nbspam.errors import ModelError
+from nbspam.learning.learner import Learner
+from nbspam.model.counts import view
+from nbspam.model.file import FORMAT_VERSION, check_shapes, check_versions
+from nbspam.model.ledger import Ledger, Record
+from nbspam.model.names import feature_names, join_names
+from nbspam.model.state import Calibration, Model, Table
+from nbspam.printable import printable
+from nbspam.settings import Settings, class_name
+from nbspam.text.features import FEATURE_SET_VERSION
+from nbspam.text.stemming import check_stemmer
+
+_OPENING = "nbspam-dump"
+_ESCAPE = re.compile(r"\\(?:x[0-9a-f]{2}|u[0-9a-f]{4}|U[0-9a-f]{8}|[\\tnr])")
+
+
+def dump(model: Model) -> Iterator[str]:
+    yield f"{_OPENING} {FORMAT_VERSION} {FEATURE_SET_VERSION}"
+    for name, value in vars(model.settings).items():
+        yield f"setting {name} {json.dumps(value)}"
+    for name, value in vars(model.calibration).items():
+        yield f"calibration {name} {value!r}"
+    for name, messages in zip(model.classes, model.messages, strict=True):
+        yield f"class {name} {messages} {_escaped(model.folders.get(name, ''))}".rstrip()
+    for row, name in zip(_rows(model.counts), feature_names(model, model.counts.keys.tolist()), strict=True):
+        yield f"feature {row} {_escaped(name)}"
+    for row in _rows(model.bursts):
+        yield f"burst {row}"
+    if model.moments:
+        for moments in np.frombuffer(model.moments).reshape(len(model.classes), -1).tolist():
+            yield f"moments {' '.join(map(repr, moments))}"
+    for identity, (label, weight, score, lead, filed, transit) in Ledger(model).records.items():
+        keys = ["?"] if transit is None else [f"{key:016x}" for key in array("Q", transit)]
+        yield " ".join([f"message {identity:016x} {label} {weight} {score!r} {lead!r} {filed:x}", *keys])
+    yield "end"
+
+
+def _rows(table: Table) -> Iterator[str]:
+    for index, key in enumerate(table.keys):
+        yield f"{key:016x} {' '.join(map(str, table.cells[index * table.width : (index + 1) * table.width]))}"
+
+
+def _escaped(text: str) -> str:
+    return printable(text.replace("\\", "\\\\"))
+
+
+def _unescaped(text: str) -> str:
+    return _ESCAPE.sub(lambda escape: escape[0].encode().decode("unicode_escape"), text) if "\\" in text else text
+
+
+def restore(lines: Iterable[str], source: str) -> Model:
+    reader, number = _Reader(), 0
+    numbered = ((number, line.strip()) for number, line in enumerate(lines, 1) if line.strip())
+    try:
+        number, opening = next(numbered, (0, ""))
+        if not opening.startswith(_OPENING + " "):
+            raise ModelError(
+                f"{source} is not a dump: it does not start with `{_OPENING}`; make one with `nbspam dump`"
+            )
+        versions = zip(("format_version", "feature_set_version"), map(int, opening.split()[1:]), strict=True)
+        check_versions(dict(versions), source)
+        for number, line in numbered:  # noqa: B007 - the error names the last number
+            if line == "end":
+                return reader.model()
+            kind, _, rest = line.partition(" ")
+            reader.read(kind, rest)
+    except (ValueError, TypeError, KeyError, IndexError, OverflowError, AttributeError, struct.error) as fault:
+        raise ModelError(f"{source}, line {number}: not a valid dump ({fault}); dump the model again") from None
+    raise ModelError(f"{source} is truncated: it has no `end` line; dump the model again")
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self._model = Model(Settings())
+        self._settings: dict[str, object] = {}
+        self._calibration: dict[str, float] = {}
+        self._tables = {kind: (array("Q"), array("I")) for kind in ("feature", "burst")}
+        self._names: list[bytes] = []
+        self._moments = array("d")
+        self._ledger = Ledger(self._model)
+
+    def read(self, kind: str, rest: str) -> None:
+        model = self._model
+        if kind in self._tables:
+            width = 2 * len(model.classes)
+            key, *fields = rest.split(None, width + 1)
+            if len(fields) != width + (kind == "feature"):
+                raise ValueError(f"expected a key and {width} counts")
+            self._tables[kind][0].append(int(key, 16))
+            self._tables[kind][1].extend(map(int, fields[:width]))
+            if kind == "feature" and " " not in fields[-1]:
+                self._names.append(_unescaped(fields[-1]).encode())
+        elif kind == "message":
+            identity, label, weight, score, lead, filed, *keys = rest.split()
+            transit = None if keys == ["?"] else array("Q", [int(key, 16) for key in keys]).tobytes()
+            record = Record(label, int(weight), float(score), float(lead), int(filed, 16), transit)
+            self._ledger.records[int(identity, 16)] = record
+        elif kind == "setting":
+            name, value = rest.split(None, 1)
+            self._settings[name] = json.loads(value)
+        elif kind == "calibration":
+            name, value = rest.split()
+            self._calibration[name] = float(value)
+        elif kind == "class":
+            name, messages, *folder = rest.split(None, 2)
+            model.classes.append(class_name(name))
+            model.messages.append(int(messages))
+            model.folders |= {name: printable(_unescaped(text)) for text in folder}
+        elif kind == "moments":
+            self._moments.extend(map(float, rest.split()))
+        else:
+            raise ValueError(f"no line starts with {kind[:20]!r}")
+
+    def model(self) -> Model:
+        model = self._model
+        if model.classes != sorted(set(model.classes)) or min(model.messages, default=1) < 1:
+            raise ValueError("classes must be distinct, in order and not empty")
+        model.settings = model.settings.changed(**self._settings)
+        check_stemmer(model.settings.stemmer)
+        model.counts, model.bursts = (self._table(*columns) for columns in self._tables.values())
+        model.names, model.moments = memoryview(join_names(self._names)), memoryview(self._moments.tobytes())
+        self._ledger.store(model)
+        model.totals = [0] * len(model.classes)
+        Learner(model).settle()
+        model.calibration = Calibration(**self._calibration)
+        check_shapes(model)
+        return model
+
+    def _table(self, keys: Iterable[int], cells: Iterable[int]) -> Table:
+        distinct, rows = np.unique(np.asarray(keys), return_index=True)
+        if len(distinct) < len(np.asarray(keys)):
+            raise ValueError("a key is listed twice")
+        return Table(view(distinct), view(np.asarray(cells).reshape(len(rows), 2 * len(self._model.classes))[rows]))
