@@ -12,9 +12,12 @@ from nbspam.settings import SPAM, UNSURE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Callable, Mapping
+    from typing import BinaryIO
 
     from nbspam.verdict import Verdict
+
+    Thresholds = Mapping[str, float | None]
 
 EX_TEMPFAIL = 75
 # bogofilter's exit statuses.
@@ -35,25 +38,31 @@ def model_failure_field(path: str) -> str:
     return failure_field("bad-model" if os.path.lexists(path) else "no-model")
 
 
-def classify(model: str | None, exit_status: bool = False, thresholds: Mapping[str, float | None] | None = None) -> int:
+def classify(model: str | None, exit_status: bool = False, thresholds: Thresholds | None = None) -> int:
     """Filter standard input to standard output, and return the exit status."""
     try:
         with open(0, "rb", closefd=False) as source:
-            head = source.read(limits.MESSAGE_BYTES)
-            field, status = _judge(head, model, thresholds or {})
             if exit_status:
-                while source.read(2**20):
-                    pass
-                return status
+                return filter_message(source, lambda unwanted: None, model, thresholds or {})
             with open(1, "wb", closefd=False) as output:
-                stamp(head, source if len(head) == limits.MESSAGE_BYTES else None, [field], output.write)
+                filter_message(source, output.write, model, thresholds or {})
     except (OSError, MemoryError) as fault:
         report(f"cannot pass the message through: {getattr(fault, 'strerror', None) or 'out of memory'}")
         return STATUS_ERROR if exit_status else EX_TEMPFAIL
     return 0
 
 
-def _judge(raw: bytes, model_given: str | None, thresholds: Mapping[str, float | None]) -> tuple[str, int]:
+def filter_message(
+    source: BinaryIO, write: Callable[[bytes], object], model: str | None, thresholds: Thresholds
+) -> int:
+    """Judge the start of the message, copy all of it, and return bogofilter's status for the verdict."""
+    head = source.read(limits.MESSAGE_BYTES)
+    field, status = _judge(head, model, thresholds)
+    stamp(head, source if len(head) == limits.MESSAGE_BYTES else None, [field], write)
+    return status
+
+
+def _judge(raw: bytes, model_given: str | None, thresholds: Thresholds) -> tuple[str, int]:
     path = ""
     try:
         # In here, so that even a broken installation delivers the mail.

@@ -7,7 +7,6 @@ from pathlib import Path
 from scipy.sparse import save_npz
 
 from nbspam.errors import NbspamError
-from nbspam.mail.message import Message
 from nbspam.model.names import feature_names
 from nbspam.model.state import Model
 from nbspam.printable import printable
@@ -23,10 +22,10 @@ def export(sources: Sources, settings: Settings, binary: bool, folder: Path) -> 
     columns: dict[str, list[str]] = {"labels": [], "paths": []}
 
     def documents() -> Iterator[list[str]]:
-        for raw, entry, found_in in sources.read():
+        for message, entry, found_in in sources.read():
             columns["labels"].append(found_in.label)
             columns["paths"].append(printable(entry.location))
-            yield extractor.names(Message(raw))
+            yield extractor.names(message)
 
     vocabulary, matrix = vectorize(documents(), settings.min_df, settings.max_features, binary)
     columns["vocabulary"] = [printable(feature) for feature in vocabulary.features]

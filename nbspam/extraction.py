@@ -1,139 +1,108 @@
-"""Read messages and extract their features, on as many cores as the job deserves."""
+"""From a store's entries to lessons or to scores, in bulk."""
 
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from itertools import chain, islice
-from typing import Any, TypeVar
+from dataclasses import dataclass, field
 
-from nbspam.errors import NbspamError, StoreError
+from nbspam.errors import StoreError
 from nbspam.learning.lessons import Lesson, prepare
 from nbspam.mail.message import Message
 from nbspam.mail.stores.entry import Entry
+from nbspam.model.state import Model
 from nbspam.settings import Settings
-from nbspam.text.features import Extractor
+from nbspam.text.features import Example, Extractor
+from nbspam.verdict import Verdict
+from nbspam.workers import Batch, Outcome, Tag, Workers
 
-Tag = TypeVar("Tag")
-Batch = list[tuple[Entry, Tag]]
-
-_BATCH_MESSAGES, _BATCH_BYTES = 50, 2 * 2**20
-_BATCHES_PER_WORKER = 16
-_FEWEST_FOR_WORKERS = 400
-_LOOK_AHEAD_BYTES = 64 * 2**20
-_MOST_JOBS = 256
-
+_STAGE_BYTES = 4 * 2**20
 _worker = threading.local()
 
 
 @dataclass
-class Workers:
-    jobs: int | None = None  # None uses every core, unless the job is too small to repay starting them.
-    cluster: str | None = None
-    progress: Callable[[int, int | None], None] = lambda done, total: None
+class _Job:
+    """Sent to the workers. Each keeps an extractor for as long as the job lasts, since it gives each name once."""
 
-    def __post_init__(self) -> None:
-        if self.jobs is not None and not (self.jobs == -1 or 1 <= self.jobs <= _MOST_JOBS):
-            raise NbspamError(f"--jobs must be from 1 to {_MOST_JOBS}, or -1 for every core, not {self.jobs}")
+    settings: Settings
+    keep_names: bool
+    token: bytes = field(default_factory=lambda: os.urandom(8))
 
-    def extract(
-        self, settings: Settings, items: Iterable[tuple[Entry, Tag]], names: Callable[[bytes], None] | None = None
-    ) -> Iterator[tuple[Entry, Tag, Lesson | str]]:
-        """Each entry in order, with its features or why it has none. Only a learner gives `names` and gets identities."""
-        batches = _batches(items)
-        ahead, total = _look_ahead(batches)
-        batches = chain(ahead, batches)
-        jobs = self.jobs or (1 if total is not None and total < _FEWEST_FOR_WORKERS else -1)
-        job, done = (os.urandom(8), settings, names is not None), 0
-        with self._mapper(jobs if ahead else 1) as (run, width):
-            while wave := list(islice(batches, width)):
-                results = run([(job, [self._sendable(entry) for entry, _ in batch]) for batch in wave])
-                for batch, (outcomes, new_names) in zip(wave, results, strict=True):
-                    if names:
-                        names(new_names)
-                    for (entry, tag), outcome in zip(batch, outcomes, strict=True):
-                        yield entry, tag, outcome
-                    done += len(batch)
-                self.progress(done, total)
-        vars(_worker).clear()
+    def lessons(self, entries: list[Entry]) -> tuple[list[Lesson | str], bytes]:
+        extractor, names = self._extractor(), []
 
-    def _sendable(self, entry: Entry) -> Entry:
-        """A cluster's workers need not see our files."""
-        try:
-            return entry._replace(data=entry.read()) if self.cluster else entry
-        except StoreError as fault:
-            return entry._replace(problem=str(fault))
+        def lesson(message: Message) -> Lesson:
+            prepared = prepare(extractor, message)
+            names.append(extractor.take_names())
+            return prepared
 
-    @contextmanager
-    def _mapper(self, jobs: int) -> Iterator[tuple[Callable[[list[Any]], list[Any]], int]]:
-        """A function that runs tasks, and how many to give it at a time."""
-        if jobs == 1 and not self.cluster:
-            yield lambda tasks: [_extract_batch(*task) for task in tasks], 1
-            return
-        import joblib
+        return _each(lesson, entries), b"".join(names)
 
-        with ExitStack() as stack:
-            if self.cluster:
-                stack.enter_context(_dask_client(self.cluster))
-                stack.enter_context(joblib.parallel_config(backend="dask"))
-                jobs = -1
-            else:
-                stack.enter_context(joblib.parallel_config(backend=os.environ.get("NBB", "multiprocessing")))
-            parallel = stack.enter_context(joblib.Parallel(jobs, batch_size=1, pre_dispatch="all", max_nbytes=None))
-            width = _BATCHES_PER_WORKER * max(joblib.effective_n_jobs(jobs), 1)
-            yield lambda tasks: parallel(joblib.delayed(_extract_batch)(*task) for task in tasks), width
+    def examples(self, entries: list[Entry]) -> list[Example | str]:
+        return _each(self._extractor().example, entries)
+
+    def _extractor(self) -> Extractor:
+        from nbspam.text.bulk import BulkExtractor
+
+        if getattr(_worker, "token", None) != self.token:
+            _worker.token, _worker.extractor = self.token, BulkExtractor(self.settings, self.keep_names)
+        extractor: Extractor = _worker.extractor
+        return extractor
 
 
-def _dask_client(address: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise NbspamError("--cluster needs dask; install nbspam with its `cluster` extra") from None
-    try:
-        client = Client(address, timeout=10)
-        client.wait_for_workers(1, timeout=30)
-    except (OSError, ValueError) as fault:
-        raise NbspamError(f"cannot use the dask cluster at {address}: {fault}") from None
-    return client
+def _each(convert: Callable[[Message], Outcome], entries: list[Entry]) -> list[Outcome | str]:
+    """Each entry's outcome, or why it has none. One step for many messages at a time keeps the CPU's caches warm."""
+    outcomes: list[Outcome | str] = []
+    for messages in _parsed(entries):
+        for message in messages:
+            if not isinstance(message, str):
+                message.content  # noqa: B018 - decodes and keeps it
+        outcomes += [message if isinstance(message, str) else convert(message) for message in messages]
+    return outcomes
 
 
-def _batches(items: Iterable[tuple[Entry, Tag]]) -> Iterator[Batch[Tag]]:
-    batch: Batch[Tag] = []
+def _parsed(entries: list[Entry]) -> Iterator[list[Message | str]]:
+    messages: list[Message | str] = []
     size = 0
-    for item in items:
-        batch.append(item)
-        size += len(item[0].data or b"")
-        if len(batch) >= _BATCH_MESSAGES or size >= _BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
-
-
-def _look_ahead(batches: Iterator[Batch[Tag]]) -> tuple[list[Batch[Tag]], int | None]:
-    """As many batches as fit in memory, and the number of messages if that was all of them."""
-    ahead, size = [], 0
-    for batch in batches:
-        ahead.append(batch)
-        if (size := size + sum(len(entry.data or b"") for entry, _ in batch)) > _LOOK_AHEAD_BYTES:
-            return ahead, None
-    return ahead, sum(map(len, ahead))
-
-
-def _extract_batch(job: tuple[bytes, Settings, bool], entries: list[Entry]) -> tuple[list[Lesson | str], bytes]:
-    token, settings, for_learning = job
-    # A worker gives each name once, so its caches must not outlive the job.
-    if getattr(_worker, "token", None) != token:
-        _worker.token, _worker.extractor = token, Extractor(settings)
-    extractor: Extractor = _worker.extractor
-    outcomes: list[Lesson | str] = []
     for entry in entries:
         try:
-            message = Message(entry.read())
+            messages.append(message := entry.message())
+            size += len(message.root.data)
         except StoreError as fault:
-            outcomes.append(str(fault))
-            continue
-        outcomes.append(prepare(extractor, message) if for_learning else Lesson(0, 0, extractor.example(message), ""))
-    names = extractor.take_names()
-    return outcomes, names if for_learning else b""
+            messages.append(str(fault))
+        if size > _STAGE_BYTES:
+            yield messages
+            messages, size = [], 0
+    yield messages
+
+
+def lessons(
+    settings: Settings, items: Iterable[tuple[Entry, Tag]], workers: Workers, names: Callable[[bytes], None] | None
+) -> Iterator[tuple[Entry, Tag, Lesson | str]]:
+    """Each entry in order, with its unlabelled lesson or why it has none. `names` receives the features' names."""
+    for batch, (outcomes, new_names) in workers.map(_Job(settings, names is not None).lessons, items):
+        if names:
+            names(new_names)
+        for (entry, tag), outcome in zip(batch, outcomes, strict=True):
+            yield entry, tag, outcome
+    vars(_worker).clear()
+
+
+def verdicts(
+    model: Model, items: Iterable[tuple[Entry, Tag]], workers: Workers
+) -> Iterator[tuple[Entry, Tag, Verdict | str]]:
+    from nbspam.scoring import BulkScorer
+
+    scorer, job = BulkScorer(model), _Job(model.settings, keep_names=False)
+
+    def judged(examples: list[Example | str]) -> list[Verdict | str]:
+        return [example if isinstance(example, str) else scorer.verdict(example) for example in examples]
+
+    # Local workers share the model. A cluster only extracts, so the model never leaves this machine.
+    results: Iterable[tuple[Batch[Tag], list[Verdict | str]]]
+    if workers.cluster:
+        results = ((batch, judged(examples)) for batch, examples in workers.map(job.examples, items))
+    else:
+        results = workers.map(lambda entries: judged(job.examples(entries)), items)
+    for batch, outcomes in results:
+        for (entry, tag), outcome in zip(batch, outcomes, strict=True):
+            yield entry, tag, outcome

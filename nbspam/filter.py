@@ -41,7 +41,7 @@ class Filter:
 
     def _use(self, model: Model) -> None:
         self._model = model
-        self._extractor = Extractor(model.settings)
+        self._extractor = Extractor(model.settings, keep_names=True)
         self._learner: Learner | None = None
 
     @classmethod
@@ -67,7 +67,6 @@ class Filter:
         return message_counts(self._model)
 
     def classify(self, raw: bytes) -> Verdict:
-        self._extractor.discard_names()
         example = self._extractor.example(Message(_checked(raw)))
         scores = self._learner.scores(example) if self._learner else class_scores(self._model, example)
         return decide(self._model, scores)

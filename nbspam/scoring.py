@@ -3,6 +3,7 @@
 from nbspam.bayes import adaptive
 from nbspam.learning.tallies import keys_of
 from nbspam.model.counts import Counts
+from nbspam.model.index import Index
 from nbspam.model.state import Model
 from nbspam.text.features import Example
 from nbspam.verdict import Verdict, class_scores, decide
@@ -11,14 +12,16 @@ from nbspam.verdict import Verdict, class_scores, decide
 class BulkScorer:
     def __init__(self, model: Model) -> None:
         self.model = model
-        self._counts = Counts(model.counts, len(model.classes)) if model.settings.scores_from_counts else None
+        if model.settings.scores_from_counts:
+            self._counts = Counts(model.counts, len(model.classes))
+            self._index = Index(self._counts.keys)
 
     def scores(self, example: Example) -> list[float]:
-        if self._counts is None:
-            return class_scores(self.model, example)
-        return adaptive.class_scores(
-            self._counts.weights(keys_of(example)), self.model.totals, self.model.settings.alpha
-        )
+        model = self.model
+        if not model.settings.scores_from_counts:
+            return class_scores(model, example)
+        weights = self._counts.weights(self._index.find(keys_of(example)))
+        return adaptive.class_scores(weights, model.totals, model.settings.alpha)
 
     def verdict(self, example: Example) -> Verdict:
         return decide(self.model, self.scores(example))

@@ -54,7 +54,7 @@ class Settings:
             raise SettingsError(f"--estimate applies to bernoulli, multinomial and dcm, not to {self.kind}")
 
     def changed(self, **changes: object) -> Settings:
-        return Settings(**(vars(self) | changes))
+        return Settings(**(vars(self) | changes))  # type: ignore[arg-type]
 
     def check_still(self, current: Settings) -> None:
         """Features that were extracted under these settings only suit a model that still has them."""

@@ -4,20 +4,24 @@ import os
 import re
 import sys
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
 from xxhash import xxh32_hexdigest
 
+from nbspam import extraction
 from nbspam.errors import SettingsError, StoreError
-from nbspam.extraction import Workers
 from nbspam.learning.lessons import Lesson
+from nbspam.mail.message import Message
 from nbspam.mail.stores.compression import chunks_of
 from nbspam.mail.stores.entry import Entry, read_message, unwrapped_message
 from nbspam.mail.stores.roles import SKIP, name_parts, role_of
 from nbspam.mail.stores.scan import STANDARD_INPUT, check_exists, scan
+from nbspam.model.state import Model
 from nbspam.settings import HAM, SPAM, UNSURE, Settings, class_name
+from nbspam.verdict import Verdict
+from nbspam.workers import Outcome, Workers
 
 
 @dataclass(frozen=True)
@@ -92,15 +96,15 @@ class Sources:
         folder.unreadable += 1
         self.problems.append((entry.location, cause))
 
-    def read(self, allow_empty: bool = False) -> Iterator[tuple[bytes, Entry, Folder]]:
+    def read(self, allow_empty: bool = False) -> Iterator[tuple[Message, Entry, Folder]]:
         """Every message that can be read."""
         for entry, folder in self:
             try:
-                raw = entry.read()
+                message = entry.message()
             except StoreError as fault:
                 self.note_unreadable(entry, folder, str(fault))
             else:
-                yield raw, entry, folder
+                yield message, entry, folder
         if not allow_empty:
             self.check_not_empty()
 
@@ -121,15 +125,24 @@ class Sources:
             return StoreError(f"every folder in {paths} is of a kind that is skipped; use --ham, --spam or --role")
         return StoreError(f"found no messages in {paths}: it is empty; check the path")
 
-    def extracted(
+    def lessons(
         self, settings: Settings, workers: Workers, names: Callable[[bytes], None] | None = None
     ) -> Iterator[tuple[Lesson, Entry, Folder]]:
-        """Every message's features, in the order of the stores. See `Workers.extract` for `names`."""
-        for entry, folder, outcome in workers.extract(settings, self, names):
+        for entry, folder, lesson in self._readable(extraction.lessons(settings, self, workers, names)):
+            yield lesson._replace(label=folder.label), entry._replace(data=None), folder
+
+    def verdicts(self, model: Model, workers: Workers) -> Iterator[tuple[Entry, Folder, Verdict]]:
+        return self._readable(extraction.verdicts(model, self, workers))
+
+    def _readable(
+        self, outcomes: Iterable[tuple[Entry, Folder, Outcome | str]]
+    ) -> Iterator[tuple[Entry, Folder, Outcome]]:
+        """Note the outcomes that are the cause of a failure, and pass on the rest."""
+        for entry, folder, outcome in outcomes:
             if isinstance(outcome, str):
                 self.note_unreadable(entry, folder, outcome)
             else:
-                yield outcome._replace(label=folder.label), entry._replace(data=None), folder
+                yield entry, folder, outcome
         self.check_not_empty()
 
     def _folder(self, source: Source, entry: Entry) -> Folder:

@@ -115,7 +115,8 @@ class _Reader:
             name, messages, *folder = rest.split(None, 2)
             model.classes.append(class_name(name))
             model.messages.append(int(messages))
-            model.folders |= {name: printable(_unescaped(text)) for text in folder}
+            if folder:
+                model.folders[name] = printable(_unescaped(folder[0]))
         elif kind == "moments":
             self._moments.extend(map(float, rest.split()))
         else:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
+from nbspam import extraction
 from nbspam.errors import SettingsError
-from nbspam.extraction import Workers
 from nbspam.learning.lessons import Lesson, interleaved
 from nbspam.mail.stores.entry import Entry
 from nbspam.model.file import file_stamp, read_model
@@ -20,6 +20,7 @@ from nbspam.settings import HAM, LEARNING_SETTINGS, SPAM, Settings
 from nbspam.sources import Folder, Sources, one_class_error
 from nbspam.text.keys import key_of
 from nbspam.text.stemming import check_stemmer
+from nbspam.workers import Workers
 
 
 class _Copy(NamedTuple):
@@ -92,7 +93,7 @@ def _survey(
             else:
                 yield entry, (fingerprint, folder)
 
-    for entry, (fingerprint, folder), outcome in workers.extract(settings, unknown(), names.append):
+    for entry, (fingerprint, folder), outcome in extraction.lessons(settings, unknown(), workers, names.append):
         if isinstance(outcome, str):
             sources.note_unreadable(entry, folder, outcome)
         else:

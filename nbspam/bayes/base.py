@@ -44,7 +44,7 @@ class Classifier(ABC):
             rows = np.flatnonzero(labels == label)
             new = [weights[rows].sum(), *self._count(X[rows], weights[rows])]
             statistics[label] = list(map(self._add, statistics[label], new)) if label in statistics else new
-        names = np.unique(list(statistics))  # type: ignore[call-overload]
+        names = np.unique(list(statistics))
         self._fit_statistics(names, *zip(*(statistics[name] for name in names.tolist()), strict=True))
         self._statistics, self._features = statistics, X.shape[1]
         return self

@@ -31,7 +31,7 @@ def fit_logistic(scores: Floats, positive: Array, weights: Floats, mean: Line, s
     an easy one, and then takes one Newton step.
     """
     design = np.stack([scores, np.ones(len(scores))])
-    prior, precision = np.array(mean), np.array(spread) ** -2.0
+    prior, precision = np.array(mean, dtype=float), np.array(spread) ** -2.0
     line, misfiled = prior.copy(), _MISFILED_SHARE
     for _ in range(_MOST_STEPS):
         predicted = _sigmoid(line @ design)

@@ -105,13 +105,14 @@ class BetaBinomial:
 
     def predictive(self, successes: ArrayLike, trials: ArrayLike = 1) -> Floats:
         """The probability of this many successes in the next `trials`."""
-        return self._belief.predictive(_pair(successes, np.subtract(trials, successes)))[()]
+        return _first(self._belief.predictive(_pair(successes, np.subtract(trials, successes)))[..., None])
 
 
 def _shares(weights: Floats) -> Floats:
     totals = weights.sum(axis=-1, keepdims=True)
     uniform = np.full(weights.shape, 1 / max(weights.shape[-1], 1))
-    return np.divide(weights, totals, out=uniform, where=totals > 0)
+    first: Floats = np.divide(weights, totals, out=uniform, where=totals > 0)
+    return first
 
 
 def _pair(first: ArrayLike, second: ArrayLike) -> Floats:

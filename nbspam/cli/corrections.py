@@ -2,11 +2,11 @@
 
 from nbspam.cli.output import plural, print_json, report_problems
 from nbspam.corrections import correct
-from nbspam.extraction import Workers
 from nbspam.mail.stores.scan import STANDARD_INPUT
 from nbspam.model.file import model_path
 from nbspam.settings import HAM, SPAM, class_name
 from nbspam.sources import Source, Sources, all_mail
+from nbspam.workers import Workers
 
 
 def correct_and_report(paths: list[str], label: str | None, model: str | None, as_json: bool = False) -> None:
@@ -18,7 +18,7 @@ def correct_and_report(paths: list[str], label: str | None, model: str | None, a
         sources = Sources([Source(path, label) for path in paths or [STANDARD_INPUT]])
     result = correct(
         model_path(model),
-        lambda settings, names: [lesson for lesson, _, _ in sources.extracted(settings, Workers(), names)],
+        lambda settings, names: [lesson for lesson, _, _ in sources.lessons(settings, Workers(), names)],
         forget=label is None,
     )
     report_problems(sources.problems)

@@ -64,7 +64,7 @@ def evaluate(
     from nbspam.evaluation import plots, protocols
     from nbspam.evaluation.comparison import compare
     from nbspam.evaluation.metrics import summarise
-    from nbspam.extraction import Workers
+    from nbspam.workers import Workers
 
     method = method.lower().replace("-", "")
     methods: dict[str, Protocol] = {
@@ -157,7 +157,7 @@ def audit(
     Each is judged by a filter trained on the rest of the mail.
     """
     from nbspam.evaluation.audit import audit
-    from nbspam.extraction import Workers
+    from nbspam.workers import Workers
 
     sources = shared.labelled_sources(paths, ham, spam, classes, roles, by_folder)
     with progress_bar() as progress:

@@ -39,17 +39,14 @@ def score(
     as_json: shared.Json = False,
 ) -> None:
     """Print each message's verdict, probability of spam, score and path."""
-    from nbspam.extraction import Workers
     from nbspam.model.file import model_path, read_model
-    from nbspam.scoring import BulkScorer
     from nbspam.sources import all_mail
     from nbspam.verdict import training_shortfall
+    from nbspam.workers import Workers
 
     stored, sources = read_model(model_path(model)), all_mail(paths or [])
     stored.settings = stored.settings.changed(**shared.thresholds(spam_threshold, ham_threshold))
-    scorer = BulkScorer(stored)
-    for lesson, entry, _ in sources.extracted(stored.settings, Workers(jobs, cluster)):
-        verdict = scorer.verdict(lesson.example)
+    for entry, _, verdict in sources.verdicts(stored, Workers(jobs, cluster)):
         if as_json:
             print_json({"path": entry.location} | verdict_fields(verdict))
         else:

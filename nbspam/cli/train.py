@@ -45,9 +45,9 @@ def train(
     Run it again to learn only what is new or has been moved. It never writes to a mail store.
     """
     from nbspam import training
-    from nbspam.extraction import Workers
     from nbspam.model.file import model_path
     from nbspam.verdict import message_counts
+    from nbspam.workers import Workers
 
     sources = shared.labelled_sources(paths, ham, spam, classes, roles, by_folder)
     if dry_run:
@@ -105,11 +105,12 @@ def outlook(model: "Model") -> str:
     if not calibration.messages_tested:
         return "It could test too few messages to know what to expect, so its threshold is cautious."
     lines = [
-        f"Expect it to catch about {calibration.expected_catch:.0%} of spam, with {calibration.expected_false_alarms:.2%}"
-        f" false alarms, judging by {plural(int(calibration.messages_tested))} that it scored before learning them."
+        f"Expect it to catch about {calibration.expected_catch:.0%} of spam,"
+        f" with {calibration.expected_false_alarms:.2%} false alarms,"
+        f" judging by {plural(int(calibration.messages_tested))} it had not yet learnt."
     ]
     if budget * (sum(model.messages) - model.messages[model.classes.index("spam")]) < 1:
         lines.append(
-            f"That is too little good mail to vouch for 1 false alarm in {1 / budget:,.0f}, so check your Junk."
+            f"So little good mail cannot vouch for 1 false alarm in {1 / budget:,.0f}; look in Junk now and then."
         )
     return "\n".join(lines)

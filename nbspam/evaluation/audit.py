@@ -5,9 +5,9 @@ from typing import NamedTuple
 from nbspam.errors import NbspamError
 from nbspam.evaluation.comparison import labelled_lessons
 from nbspam.evaluation.protocols import kfold
-from nbspam.extraction import Workers
 from nbspam.settings import Settings
 from nbspam.sources import Sources
+from nbspam.workers import Workers
 
 _FOLDS = 5
 

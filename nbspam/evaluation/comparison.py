@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from nbspam.evaluation.protocols import Trial, online
-from nbspam.extraction import Workers
 from nbspam.learning.lessons import Lesson, interleaved
 from nbspam.mail.stores.entry import Entry
 from nbspam.settings import Settings
 from nbspam.sources import Folder, Sources, one_class_error
+from nbspam.workers import Workers
 
 Protocol = Callable[[Settings, Sequence[Lesson]], list[Trial]]
 
@@ -41,7 +41,7 @@ def compare(
 
 
 def labelled_lessons(sources: Sources, settings: Settings, workers: Workers) -> list[tuple[Lesson, Entry, Folder]]:
-    found = list(sources.extracted(settings, workers, names=lambda unwanted: None))
+    found = list(sources.lessons(settings, workers))
     if len(labels := {lesson.label for lesson, _, _ in found}) == 1:
         raise one_class_error(*labels)
     return found

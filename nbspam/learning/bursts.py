@@ -8,7 +8,8 @@ feature 0. A feature that occurs once needs no row, since the main table says ho
 import numpy as np
 
 from nbspam.bayes.arrays import Array, Matrix
-from nbspam.model.counts import Counts, positions
+from nbspam.model.counts import Counts
+from nbspam.model.index import positions
 
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)
 

@@ -4,8 +4,6 @@ import math
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from nbspam.bayes import adaptive
 from nbspam.bayes.arrays import Array
 from nbspam.errors import NbspamError
@@ -47,8 +45,9 @@ class Learner:
         if self._changes - self._calibrated_at > messages * _RECALIBRATE_SHARE * (messages > _ALWAYS_RECALIBRATE_BELOW):
             self._recalibrate()
         if model.settings.scores_from_counts:
+            counts = self.tallies.counts
             return adaptive.class_scores(
-                self.tallies.counts.weights(keys_of(example)), model.totals, model.settings.alpha
+                counts.weights(counts.find(keys_of(example))), model.totals, model.settings.alpha
             )
         self._refit(refit_share)
         return class_scores(model, example)
@@ -88,9 +87,7 @@ class Learner:
             if self.model.settings.scores_from_counts and len(block) >= _FEWEST_FOR_BLOCK:
                 self._check_room(block[0].label, is_new=False)
                 self._column(block[0].label)
-                keys = [keys_of(lesson.example) for lesson in block]
-                ends = np.cumsum([len(each) for each in keys])
-                rows = np.split(self.tallies.counts.reserve(np.concatenate(keys)), ends[:-1])
+                rows = self.tallies.counts.reserve([keys_of(lesson.example) for lesson in block])
             for lesson, own_rows in zip(block, rows, strict=True):
                 self.learn(lesson, own_rows)
             if self.tallies.is_over_size():

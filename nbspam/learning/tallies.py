@@ -4,7 +4,8 @@ import numpy as np
 
 from nbspam.bayes.arrays import Array
 from nbspam.learning.bursts import burst_rows
-from nbspam.model.counts import Counts, positions, view
+from nbspam.model.counts import Counts, view
+from nbspam.model.index import positions
 from nbspam.model.names import join_names, name_keys, split_names
 from nbspam.model.state import Model
 from nbspam.settings import MEASURE_KINDS

@@ -8,10 +8,9 @@ from nbspam import limits
 from nbspam.mail.mime import Part
 
 # Lines of base64 (PGP armour, keys, a quoted attachment) with the short last line and checksum that follow them.
-_BASE64_LINES = re.compile(
-    r"(?:\n[> \t]{0,16}+[A-Za-z0-9+/]{56,}+={0,2}+[ \t]*+(?=\n))++"
-    r"(?:\n[> \t]{0,16}+(?:[A-Za-z0-9+/=]{4})++[ \t]*+(?=\n)){0,2}"
-)
+_BASE64_LINE = r"\n[> \t]{0,16}+[A-Za-z0-9+/]{56,}+={0,2}+[ \t]*+(?=\n)"
+_BASE64_END = r"\n[> \t]{0,16}+=?+(?:[A-Za-z0-9+/=]{4})++[ \t]*+(?=\n)"
+_BASE64_LINES = re.compile(f"{_BASE64_LINE}(?:{_BASE64_LINE})*+(?:{_BASE64_END}){{0,2}}")
 _UUENCODED_LINES = r"\nbegin [0-7]{3,4} .*+(?:\n[!-M`][ -`]*+(?=\n))++"
 
 
@@ -43,7 +42,7 @@ class Content:
 
     def _best_alternative(self, alternatives: list[Part]) -> str:
         """Clients show the richest alternative. The others are where spam keeps its innocent prose."""
-        for part in sorted(reversed(alternatives), key=_richness, reverse=True):
+        for part in reversed(sorted(alternatives, key=_richness)):  # noqa: C413 - of equals, the last comes first
             images = len(self.images)
             text = self._shown(part)
             if text.strip() or len(self.images) > images:

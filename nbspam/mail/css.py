@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 Declarations = dict[str, str]
 Colour = tuple[int, int, int]
@@ -88,6 +89,9 @@ _PROPERTIES = frozenset(
 ).union(("height", "width", "max-height", "max-width", "margin-left"))
 
 
+_REMOVING = frozenset(("display", "opacity", "overflow", "position", "text-indent", "margin-left"))
+
+
 def _pixels(value: str) -> float | None:
     length = re.fullmatch(r"([-+]?(?:\d{1,9}\.?\d{0,9}|\.\d{1,9}))\s*([a-z%]*)", value) if value else None
     return float(length[1]) * _PIXELS_PER_UNIT.get(length[2], 1) if length else None
@@ -99,7 +103,7 @@ def _below(style: Declarations, names: tuple[str, ...], limit: float) -> bool:
 
 def removes_element(style: Declarations) -> bool:
     """Whether the style hides an element in a way that nothing inside it can undo."""
-    return (
+    return not _REMOVING.isdisjoint(style) and (
         style.get("display") == "none"
         or (not style.get("opacity", "").endswith("%") and _below(style, ("opacity",), 0.05))
         or (style.get("overflow") == "hidden" and _collapsed(style))
@@ -129,6 +133,7 @@ def is_transparent(value: str) -> bool:
     return value == "transparent" or bool(value[:4] == "rgba" and re.search(r"[,/]\s*0(?:\.0+)?\s*\)$", value))
 
 
+@lru_cache(maxsize=1024)
 def colour(value: str) -> Colour | None:
     """The colour's red, green and blue, or None if it is not a plain one."""
     value = _NAMED_COLOURS.get(value, value).removeprefix("#")

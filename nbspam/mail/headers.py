@@ -7,6 +7,7 @@ from nbspam.mail.decoding import header_text, to_text
 
 _FIELD = re.compile(rb"^([!-9;-~]{1,100}+)[ \t]*+:(.*+(?:\n[ \t].*+)*+)", re.MULTILINE)
 _PARAMETER = re.compile(rb"""(?<![\w*-])([\w*-]++)\s*+=\s*+(?:"((?:[^"\\]|\\.)*+)"?|([^;]*+))""")
+_MAIL_FIELDS = frozenset(b"from to subject message-id received return-path mime-version content-type".split())
 
 
 class Headers:
@@ -21,6 +22,9 @@ class Headers:
 
     def text(self, name: bytes) -> str:
         return header_text(self.raw(name))
+
+    def are_of_mail(self) -> bool:
+        return not _MAIL_FIELDS.isdisjoint(self._first)
 
     def content_type(self, default: str = "text/plain") -> str:
         words = self.raw(b"content-type").partition(b";")[0].decode("latin-1").lower().split()
@@ -72,12 +76,3 @@ def split_headers(data: bytes, start: int, end: int) -> tuple[Headers, int]:
         (name.lower(), b" ".join(value[: limits.FIELD_BYTES].split())) for name, value in found[: limits.HEADER_FIELDS]
     ]
     return Headers(fields), body
-
-
-def looks_like_mail(data: bytes) -> bool:
-    """Whether a canonical message opens with a header block that has a field only mail would have."""
-    headers, _ = split_headers(data, 0, len(data))
-    return any(name in _MAIL_FIELDS for name, _ in headers.fields)
-
-
-_MAIL_FIELDS = frozenset(b"from to subject message-id received return-path mime-version content-type".split())

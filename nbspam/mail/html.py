@@ -15,9 +15,14 @@ from nbspam.memo import Memo
 _NEVER_SHOWN = frozenset(("script", "style", "title", "template", "iframe", "noframes", "noembed", "datalist"))
 # Every other tag, made-up ones included, is inline and so does not end a word.
 _BLOCKS = frozenset(
-    ["address", "article", "aside", "blockquote", "body", "br", "button", "caption", "center", "dd", "details", "dir", "div", "dl", "dt", "fieldset", "figcaption", "figure", "footer", "form", "h1", "h2", "h3", "h4", "h5", "h6", "header", "hr", "img", "input", "legend", "li", "main", "menu", "nav", "ol", "option", "p", "pre", "section", "select", "summary", "table", "td", "textarea", "th", "tr", "ul", "xmp"]
+    """address article aside blockquote body br button caption center dd details dir div dl dt fieldset figcaption
+    figure footer form h1 h2 h3 h4 h5 h6 header hr img input legend li main menu nav ol option p pre section select
+    summary table td textarea th tr ul xmp""".split()
 )
 _STYLE_ATTRIBUTES = {"color": "color", "text": "color", "bgcolor": "background", "background": "background-image"}
+_ATTRIBUTES = (*_STYLE_ATTRIBUTES, "style", "hidden", "class", "id")
+_STYLING = frozenset(_ATTRIBUTES[:-2])
+_EVENTFUL = frozenset(("a", "area", "form", "img"))
 _FEED_CHARACTERS = 4_096
 
 # `hidden` is why the text cannot be seen, or "". The other fields are what an element inherits.
@@ -25,25 +30,19 @@ _Look = namedtuple("_Look", "hidden removed invisible tiny transparent ink paper
 _PLAIN = _Look("", False, False, False, False, (0, 0, 0), (255, 255, 255))
 _REMOVED = _PLAIN._replace(hidden="removed", removed=True)
 _CODE = _PLAIN._replace(hidden="code", removed=True)
+# Setting up a parser takes as long as reading a short message.
+_idle_readers: list[_Reader] = []
 
 
 def read_html(source: str, content: Content) -> str:
     """Return the visible text, and note links, images and tags in `content`."""
-    source = source.replace("\0", "")
-    reader = _Reader(css.Stylesheet(_style_rules(source)), content)
-    parser = reader.new_parser()
-    start = 0
-    while start < len(source):
-        end = source.find("<", start + _FEED_CHARACTERS)
-        end = len(source) if end < 0 else end
-        parser.feed(source[start:end].encode())
-        start = end
-        if len(reader.looks) > limits.HTML_DEPTH:
-            # The parser searches its whole stack for each end tag, so a deep one takes quadratic time.
-            parser.close()
-            parser = reader.new_parser()
-    parser.close()
-    return "".join(reader.pieces)
+    try:
+        reader = _idle_readers.pop()
+    except IndexError:
+        reader = _Reader()
+    text = reader.read(source.replace("\0", ""), content)
+    _idle_readers.append(reader)
+    return text
 
 
 def _style_rules(source: str) -> str:
@@ -56,8 +55,27 @@ def _style_rules(source: str) -> str:
     )
 
 
-def _restyle(change: tuple[_Look, tuple[tuple[str, str], ...]]) -> _Look:
-    look, style = change[0], dict(change[1])
+def _restyled(element: tuple[_Look, css.Stylesheet | None, str, *tuple[str | None, ...]]) -> _Look:
+    """An element's look, from its parent's, the stylesheet, its tag and its values of _ATTRIBUTES."""
+    look, stylesheet, tag, *values = element
+    attributes = {name: value for name, value in zip(_ATTRIBUTES, values, strict=True) if value is not None}
+    style = {
+        meaning: attributes[name].strip().lower()
+        for name, meaning in _STYLE_ATTRIBUTES.items()
+        if name in attributes and (meaning != "color" or tag in ("font", "body"))
+    }
+    if "hidden" in attributes:
+        style["display"] = "none"
+    if tag == "a[href]":
+        tag, style["color"] = "a", "blue"
+    inline = css.declarations(attributes.get("style", ""))
+    style |= (
+        stylesheet.style(tag, attributes.get("class", ""), attributes.get("id", ""), inline) if stylesheet else inline
+    )
+    return _inherit(look, style) if style else look
+
+
+def _inherit(look: _Look, style: css.Declarations) -> _Look:
     if css.removes_element(style):
         return _REMOVED
     _, _, invisible, tiny, transparent, ink, paper = look
@@ -78,72 +96,73 @@ def _restyle(change: tuple[_Look, tuple[tuple[str, str], ...]]) -> _Look:
 class _Reader:
     """The target of lxml's parser events."""
 
-    def __init__(self, stylesheet: css.Stylesheet, content: Content) -> None:
-        self.pieces: list[str] = []
-        self.looks = [_PLAIN]
-        self._stylesheet = stylesheet or None
-        self._content = content
+    def __init__(self) -> None:
+        self._parser = etree.HTMLParser(target=self, encoding="utf-8", huge_tree=True, no_network=True)
+        self._looks_by_element = Memo(_restyled)
+
+    def read(self, source: str, content: Content) -> str:
+        self._stylesheet = css.Stylesheet(_style_rules(source)) or None
+        self._content, self._tags = content, content.tags
         self._link: tuple[str, int] | None = None
-        self._elements = Memo(self._style_of)
-        self._restyled = Memo(_restyle)
+        self._pieces: list[str] = []
+        self._begin()
+        start = 0
+        while start < len(source):
+            end = source.find("<", start + _FEED_CHARACTERS)
+            end = len(source) if end < 0 else end
+            self._parser.feed(source[start:end].encode())
+            start = end
+            if len(self._looks) > limits.HTML_DEPTH:
+                # The parser searches its whole stack for each end tag, so a deep one takes quadratic time.
+                self._parser.close()
+                self._begin()
+        self._parser.close()
+        self._looks_by_element.clear()
+        return "".join(self._pieces)
 
-    def new_parser(self) -> etree.HTMLParser:
-        self.looks[:] = [_PLAIN]
-        parser = etree.HTMLParser(target=self, encoding="utf-8", huge_tree=True, no_network=True)
-        parser.feed(b"<html>")
-        return parser
-
-    def _style_of(self, element: tuple[str, tuple[tuple[str, str], ...]]) -> tuple[tuple[str, str], ...]:
-        tag, attributes = element[0], dict(element[1])
-        style = {
-            meaning: attributes[name].strip().lower()
-            for name, meaning in _STYLE_ATTRIBUTES.items()
-            if name in attributes and (meaning != "color" or tag in ("font", "body"))
-        }
-        if "hidden" in attributes:
-            style["display"] = "none"
-        if tag == "a" and "href" in attributes:
-            style["color"] = "blue"
-        inline = css.declarations(attributes["style"]) if "style" in attributes else {}
-        if self._stylesheet:
-            inline = self._stylesheet.style(tag, attributes.get("class", ""), attributes.get("id", ""), inline)
-        return tuple((style | inline).items())
+    def _begin(self) -> None:
+        self._looks = [_PLAIN]
+        self._parser.feed(b"<html>")
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
-        look = self.looks[-1]
+        look = self._looks[-1]
+        self._tags.add(tag)
         if tag in _NEVER_SHOWN:
             look = _CODE
-        elif not look.removed and (attributes or self._stylesheet):
-            if style := self._elements[tag, tuple(attributes.items())]:
-                look = self._restyled[look, style]
-        self.looks.append(look)
-        self._content.tags.add(tag)
-        if look.removed:
-            return
-        if tag in _BLOCKS:
-            self.pieces.append("\n")
+        elif not look.removed:
+            if self._stylesheet or (attributes and (tag == "a" or not _STYLING.isdisjoint(attributes))):
+                kind = "a[href]" if tag == "a" and "href" in attributes else tag
+                values = map((attributes or {}).get, _ATTRIBUTES)
+                look = self._looks_by_element[look, self._stylesheet, kind, *values]
+            if tag in _BLOCKS and not look.removed:
+                self._pieces.append("\n")
+            if tag in _EVENTFUL and not look.removed:
+                self._note(tag, attributes)
+        self._looks.append(look)
+
+    def _note(self, tag: str, attributes: dict[str, str]) -> None:
         if tag == "img":
             self._content.images.append(attributes.get("src", ""))
         elif tag == "form":
             self._content.links.append((attributes.get("action", ""), ""))
-        elif tag in ("a", "area") and "href" in attributes:
+        elif "href" in attributes:
             self._end_link()
-            self._link = attributes["href"], len(self.pieces)
+            self._link = attributes["href"], len(self._pieces)
 
     def end(self, tag: str) -> None:
-        look = self.looks.pop() if len(self.looks) > 1 else _PLAIN
+        look = self._looks.pop() if len(self._looks) > 1 else _PLAIN
         if tag in _BLOCKS:
             if not look.removed:
-                self.pieces.append("\n")
+                self._pieces.append("\n")
         elif tag == "a":
             self._end_link()
 
     def data(self, text: str) -> None:
-        look = self.looks[-1]
+        look = self._looks[-1]
         if not look.hidden:
-            self.pieces.append(text)
+            self._pieces.append(text)
         elif text.isspace():
-            self.pieces.append("" if look.removed else " ")
+            self._pieces.append("" if look.removed else " ")
         elif look is not _CODE:
             self._content.hidden[look.hidden] = self._content.hidden.get(look.hidden, 0) + len(text)
 
@@ -153,5 +172,5 @@ class _Reader:
     def _end_link(self) -> None:
         if self._link:
             target, first_piece = self._link
-            self._content.links.append((target, "".join(self.pieces[first_piece:]).strip()))
+            self._content.links.append((target, "".join(self._pieces[first_piece:]).strip()))
             self._link = None

@@ -53,6 +53,10 @@ class Message:
         return 0
 
 
+def looks_like_mail(raw: bytes) -> bool:
+    return Message(raw).headers.are_of_mail()
+
+
 def _unwrapped(root: mime.Part) -> mime.Part:
     """SpamAssassin's report, with the spam attached to it, gives the label away."""
     for part in root.children:

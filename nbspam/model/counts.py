@@ -4,20 +4,13 @@ from itertools import count as numbers_from
 
 import numpy as np
 
-from nbspam.bayes.arrays import Array
+from nbspam.bayes.arrays import Array, sorted_distinct
+from nbspam.model.index import Index, positions
 from nbspam.model.state import Table
 
 
 def view(array: Array) -> memoryview:
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
-
-
-def positions(sorted_keys: Array, keys: Array) -> tuple[Array, Array]:
-    """Where each key belongs among the sorted ones, and whether it is there."""
-    places = sorted_keys.searchsorted(keys)
-    if not len(sorted_keys):
-        return places, np.zeros(len(keys), dtype=bool)
-    return places, sorted_keys.take(places, mode="clip") == keys
 
 
 class Counts:
@@ -41,11 +34,11 @@ class Counts:
         rows[missing] = [self._recent.get(key, -1) for key in keys[missing].tolist()] if self._recent else -1
         return rows
 
-    def weights(self, keys: Array) -> Array:
-        rows = self.find(keys)
-        weights = np.zeros((len(keys), self.cells.shape[2]))
-        weights[rows >= 0] = self.cells[rows[rows >= 0], 1]
-        return weights
+    def weights(self, rows: Array) -> Array:
+        """Each row's weight in each class; zeros for row -1."""
+        if not len(self.cells):
+            return np.zeros((len(rows), self.cells.shape[2]))
+        return np.asarray(self.cells.take(rows, axis=0)[:, 1] * (rows >= 0).astype(float)[:, None])
 
     def rows(self, keys: Array) -> Array:
         """The rows of distinct keys, made where there are none. Takes time in proportion to the keys."""
@@ -59,14 +52,13 @@ class Counts:
             self.cells = grown
         return rows
 
-    def reserve(self, keys: Array) -> Array:
-        """The rows of very many keys, which may repeat. They hold until the next `reserve` or `settle`."""
+    def reserve(self, groups: list[Array]) -> list[Array]:
+        """The rows of many messages' keys. They hold until the next `reserve` or `settle`."""
         self._sort_in_recent()
-        distinct, inverse = np.unique(keys, return_inverse=True)
+        distinct = sorted_distinct(np.concatenate(groups))
         places, present = positions(self.keys, distinct)
-        new = ~present
-        self._insert(places[new], distinct[new])
-        return np.asarray((places + np.cumsum(new) - new)[inverse])
+        self._insert(places[~present], distinct[~present])
+        return list(map(Index(self.keys).find, groups))
 
     def add(self, rows: Array, column: int, weights: Array | int) -> int:
         """Put one message in, and return the weight added."""

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from nbspam.errors import ModelError
-from nbspam.mail.canonical import canonical
-from nbspam.mail.headers import looks_like_mail
+from nbspam.mail.message import looks_like_mail
 from nbspam.model.file import entries_of, starter_path
 from nbspam.model.state import Model
 
@@ -23,7 +22,7 @@ def check_writable(path: str) -> None:
     if os.path.exists(target) and not os.access(target, os.W_OK):
         raise ModelError(f"cannot write the model {path}: it is read-only; change its mode or give another --model")
     with suppress(OSError), open(target, "rb") as file:
-        if looks_like_mail(canonical(file.read(2**16))):
+        if looks_like_mail(file.read(2**16)):
             raise ModelError(f"{path} is mail, not a model, and will not be replaced; give --model another file")
     while not os.path.exists(folder := os.path.dirname(folder)):
         pass

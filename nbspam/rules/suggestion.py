@@ -25,13 +25,13 @@ class Suggestion(NamedTuple):
 
 def suggest(examples: Sources, mailbox: Sources, decoded: bool) -> tuple[list[Suggestion], int]:
     """The rules that fit every example, likeliest first, and the number of messages that they were counted in."""
-    shown = dict(_described(raw, decoded) for raw, _, _ in examples.read())
+    shown = dict(_described(message, decoded) for message, _, _ in examples.read())
     shared = frozenset.intersection(*shown.values())
     extensions: dict[Condition, set[int]] = {condition: set(shown) for condition in sorted(shared)}
     values: dict[str, set[str]] = defaultdict(set)
     everything = set(shown)
-    for raw, _, _ in mailbox.read():
-        identity, met = _described(raw, decoded)
+    for message, _, _ in mailbox.read():
+        identity, met = _described(message, decoded)
         everything.add(identity)
         for condition in met:
             values[condition.family].add(condition.value)
@@ -56,6 +56,5 @@ def suggest(examples: Sources, mailbox: Sources, decoded: bool) -> tuple[list[Su
     return [Suggestion(each.name, hypotheses[each], mass, int(each.size)) for each, mass in posterior], len(everything)
 
 
-def _described(raw: bytes, decoded: bool) -> tuple[int, frozenset[Condition]]:
-    message = Message(raw)
+def _described(message: Message, decoded: bool) -> tuple[int, frozenset[Condition]]:
     return message.identity(), conditions_met(message.headers, decoded)

@@ -10,8 +10,6 @@ from nbspam.corrections import correct
 from nbspam.delivery import failure_field, model_failure_field, verdict_field
 from nbspam.errors import NbspamError
 from nbspam.learning.lessons import Lesson, prepare
-from nbspam.mail.canonical import canonical
-from nbspam.mail.headers import looks_like_mail
 from nbspam.mail.message import Message
 from nbspam.mail.stamping import VERDICT_FIELD, stamp
 from nbspam.model.file import file_stamp, read_model
@@ -20,12 +18,12 @@ from nbspam.printable import report
 from nbspam.scoring import BulkScorer
 from nbspam.settings import HAM, SPAM, UNSURE, Settings
 from nbspam.spamd.protocol import Refusal, Request, reply
-from nbspam.text.features import Extractor
+from nbspam.text.bulk import BulkExtractor
 from nbspam.verdict import Verdict
 
 REQUIRED_POINTS = 5.0
 _MOST_POINTS = 99.9
-_CACHED_CHUNKS = 2**16
+_CACHE_BYTES = 20_000_000
 _REPLACED_FIELDS = VERDICT_FIELD + rb"|x-spam-[!-9;-~]*"
 
 
@@ -89,9 +87,11 @@ class Answers:
         try:
             settings = scorer.model.settings
             if getattr(self._own, "settings", None) != vars(settings):
-                self._own.extractor, self._own.settings = Extractor(settings, _CACHED_CHUNKS), vars(settings)
+                self._own.extractor, self._own.settings = (
+                    BulkExtractor(settings, cache_bytes=_CACHE_BYTES),
+                    vars(settings),
+                )
             verdict = scorer.verdict(self._own.extractor.example(Message(raw)))
-            self._own.extractor.take_names()
         except Exception as fault:
             report(f"cannot score a message: {fault!r}")
             return UNSURE, failure_field("error"), 0.0
@@ -115,12 +115,13 @@ class Answers:
             raise Refusal("EX_PROTOCOL", "TELL needs Set with a Message-class of spam or ham, or else Remove")
         if not (learn or forget):
             return reply([])
-        if not looks_like_mail(canonical(raw)):
+        message = Message(raw)
+        if not message.headers.are_of_mail():
             raise Refusal("EX_DATAERR", "that is not mail")
 
         def read(settings: Settings, note_names: Callable[[bytes], None]) -> list[Lesson]:
-            extractor = Extractor(settings)
-            lesson = prepare(extractor, Message(raw), label)
+            extractor = BulkExtractor(settings, keep_names=True)
+            lesson = prepare(extractor, message, label)
             note_names(extractor.take_names())
             return [lesson]
 

@@ -37,7 +37,7 @@ class Request:
             try:
                 data = inflater.decompress(data, limits.MESSAGE_BYTES + 1)
             except zlib.error:
-                raise Refusal("EX_PROTOCOL", "the message is not in zlib format") from None
+                raise Refusal("EX_PROTOCOL", "the message is not compressed with zlib") from None
             check_size(len(data))
             if not inflater.eof:
                 raise Refusal("EX_PROTOCOL", "the compressed message is cut short")

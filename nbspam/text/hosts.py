@@ -5,7 +5,7 @@ import re
 _LINK = re.compile(r"(?:([a-z]{2,12}):/*+)?(?:([^/?#@\s]*+)@)?([^/?#:\s\\]*+)(:\d+)?([^?#]*+)(.*)", re.DOTALL)
 _PATH_WORD = re.compile(r"[a-z]{2,20}")
 _HOST_CHARACTERS = 100
-_LINK_CHARACTERS = 300
+LINK_CHARACTERS = 300
 _PATH_WORDS = 8
 
 
@@ -14,16 +14,17 @@ def host_names(host: str) -> list[str]:
     labels = host[-_HOST_CHARACTERS:].strip(".").split(".")
     if len(labels) == 4 and labels[-1].isdigit():
         return [".".join(labels[:length]) for length in (4, 3, 2)]
-    return [".".join(labels[-length:]) for length in sorted({len(labels), 3, 2, 1}) if length <= len(labels)]
+    names = [".".join(labels[-length:]) for length in (1, 2, 3)[: len(labels)]]
+    return [*names, ".".join(labels)] if len(labels) > 3 else names
 
 
 def link_host(target: str) -> str:
-    link = _LINK.match(target[:_LINK_CHARACTERS].strip().lower())
+    link = _LINK.match(target[:LINK_CHARACTERS].strip().lower())
     return link[3] if link else ""
 
 
 def link_features(origin: str, target: str) -> list[str]:
-    link = _LINK.match(target[:_LINK_CHARACTERS].strip().lower())
+    link = _LINK.match(target[:LINK_CHARACTERS].strip().lower())
     if link is None:
         return []
     scheme, user, host, port, path, query = link.groups()

@@ -1,7 +1,7 @@
 """Features are stored under 64-bit keys.
 
 A feature's key is the XXH3 hash of its name. A word pair's key is the upper half of each word's key, so pairs cost
-no hashing and their names need not be stored.
+no hashing and their names need not be stored. Packed keys are big-endian, as the hash gives them.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 import sys
 from array import array
 
-from xxhash import xxh3_64_intdigest
+from xxhash import xxh3_64_digest, xxh3_64_intdigest
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,24 +17,28 @@ if TYPE_CHECKING:
 
 HALF_BITS = 32
 LOWER_HALF = 2**HALF_BITS - 1
-_UPPER, _LOWER = (1, 0) if sys.byteorder == "little" else (0, 1)
 
 
 def key_of(name: str) -> int:
     first, space, second = name.partition(" ")
     if space:
-        return key_of(first) & ~LOWER_HALF | key_of(second) >> HALF_BITS
-    return xxh3_64_intdigest(name.encode())
+        return int(key_of(first) & ~LOWER_HALF | key_of(second) >> HALF_BITS)
+    return int(xxh3_64_intdigest(name.encode()))
 
 
-def packed_keys(names: Iterable[str]) -> bytes:
-    """The keys of features that are not pairs, in the machine's byte order."""
-    return array("Q", map(xxh3_64_intdigest, map(str.encode, names))).tobytes()
+def packed_keys(names: Iterable[bytes]) -> bytes:
+    return b"".join(map(xxh3_64_digest, names))
 
 
 def packed_pair_keys(word_keys: bytes) -> bytes:
     """The key of each two neighbours among packed word keys."""
-    uppers = array("I", word_keys)[_UPPER::2]
-    pairs = array("I", word_keys[8:])
-    pairs[_UPPER::2], pairs[_LOWER::2] = uppers[:-1], uppers[1:]
-    return pairs.tobytes()
+    halves = array("I", word_keys)
+    halves[1:-1:2] = halves[2::2]
+    return halves[:-2].tobytes()
+
+
+def unpacked(packed: bytes) -> array[int]:
+    keys = array("Q", packed)
+    if sys.byteorder == "little":
+        keys.byteswap()
+    return keys

@@ -6,7 +6,7 @@ from collections import Counter
 
 from nbspam.mail.message import Message
 from nbspam.text.hosts import link_host
-from nbspam.text.words import addresses, urls
+from nbspam.text.words import addresses, with_placeholders
 
 # Counts are taken as log(1 + n) and shares as their square root, which brings both closer to a bell curve.
 _COUNTS = (
@@ -35,7 +35,7 @@ def _counts(message: Message) -> dict[str, float]:
     text = content.text
     word_lengths = list(map(len, text.split()))
     lines = text.count("\n") + 1
-    links = [target for target, _ in content.links] + urls(text.lower())
+    links = [target for target, _ in content.links] + with_placeholders(text.lower())[1]
     return {
         "characters": sum(word_lengths),
         "words": len(word_lengths),

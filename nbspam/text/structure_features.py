@@ -52,7 +52,7 @@ def _html_features(content: Content) -> list[str]:
     features += [f"html:hidden:{way}" for way in sorted(content.hidden)]
     if content.hidden:
         features.append(f"html:hidden:size:{sum(content.hidden.values()).bit_length() // 2}")
-    if content.images and len("".join(content.text[:10_000].split())) < _FEW_CHARACTERS:
+    if content.images and sum(map(len, content.text.split(None, _FEW_CHARACTERS))) < _FEW_CHARACTERS:
         features.append("html:image-only")
     if any(_names_another_host(target, text) for target, text in content.links):
         features.append("html:link-names-another-host")

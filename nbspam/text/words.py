@@ -1,4 +1,4 @@
-"""The textbook pipeline, up to stemming. No step looks past white space, so it works on one chunk at a time."""
+"""The textbook pipeline up to stemming: undisguise, lower-case, put in placeholders, and split into words."""
 
 import re
 import unicodedata
@@ -7,10 +7,17 @@ from nbspam import limits
 from nbspam.memo import Memo
 from nbspam.text.disguises import one_alphabet, plain_letters
 
-_URL = re.compile(r"(?:(?:https?|ftp)://|(?<![a-z0-9@.])www\.(?=[a-z0-9]))[!-~]*+")
-_ADDRESS = re.compile(r"(?<![a-z0-9_.+=%-])[a-z0-9_.+=%-]++@[a-z0-9][a-z0-9.-]*+")
+# Each pattern starts with a literal, which a search skips to many times faster than it tries alternatives.
+_URLS = {
+    "http": r"(https?://[!-~]*+)",
+    "ftp://": r"(ftp://[!-~]*+)",
+    "www.": r"(www\.(?<![a-z0-9@.]www\.)[a-z0-9][!-~]*+)",
+}
+_DOMAIN = re.compile(r"(@(?<=[a-z0-9_.+=%-]@)[a-z0-9][a-z0-9.-]*+)")
+_USER_CHARACTERS = "abcdefghijklmnopqrstuvwxyz0123456789_.+=%-"
 _DIGITS = re.compile(r"\d+")
 _ASCII_LETTERS = re.compile(r"[a-z]+")
+_SEPARATORS = bytes(byte if byte > 127 or chr(byte).isalnum() or chr(byte) == "$" else 32 for byte in range(256))
 _UNSPACED_SCRIPTS = (
     *("CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "HANGUL", "BOPOMOFO"),
     *("THAI", "LAO", "KHMER", "MYANMAR"),
@@ -21,21 +28,37 @@ def undisguised(chunk: str) -> str:
     return chunk if chunk.isascii() else one_alphabet(plain_letters(chunk))
 
 
-def urls(lowered: str) -> list[str]:
-    return _URL.findall(lowered) if "://" in lowered or "www." in lowered else []
-
-
 def addresses(lowered: str) -> list[str]:
-    return _ADDRESS.findall(lowered) if "@" in lowered else []
+    parts = _DOMAIN.split(lowered)
+    users = [before[len(before.rstrip(_USER_CHARACTERS)) :] for before in parts[:-1:2]]
+    return [user + domain for user, domain in zip(users, parts[1::2], strict=True) if user]
+
+
+def with_placeholders(lowered: str) -> tuple[str, list[str]]:
+    """The text with "httpaddr" for each URL and "emailaddr" for each address, and the URLs."""
+    urls: list[str] = []
+    for sign, pattern in _URLS.items():
+        if sign in lowered:
+            parts = re.split(pattern, lowered)
+            urls += parts[1::2]
+            lowered = "httpaddr".join(parts[::2])
+    if "@" in lowered:
+        *befores, last = _DOMAIN.split(lowered)[::2]
+        lowered = "emailaddr".join([*(before.rstrip(_USER_CHARACTERS) for before in befores), last])
+    return lowered, urls[: limits.LINKS]
+
+
+def pieces(lowered: str) -> list[bytes]:
+    """A quick first split, at ASCII punctuation. Most pieces are one word, and `words` settles the rest."""
+    return lowered.encode().translate(_SEPARATORS).split()
 
 
 def words(lowered: str) -> list[str]:
-    """The unstemmed words of undisguised, lower-case text."""
-    if "://" in lowered or "www." in lowered:
-        lowered = _URL.sub("httpaddr", lowered)
-    if "@" in lowered:
-        lowered = _ADDRESS.sub("emailaddr", lowered)
-    if not lowered.isalpha():
+    """The unstemmed words of undisguised, lower-case text, with "number" for digits and "dollar" for $."""
+    if lowered.isalpha():
+        if lowered.isascii() and len(lowered) <= limits.WORD_CHARACTERS:
+            return [lowered]
+    else:
         lowered = _DIGITS.sub("number", lowered).replace("$", "dollar")
     found = _ASCII_LETTERS.findall(lowered) if lowered.isascii() else _words_of_any_script(lowered)
     if len(lowered) > limits.WORD_CHARACTERS:

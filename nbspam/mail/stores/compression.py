@@ -8,7 +8,7 @@ from nbspam.errors import StoreError
 
 _DOVECOT_LZ4 = b"Dovecot-LZ4\x0d\x2a\x9b\xc5"
 _DOVECOT_LONGEST_CHUNK = 2**20
-_CHUNK = 2**20
+_CHUNK = 2**16
 
 
 class Stream(io.RawIOBase):

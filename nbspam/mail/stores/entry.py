@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 from nbspam import limits
 from nbspam.errors import StoreError
-from nbspam.mail.canonical import canonical
-from nbspam.mail.headers import looks_like_mail
+from nbspam.mail.message import Message, looks_like_mail
 from nbspam.mail.stores.compression import chunks_of
 
 _MAILDIR_INFO = re.compile(r"[:;!]2,([A-Za-z]*)$")
 _EMLX_LENGTH = re.compile(rb"(?:\xef\xbb\xbf)?(\d{1,12}) *+\r?\n")
-_OPENING_BYTES = 2**16
+_BUFFER = 2**16  # Giving a size spares the system calls that choose one.
 
 _renamed: dict[str, dict[str, str]] = {}
 
@@ -28,16 +27,24 @@ class Entry(NamedTuple):
     deleted: bool = False
     label: str = ""  # From a corpus's index.
 
-    def read(self) -> bytes:
-        """Raises StoreError, with the cause alone, unless this is a message."""
+    def loaded(self) -> "Entry":
+        """This entry with its data, or with the reason that there is none."""
+        try:
+            return self if self.problem or self.data is not None else self._replace(data=read_message(self.location))
+        except StoreError as fault:
+            return self._replace(problem=str(fault))
+
+    def message(self) -> Message:
+        """Raises StoreError, with the cause alone, unless this is mail."""
         if self.problem:
             raise StoreError(self.problem)
         data = read_message(self.location) if self.data is None else self.data
-        if not data.strip():
-            raise StoreError("it is empty")
-        if not looks_like_mail(canonical(data[:_OPENING_BYTES])) and not looks_like_mail(canonical(data)):
-            raise StoreError("it is a zip archive; unpack it first" if data.startswith(b"PK\3\4") else "it is not mail")
-        return data
+        message = Message(data)
+        if message.headers.are_of_mail():
+            return message
+        if data.startswith(b"PK\3\4"):
+            raise StoreError("it is a zip archive; unpack it first")
+        raise StoreError("it is not mail" if data.strip() else "it is empty")
 
 
 def maildir_name(file_name: str) -> tuple[str, str]:
@@ -59,7 +66,7 @@ def unwrapped_message(chunks: Iterable[bytes]) -> bytes:
         plist = data.rfind(b"<?xml")
         if plist > 0 and b"<plist" in data[plist:]:
             return data[length.end() : plist]
-        if looks_like_mail(canonical(data[length.end() : _OPENING_BYTES])):
+        if looks_like_mail(data[length.end() :]):
             return data[length.end() : length.end() + int(length[1])]
     return data
 
@@ -68,7 +75,7 @@ def read_message(path: str) -> bytes:
     """Raises StoreError. Follows a maildir file that a mail client has renamed since it was listed."""
     for attempts_left in (3, 2, 1, 0):
         try:
-            with open(path, "rb") as file:
+            with open(path, "rb", buffering=_BUFFER) as file:
                 return unwrapped_message(chunks_of(file))
         except FileNotFoundError as fault:
             path = renamed_to(path) if attempts_left else ""

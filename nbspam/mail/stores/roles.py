@@ -16,7 +16,8 @@ _NAMES = {
         indesiderata, lixo eletrônico, lixo eletrónico, e-mail de lixo, ongewenste e-mail, ongewenst, skräppost,
         uønsket e-post, uønsket mail, søppelpost, roskaposti, wiadomości-śmieci, niechciane, nevyžádaná pošta,
         levélszemét, gereksiz e-posta, istenmeyen, ανεπιθύμητα, ανεπιθύμητη αλληλογραφία, спам, нежелательная почта,
-        небажана пошта, דואר זבל, 垃圾邮件, 垃圾郵件, 垃圾信件, 垃圾箱, 迷惑メール, 스팸, 스팸함, 스팸메일함, 스팸편지함, 정크 메일
+        небажана пошта, דואר זבל, 垃圾邮件, 垃圾郵件, 垃圾信件, 垃圾箱, 迷惑メール,
+        스팸, 스팸함, 스팸메일함, 스팸편지함, 정크 메일
     """,
     HAM: "ham, not spam, non-spam, no spam, not junk, kein spam, не спам",
     SKIP: """
@@ -35,8 +36,10 @@ _NAMES = {
         elementy usunięte, odeslané, odeslaná pošta, koncepty, koš, elküldött elemek, piszkozatok, kuka,
         gönderilmiş öğeler, taslaklar, çöp kutusu, απεσταλμένα, πρόχειρα, κάδος απορριμμάτων,
         отправленные, исходящие, черновики, корзина, удалённые, вся почта, надіслані, чернетки, кошик,
-        已发送, 已发送邮件, 已发邮件, 发件箱, 草稿, 草稿箱, 已删除, 已删除邮件, 废纸篓, 所有邮件, 寄件備份, 垃圾桶, 刪除的郵件,
-        送信済み, 送信済みメール, 送信済みアイテム, 送信済みトレイ, 下書き, ゴミ箱, ごみ箱, 削除済みアイテム, すべてのメール,
+        已发送, 已发送邮件, 已发邮件, 发件箱, 草稿, 草稿箱, 已删除, 已删除邮件, 废纸篓, 所有邮件,
+        寄件備份, 垃圾桶, 刪除的郵件,
+        送信済み, 送信済みメール, 送信済みアイテム, 送信済みトレイ, 下書き,
+        ゴミ箱, ごみ箱, 削除済みアイテム, すべてのメール,
         보낸편지함, 보낸메일함, 임시보관함, 휴지통, 지운편지함, 전체보관함
     """,
 }

@@ -1,0 +1,59 @@
+import fcntl
+import os
+import shutil
+import tarfile
+from pathlib import Path
+
+import pytest
+from helpers import ROOT, make_mailbox, missing, sample
+from hypothesis import HealthCheck, settings
+
+import nbspam
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=150, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def private_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("NBSPAM_MODEL", raising=False)
+
+
+@pytest.fixture(scope="session")
+def corpora(tmp_path_factory):
+    """The public corpora, unpacked once for all of pytest's workers."""
+    archives = sorted(Path(os.environ.get("NBSPAM_CORPORA", ROOT.parent / "shared" / "corpora")).glob("*.tar.xz"))
+    if not archives:
+        missing("needs the public corpora; set NBSPAM_CORPORA to the folder of their archives")
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "corpora"
+    with open(f"{folder}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        for archive in archives if not folder.exists() else ():
+            with tarfile.open(archive) as tar:
+                tar.extractall(folder, filter="data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def sample_model(tmp_path_factory):
+    """Not to be changed; `model` is a copy."""
+    path = tmp_path_factory.mktemp("sample") / "model.joblib"
+    spam_filter = nbspam.Filter()
+    spam_filter.learn_all(sample())
+    spam_filter.save(path)
+    return path
+
+
+@pytest.fixture
+def model(sample_model, tmp_path):
+    (tmp_path / "models").mkdir()
+    return Path(shutil.copy(sample_model, tmp_path / "models"))
+
+
+@pytest.fixture
+def mailbox(tmp_path):
+    return make_mailbox(tmp_path / "Maildir", sample())

@@ -1,0 +1,125 @@
+"""What the tests share: running the command, making mail, and finding outside programs and data."""
+
+import json
+import os
+import random
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+SAMPLE = ROOT / "corpora" / "sample"
+NBSPAM = str(Path(sys.executable).with_name("nbspam"))
+KINDS = ["adaptive", "bernoulli", "multinomial", "dcm", "gda", "gaussian"]
+SPAM_MESSAGE = (SAMPLE / "try" / "invoice-scam.eml").read_bytes()
+HAM_MESSAGE = (SAMPLE / "try" / "meeting.eml").read_bytes()
+
+
+def missing(reason):
+    """Skip, unless this is CI, where everything must run."""
+    (pytest.fail if os.environ.get("NBSPAM_TEST_ALL") else pytest.skip)(reason)
+
+
+def program(name):
+    return shutil.which(name, path=f"{os.defpath}:/usr/sbin:/usr/lib/dovecot") or missing(f"needs {name}")
+
+
+def run(*arguments, stdin=b"", status=0, **options):
+    done = subprocess.run([NBSPAM, *map(str, arguments)], input=stdin, capture_output=True, timeout=300, **options)
+    assert b"Traceback" not in done.stderr, done.stderr.decode()
+    assert done.returncode == status, done.stderr.decode()
+    return done
+
+
+def records(*arguments, **options):
+    return [json.loads(line) for line in run(*arguments, "--json", **options).stdout.splitlines()]
+
+
+def refusal(*arguments, **options):
+    """The one line that a command prints when it refuses."""
+    [line] = run(*arguments, status=1, **options).stderr.decode().splitlines()
+    return line
+
+
+def learnt(model):
+    return records("info", "--model", model)[0]["messages"]
+
+
+def mail(body="hello", subject="note", **headers):
+    fields = {"From": "Sender <sender@example.com>", "To": "reader@example.org", "Subject": subject}
+    fields |= {name.replace("_", "-"): value for name, value in headers.items()}
+    return ("".join(f"{name}: {value}\n" for name, value in fields.items()) + f"\n{body}\n").encode()
+
+
+def html_mail(body):
+    return mail(body, Content_Type="text/html; charset=utf-8")
+
+
+def topical_mail(topic, count):
+    """Seeded messages, mostly in words that only this topic uses."""
+    chance = random.Random(topic)
+    own = ["".join(chance.choices("abcdefghiklmnoprtuvw", k=len(topic) + 2)) for _ in range(40)]
+    words = own + "the of and with from this that".split()
+    return [
+        mail(" ".join(chance.choices(words, k=chance.randint(20, 50))), f"{chance.choice(own)} {number}")
+        for number in range(count)
+    ]
+
+
+def sample():
+    return [(path.read_bytes(), label) for label in ("ham", "spam") for path in sorted((SAMPLE / label).iterdir())]
+
+
+def make_maildir(path, messages=()):
+    for stage in ("cur", "new", "tmp"):
+        (path / stage).mkdir(parents=True, exist_ok=True)
+    for number, raw in enumerate(messages):
+        (path / "cur" / f"{number:05}.host:2,S").write_bytes(raw)
+    return path
+
+
+def make_mailbox(path, labelled):
+    make_maildir(path / ".Junk", [raw for raw, label in labelled if label == "spam"])
+    return make_maildir(path, [raw for raw, label in labelled if label == "ham"])
+
+
+def mbox(messages):
+    separator = b"From sender@example.com Thu Jan  1 00:00:00 2026\n"
+    return b"".join(separator + re.sub(rb"(?m)^(>*From )", rb">\1", raw) + b"\n" for raw in messages)
+
+
+def delivered(maildir):
+    return [path.read_bytes() for path in sorted((maildir / "new").glob("*"))]
+
+
+def indexed(index):
+    lines = [line.split(" ", 1) for line in index.read_text().splitlines()]
+    return [((index.parent / name).read_bytes(), label) for label, name in lines]
+
+
+def split_verdict(raw):
+    """The verdict fields in the header block, and the message without them."""
+    gap = re.search(rb"\n\r?\n", raw)
+    end = gap.start() + 1 if gap else len(raw)
+    field = re.compile(rb"(?im)^x-nbspam:.*\n(?:[ \t].*\n)*")
+    return field.findall(raw[:end]), field.sub(b"", raw[:end]) + raw[end:]
+
+
+def procmail(recipe, home, raw):
+    """Deliver to home/Maildir with an rc file of our own."""
+    rc = home / "procmailrc"
+    rc.write_text(f'SHELL=/bin/sh\nMAILDIR="{home}/Maildir"\nDEFAULT="{home}/Maildir/"\nORGMAIL=$DEFAULT\n{recipe}')
+    done = subprocess.run([program("procmail"), "-m", rc], input=raw, capture_output=True, env={"HOME": str(home)})
+    assert done.returncode == 0, done.stderr
+
+
+def maildrop(recipe, home, raw):
+    rc = home / "mailfilter"
+    rc.write_text(f'SHELL="/bin/sh"\nDEFAULT="{home}/Maildir/"\n{recipe}\nto "$DEFAULT"\n')
+    rc.chmod(0o600)
+    done = subprocess.run([program("maildrop"), rc], input=raw, capture_output=True, cwd=home, env={"HOME": str(home)})
+    assert done.returncode == 0, done.stderr

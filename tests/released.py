@@ -1,0 +1,40 @@
+"""Write the small models of a new format, once, before it is released: python tests/released.py"""
+
+import json
+from hashlib import sha256
+
+from helpers import KINDS, ROOT, SAMPLE
+
+import nbspam
+from nbspam.mail.message import Message
+from nbspam.model.file import FORMAT_VERSION
+from nbspam.settings import Settings
+from nbspam.text.features import Extractor
+
+
+def fingerprints():
+    """A digest of each sample message's identity and features."""
+    extractor, digests = Extractor(Settings()), {}
+    for path in sorted([*SAMPLE.glob("*/*.eml"), *ROOT.glob("tests/cases/*.eml")]):
+        message = Message(path.read_bytes())
+        digests[path.name] = sha256(ascii((message.identity(), extractor.names(message))).encode()).hexdigest()[:12]
+    return digests
+
+
+def main():
+    folder, expected = ROOT / "tests" / "models", {"fingerprints": fingerprints()}
+    learnt = [path for label in ("ham", "spam") for path in sorted((SAMPLE / label).iterdir())[::8]]
+    for kind in KINDS:
+        spam_filter = nbspam.Filter(kind=kind, features="mail" if kind == "adaptive" else "text")
+        spam_filter.learn_all((path.read_bytes(), path.parent.name) for path in learnt)
+        spam_filter.save(folder / f"format-{FORMAT_VERSION}-{kind}.joblib")
+        tried = sorted((SAMPLE / "try").iterdir())
+        expected[kind] = {
+            "learnt": [str(path.relative_to(ROOT)) for path in learnt],
+            "scores": {str(path.relative_to(ROOT)): spam_filter.classify(path.read_bytes()).score for path in tried},
+        }
+    (folder / f"format-{FORMAT_VERSION}.json").write_text(json.dumps(expected, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()

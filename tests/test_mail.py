@@ -1,0 +1,169 @@
+import base64
+import email
+import re
+
+import pytest
+from helpers import html_mail, indexed, mail, sample
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nbspam import limits
+from nbspam.mail import mime
+from nbspam.mail.canonical import canonical
+from nbspam.mail.message import Message
+from nbspam.settings import Settings
+from nbspam.text.features import Extractor
+
+EXTRACTOR = Extractor(Settings())
+FRAGMENTS = [
+    *(b"\n", b"\n", b"\n\n", b" ", b"\t", b"Subject: ", b"From: a@b.example", b"From x", b">From y", b"word", b"\xff"),
+    *(b"Content-Type: multipart/mixed; boundary=b", b"Content-Type: text/html", b"Content-Type: message/rfc822"),
+    *(
+        b"Content-Transfer-Encoding: base64",
+        b"--b",
+        b"--b--",
+        b"=?utf-8?b?",
+        b"?=",
+        b"<p",
+        b">",
+        b"<style>",
+        b"{",
+        b"}",
+    ),
+    *(b"X-Nbspam: ham", b"\0", b"<a href=", b"; filename*=", b"'", b'"', b"=", b"Received: ", b"Date: 1 Jan 99999 1:1"),
+]
+mail_like = st.lists(st.sampled_from(FRAGMENTS) | st.binary(max_size=4), max_size=40).map(b"".join)
+
+
+def view(raw):
+    message = Message(raw)
+    return EXTRACTOR.names(message), message.identity(), message.arrival()
+
+
+def visible(raw):
+    return Message(raw).content.text.split()
+
+
+def recased(raw):
+    head, gap, body = raw.partition(b"\n\n")
+    return re.sub(rb"(?m)^[\w-]+:", lambda name: name[0].upper(), head) + gap + body
+
+
+SAVED_ANOTHER_WAY = {
+    "crlf": lambda raw: raw.replace(b"\n", b"\r\n"),
+    "cr": lambda raw: raw.replace(b"\n", b"\r"),
+    "byte-order mark": lambda raw: b"\xef\xbb\xbf" + raw,
+    "blank lines": lambda raw: b"\n\n" + raw + b"\n\n\n",
+    "no final newline": bytes.rstrip,
+    "header case": recased,
+    "envelope": lambda raw: b"From a@example.com Thu Jan  1 00:00:00 2026\n" + raw,
+    "verdict before a mark": lambda raw: b"X-Nbspam: spam;\n p=1\n\xef\xbb\xbf" + raw,
+    "store's fields": lambda raw: raw.replace(b"\n\n", b"\nX-TUID: abc\nStatus: RO\n\n", 1),
+}
+
+
+@pytest.mark.parametrize("save", SAVED_ANOTHER_WAY.values(), ids=SAVED_ANOTHER_WAY)
+def test_a_message_saved_another_way_is_the_same(save):
+    for raw, _ in sample():
+        assert view(save(raw)) == view(raw)
+
+
+@given(mail_like.map(lambda raw: b"Subject: s\n" + raw.replace(b"\r", b"")))
+def test_delivery_changes_neither_tokens_nor_identity(raw):
+    arrived = b"From a@example.com Thu Jan  1 00:00:00 2026\nX-Nbspam: ham; p=0.0\n" + raw + b"\n"
+    assert view(arrived.replace(b"\n", b"\r\n")) == view(raw)
+
+
+def test_identity_survives_added_trace_fields_and_tells_messages_apart():
+    raw = mail(Message_ID="<same@example.com>")
+    assert (
+        Message(b"Return-Path: <a@b>\nDelivered-To: c@d\nReceived: by e\n" + raw).identity() == Message(raw).identity()
+    )
+    others = [mail("other", Message_ID="<same@example.com>"), mail(Message_ID="<other@example.com>"), mail(), raw]
+    assert len({Message(other).identity() for other in others}) == 4
+
+
+def test_text_parts_match_the_standard_librarys(corpora):
+    """The stdlib keeps list footers in base64 and padding in soft breaks, so a few broken messages may differ."""
+
+    def texts(parts):
+        return [body.split() for kind, body in parts if kind in ("text/plain", "text/html") and body and body.strip()]
+
+    messages = [raw for raw, _ in indexed(corpora / "spamassassin" / "index")]
+    messages += [path.read_bytes() for path in corpora.glob("mime-fixtures/**/*.eml")]
+    different = 0
+    for raw in map(canonical, messages):
+        ours = [(part.content_type, part.body(2**30)) for part in mime.parse(raw).walk() if not part.children]
+        theirs = [
+            (part.get_content_type(), part.get_payload(decode=True)) for part in email.message_from_bytes(raw).walk()
+        ]
+        different += texts(ours) != texts(theirs)
+    assert different <= len(messages) // 100
+
+
+@pytest.mark.parametrize(
+    "hidden",
+    [
+        '<span style="visibility:hidden">{}</span>',
+        '<span style="FONT-SIZE: 1px">{}</span>',
+        '<span style="font-size:0"><b style="font-size:2em">{}</b></span>',
+        '<span style="font:0/0 serif">{}</span>',
+        '<span style="opacity:0">{}</span>',
+        '<span style="color:transparent">{}</span>',
+        '<font color="#FFFFFF">{}</font>',
+        '<table bgcolor="#102030"><tr><td><span style="color:rgb(16,32,50)">{}</span></td></tr></table>',
+        '<div style="max-height:0;overflow:hidden">{}</div>',
+        '<div style="position:absolute;left:-9999px">{}</div>',
+        '<div style="display:/**/none !important"><p style="display:block">{}</p></div>',
+        "<div hidden>{}</div>",
+        '<p id="x">{}</p><style>/* c */ h1, #x {{ display: none }}</style>',
+        "<title>{}</title>",
+        "<template><p>{}</p></template>",
+    ],
+)
+def test_hidden_text_is_left_out(hidden):
+    assert visible(html_mail("<p>claim</p>" + hidden.format("walnut") + "<p>jackpot</p>")) == ["claim", "jackpot"]
+
+
+@pytest.mark.parametrize(
+    "shown",
+    [
+        '<style>@media (max-width:600px) {.m {display:none}}</style><p class="m">jackpot</p>',
+        '<style media="print">.m {display:none}</style><p class="m">jackpot</p>',
+        '<style>@media screen {.m {display:block!important}}</style><p class="m" style="display:none">jackpot</p>',
+        '<style>.m {display:none} @media (min-width:1px) {.m {display:block}}</style><p class="m">jackpot</p>',
+        "<style>.never p {display:none}</style><p>jackpot</p>",
+        "<!-- <style>p {display:none}</style> --><p>jackpot</p>",
+        '<p style="mso-hide:all">jackpot</p>',
+        '<p style="visibility:hidden"><b style="visibility:visible">jackpot</b></p>',
+        '<table><tr><td bgcolor="navy"><font color="white">jackpot</font></td></tr></table>',
+        '<div style="background:url(a.png)"><font color="white">jackpot</font></div>',
+        '<style>td .b {background:#00f}</style><p class="b" style="color:#fff">jackpot</p>',
+        '<p style="height:0">jackpot</p>',
+        'jack<span style="display:none"> x </span><madeup>pot</madeup>',
+        "<b>" * 3000 + "<p>jackpot</p>",
+    ],
+)
+def test_text_that_some_screen_shows_counts(shown):
+    assert visible(html_mail(shown)) == ["jackpot"]
+
+
+@pytest.mark.parametrize(
+    ("html", "expected"), [("<p>jackpot</p>", ["jackpot"]), ("<img src=a>", []), (" ", ["walnut"])]
+)
+def test_only_the_alternative_that_is_shown_counts(html, expected):
+    body = f"--b\n\nwalnut\n--b\nContent-Type: text/html\n\n{html}\n--b--"
+    assert visible(mail(body, Content_Type="multipart/alternative; boundary=b")) == expected
+
+
+def test_a_footer_after_base64_is_not_decoded():
+    body = base64.b64encode(b"claim jackpot").decode() + "\n-- \nlist footer here"
+    assert visible(mail(body, Content_Transfer_Encoding="base64")) == ["claim", "jackpot"]
+
+
+def test_a_body_without_its_blank_line_is_read():
+    assert visible(b"Subject: s\nclaim the jackpot\n") == ["claim", "the", "jackpot"]
+
+
+def test_text_is_read_up_to_the_limit():
+    assert len(Message(mail("word " * 200_000)).content.text) == limits.TEXT_CHARACTERS
