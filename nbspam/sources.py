@@ -80,7 +80,7 @@ class Sources:
         for source in self._claimed.values():
             folders: dict[tuple[str, ...], Folder] = {}
             # A path that is given by itself is not read again as part of the store around it.
-            for entry in scan(source.path, leave_out=self._claimed):
+            for entry in scan(source.path, leave_out=self._claimed.keys() - {os.path.realpath(source.path)}):
                 if (folder := folders.get(entry.folder)) is None:
                     folder = folders[entry.folder] = self._folder(source, entry)
                     self.folders.append(folder)

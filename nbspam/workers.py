@@ -1,6 +1,8 @@
 """Run a function over batches: here, on this machine's cores, or on a dask cluster."""
 
+import os
 import signal
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -9,6 +11,7 @@ from typing import Any, TypeVar
 
 from nbspam.errors import NbspamError
 from nbspam.mail.stores.entry import Entry
+from nbspam.printable import report
 
 Tag = TypeVar("Tag")
 Outcome = TypeVar("Outcome")
@@ -19,6 +22,7 @@ _BATCHES_PER_WORKER = 32
 _FEWEST_FOR_WORKERS = 400
 _LOOK_AHEAD_BYTES = 64 * 2**20
 _MOST_JOBS = 256
+_SECONDS_TO_STOP = 5
 
 # What forked workers run. They inherit it, with any model that it holds, so nothing big is pickled.
 _inherited: list[Callable[[list[Entry]], Any]] = []
@@ -75,13 +79,15 @@ def _forked(work: Callable[[list[Entry]], Any], jobs: int) -> _Runner:
     parallel = joblib.Parallel(
         jobs, multiprocessing.get_context("fork"), batch_size=1, pre_dispatch="all", max_nbytes=None
     )
+    finished = threading.Event()
     try:
         with ExitStack() as stack:
             with _interrupts_held():
                 stack.enter_context(parallel)
-            stack.enter_context(_watching(multiprocessing.active_children()))
+                threading.Thread(target=_watch, args=[multiprocessing.active_children(), finished], daemon=True).start()
             yield lambda wave: parallel(map(joblib.delayed(_run_inherited), wave)), _BATCHES_PER_WORKER * jobs
     finally:
+        finished.set()
         _inherited.clear()
 
 
@@ -99,19 +105,16 @@ def _interrupts_held() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-@contextmanager
-def _watching(processes: list[Any]) -> Iterator[None]:
-    """The pool would wait for ever for the work of a process that was killed."""
+def _watch(processes: list[Any], finished: threading.Event) -> None:
+    """If a worker is killed, the pool can neither finish nor stop. No model is being written, so just leave."""
+    from multiprocessing import active_children, connection
 
-    def check(*_: object) -> None:
-        if any(process.exitcode is not None for process in processes):
-            raise NbspamError("a worker process was killed, perhaps for want of memory; try --jobs 1")
-
-    before = signal.signal(signal.SIGCHLD, check)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGCHLD, before)
+    connection.wait([process.sentinel for process in processes])
+    if not finished.wait(_SECONDS_TO_STOP):
+        report("a worker process was killed, perhaps for want of memory; try --jobs 1")
+        for process in active_children():
+            process.kill()
+        os._exit(1)
 
 
 @contextmanager

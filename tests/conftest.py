@@ -1,7 +1,7 @@
 import fcntl
 import os
 import shutil
-import tarfile
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -33,8 +33,8 @@ def corpora(tmp_path_factory):
     with open(f"{folder}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         for archive in archives if not folder.exists() else ():
-            with tarfile.open(archive) as tar:
-                tar.extractall(folder, filter="data")
+            folder.mkdir(exist_ok=True)
+            subprocess.run(["tar", "-xf", archive, "-C", folder], check=True)
     return folder
 
 

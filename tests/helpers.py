@@ -62,7 +62,7 @@ def html_mail(body):
 def topical_mail(topic, count):
     """Seeded messages, mostly in words that only this topic uses."""
     chance = random.Random(topic)
-    own = ["".join(chance.choices("abcdefghiklmnoprtuvw", k=len(topic) + 2)) for _ in range(40)]
+    own = ["".join(chance.choices("abcdefghiklmnoprtuvw", k=4 + sum(topic.encode()) % 7)) for _ in range(40)]
     words = own + "the of and with from this that".split()
     return [
         mail(" ".join(chance.choices(words, k=chance.randint(20, 50))), f"{chance.choice(own)} {number}")

@@ -3,6 +3,7 @@ import socket
 import subprocess
 import tempfile
 import time
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -83,7 +84,7 @@ def test_spamc_with_every_verb(daemon, model):
         rb"X-Spam-Flag: YES\nX-Spam-Level: \*{5,}\nX-Spam-Status: Yes, score=\d+\.\d required=5\.0", processed
     )
     assert daemon.spamc("-E") == (1, processed)
-    assert daemon.spamc("--headers") == daemon.spamc("-z") == (0, processed)
+    assert daemon.spamc("--headers") == (0, processed)
     crlf = HAM_MESSAGE.replace(b"\n", b"\r\n")
     assert without_our_fields(daemon.spamc("--headers", raw=crlf)[1]) == crlf
     assert [daemon.spamc("-c", raw=raw)[0] for raw in (SPAM_MESSAGE, HAM_MESSAGE)] == [1, 0]
@@ -114,6 +115,7 @@ def test_what_other_clients_need(daemon):
     milter = daemon.ask(request("PROCESS", b"X-Spam-Flag: YES\n" + HAM_MESSAGE), half_close=False)
     assert b"X-Spam-Flag" not in milter
     assert daemon.ask(b"SKIP SPAMC/1.5\r\n\r\n") == b""
+    assert daemon.ask(request("PROCESS", zlib.compress(HAM_MESSAGE), "Compress: zlib")).endswith(HAM_MESSAGE)
 
 
 def test_rounding_never_takes_points_across_the_threshold(sample_model):

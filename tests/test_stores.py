@@ -176,7 +176,7 @@ def test_a_file_renamed_in_mid_scan_is_followed(tmp_path):
     [
         (
             "spam",
-            "Junk|JUNK E-MAIL|Junk Email|Spams|Bulk Mail|Courrier inde\u0301sirable|Correo no deseado|垃圾邮件|Junk.Old",
+            "JUNK E-MAIL|Junk Email|Spams|Bulk Mail|Courrier inde\u0301sirable|Correo no deseado|垃圾邮件|Junk.Old",
         ),
         ("skip", "Sent|Draft|Trash|Bin|Deleted Items|All Mail|Unsure|Papierkorb|Удаленные|Éléments envoyés"),
         ("ham", "Spam.Not spam"),

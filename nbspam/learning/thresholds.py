@@ -1,7 +1,6 @@
 """A model's calibration and thresholds, from the scores in its ledger."""
 
 import math
-from itertools import islice
 
 import numpy as np
 
@@ -24,12 +23,14 @@ _UNTESTED_SPAM_LOG_ODDS = math.log(99)
 
 
 def calibrate(model: Model, ledger: Ledger) -> Calibration:
-    count = min(math.ceil(len(ledger.records) * (1 - _WARM_UP_SHARE)), _RECENT_MESSAGES)
-    records = list(islice(reversed(ledger.records.values()), count))[::-1]
-    scores = np.array([record.spam_score for record in records])
-    spam = np.array([record.label == SPAM for record in records], dtype=bool)[~np.isnan(scores)]
-    scores = scores[~np.isnan(scores)]
-    weights = recency_weights(len(scores))
+    records = ledger.records.values()
+    # The same share of each side, so that one which stopped arriving long ago is still there.
+    share = min(1 - _WARM_UP_SHARE, _RECENT_MESSAGES / max(len(records), 1))
+    every_score = np.array([record.spam_score for record in records])
+    is_spam = np.array([record.label == SPAM for record in records], dtype=bool)
+    sides = [_latest(every_score[side], share) for side in (~is_spam, is_spam)]
+    scores, weights = np.concatenate(sides), np.concatenate([recency_weights(len(side)) for side in sides])
+    spam = np.arange(len(scores)) >= len(sides[0])
     adaptive = model.settings.kind == "adaptive"
     axis, prior = (scores, _ADAPTIVE_PRIOR) if adaptive else (np.arcsinh(scores), _TEXTBOOK_PRIOR)
 
@@ -45,7 +46,7 @@ def calibrate(model: Model, ledger: Ledger) -> Calibration:
         spam_threshold, ham_threshold = math.sinh(min(max(spam_threshold, 1e-6), 700)), 0.0
 
     trust = _trust(model)
-    temperature = _temperature(np.array([record.lead for record in records]))
+    temperature = _temperature(_latest(np.array([record.lead for record in records]), share))
     calibration = Calibration(line.slope * trust, line.intercept * trust, temperature, spam_threshold, ham_threshold)
     if tested:
         chosen = model.settings.spam_threshold
@@ -54,6 +55,11 @@ def calibrate(model: Model, ledger: Ledger) -> Calibration:
         calibration.expected_false_alarms = float(np.average(called[~spam], weights=weights[~spam]))
         calibration.messages_tested = float(len(scores))
     return calibration
+
+
+def _latest(values: Floats, share: float) -> Floats:
+    values = values[int(len(values) * (1 - share)) :]
+    return values[~np.isnan(values)]
 
 
 def _score_at(line: Line, log_odds: float) -> float:
@@ -67,5 +73,4 @@ def _trust(model: Model) -> float:
 
 
 def _temperature(leads: Floats) -> float:
-    leads = leads[~np.isnan(leads)]
     return fit_logistic(leads, np.ones(len(leads), dtype=bool), recency_weights(len(leads)), *_TEMPERATURE_PRIOR).slope

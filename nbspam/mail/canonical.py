@@ -4,8 +4,8 @@ import re
 
 from nbspam import limits
 
-_PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf|[ \t]*+\n|>?From (?![ \t]*+:).*+\n)*+")
-_VERDICT_FIELD = rb"(?im)^x-nbspam[ \t]*+:.*+(?:\n[ \t].*+)*+\n?"
+_PREAMBLE = re.compile(rb"(?>\xef\xbb\xbf|[ \t]*+\n|>?From (?![ \t]*+:).*+\n)*+")
+_VERDICT_FIELD = rb"(?im)^x-nbspam[ \t]*+:.*+(?>\n[ \t].*+)*+\n?"
 
 
 def canonical(raw: bytes) -> bytes:

@@ -9,9 +9,9 @@ from nbspam.mail.mime import Part
 
 # Lines of base64 (PGP armour, keys, a quoted attachment) with the short last line and checksum that follow them.
 _BASE64_LINE = r"\n[> \t]{0,16}+[A-Za-z0-9+/]{56,}+={0,2}+[ \t]*+(?=\n)"
-_BASE64_END = r"\n[> \t]{0,16}+=?+(?:[A-Za-z0-9+/=]{4})++[ \t]*+(?=\n)"
-_BASE64_LINES = re.compile(f"{_BASE64_LINE}(?:{_BASE64_LINE})*+(?:{_BASE64_END}){{0,2}}")
-_UUENCODED_LINES = r"\nbegin [0-7]{3,4} .*+(?:\n[!-M`][ -`]*+(?=\n))++"
+_BASE64_END = r"\n[> \t]{0,16}+=?+(?:[A-Za-z0-9+/=]{4}){1,19}[ \t]*+(?=\n)"
+_BASE64_LINES = re.compile(f"{_BASE64_LINE}(?>{_BASE64_LINE})*+(?:{_BASE64_END}){{0,2}}")
+_UUENCODED_LINES = r"\nbegin [0-7]{3,4} .*+(?>\n[!-M`][ -`]*+(?=\n))++"
 
 
 class Content:

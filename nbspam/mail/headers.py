@@ -5,8 +5,9 @@ import re
 from nbspam import limits
 from nbspam.mail.decoding import header_text, to_text
 
-_FIELD = re.compile(rb"^([!-9;-~]{1,100}+)[ \t]*+:(.*+(?:\n[ \t].*+)*+)", re.MULTILINE)
-_PARAMETER = re.compile(rb"""(?<![\w*-])([\w*-]++)\s*+=\s*+(?:"((?:[^"\\]|\\.)*+)"?|([^;]*+))""")
+# Here and elsewhere a repeated group is atomic, (?>...)*+, because Python before 3.11.5 gets (?:...)*+ wrong.
+_FIELD = re.compile(rb"^([!-9;-~]{1,100}+)[ \t]*+:(.*+(?>\n[ \t].*+)*+)", re.MULTILINE)
+_PARAMETER = re.compile(rb"""(?<![\w*-])([\w*-]++)\s*+=\s*+(?:"((?>[^"\\]|\\.)*+)"?|([^;]*+))""")
 _MAIL_FIELDS = frozenset(b"from to subject message-id received return-path mime-version content-type".split())
 
 

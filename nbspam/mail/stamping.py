@@ -65,5 +65,5 @@ def stamp(
 
 def _header_start(head: bytes) -> int:
     """After any `From ` line, and after any indented lines, which would otherwise become part of our field."""
-    opening = re.match(rb"(?:From .*+\n)?(?:[ \t].*+\n)*+", head)
+    opening = re.match(rb"(?:From .*+\n)?(?>[ \t].*+\n)*+", head)
     return opening.end() if opening else 0

@@ -9,7 +9,7 @@ from nbspam.text.header_features import shape
 from nbspam.text.hosts import link_host, same_site
 from nbspam.text.words import undisguised, words
 
-_SHOWN_HOST = r"(?:https?://)?((?:[a-z0-9-]++\.)++[a-z]{2,})(?:/\S*)?"
+_SHOWN_HOST = r"(?:https?://)?((?>[a-z0-9-]++\.)++[a-z]{2,})(?:/\S*)?"
 _FEW_CHARACTERS = 100
 _PARTS_DESCRIBED = 30
 _TAGS_DESCRIBED = 60
