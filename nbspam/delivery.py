@@ -38,7 +38,7 @@ def model_failure_field(path: str) -> str:
     return failure_field("bad-model" if os.path.lexists(path) else "no-model")
 
 
-def classify(model: str | None, exit_status: bool = False, thresholds: Thresholds | None = None) -> int:
+def classify(model: str | None = None, exit_status: bool = False, thresholds: Thresholds | None = None) -> int:
     """Filter standard input to standard output, and return the exit status."""
     try:
         with open(0, "rb", closefd=False) as source:

@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 from nbspam.errors import StoreError
 from nbspam.learning.lessons import Lesson, prepare
@@ -28,17 +29,11 @@ class _Job:
     token: bytes = field(default_factory=lambda: os.urandom(8))
 
     def lessons(self, entries: list[Entry]) -> tuple[list[Lesson | str], bytes]:
-        extractor, names = self._extractor(), []
-
-        def lesson(message: Message) -> Lesson:
-            prepared = prepare(extractor, message)
-            names.append(extractor.take_names())
-            return prepared
-
-        return _each(lesson, entries), b"".join(names)
+        extractor = self._extractor()
+        return _each(partial(prepare, extractor), entries), extractor.take_names()
 
     def examples(self, entries: list[Entry]) -> list[Example | str]:
-        return _each(self._extractor().example, entries)
+        return _each(self._extractor().examples, entries)
 
     def _extractor(self) -> Extractor:
         from nbspam.text.bulk import BulkExtractor
@@ -49,14 +44,12 @@ class _Job:
         return extractor
 
 
-def _each(convert: Callable[[Message], Outcome], entries: list[Entry]) -> list[Outcome | str]:
-    """Each entry's outcome, or why it has none. One step for many messages at a time keeps the CPU's caches warm."""
+def _each(convert: Callable[[list[Message]], list[Outcome]], entries: list[Entry]) -> list[Outcome | str]:
+    """Each entry's outcome, or why it has none."""
     outcomes: list[Outcome | str] = []
-    for messages in _parsed(entries):
-        for message in messages:
-            if not isinstance(message, str):
-                message.content  # noqa: B018 - decodes and keeps it
-        outcomes += [message if isinstance(message, str) else convert(message) for message in messages]
+    for parsed in _parsed(entries):
+        converted = iter(convert([message for message in parsed if isinstance(message, Message)]))
+        outcomes += [next(converted) if isinstance(message, Message) else message for message in parsed]
     return outcomes
 
 

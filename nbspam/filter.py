@@ -41,7 +41,8 @@ class Filter:
 
     def _use(self, model: Model) -> None:
         self._model = model
-        self._extractor = Extractor(model.settings, keep_names=True)
+        self._extractor = Extractor(model.settings)
+        self._naming_extractor = Extractor(model.settings, keep_names=True)
         self._learner: Learner | None = None
 
     @classmethod
@@ -57,7 +58,7 @@ class Filter:
 
         if self._learner:
             self._learner.settle()
-            self._extractor.reset()
+            self._naming_extractor.reset()
         with locked(path := model_path(path)):
             write_model(self._model, path)
 
@@ -96,8 +97,8 @@ class Filter:
     def _lesson(self, raw: bytes, label: str) -> Lesson:
         from nbspam.learning.lessons import prepare
 
-        lesson = prepare(self._extractor, Message(_checked(raw)), label)
-        self._learning().tallies.note_names(self._extractor.take_names())
+        [lesson] = prepare(self._naming_extractor, [Message(_checked(raw))], label)
+        self._learning().tallies.note_names(self._naming_extractor.take_names())
         return lesson
 
 

@@ -1,31 +1,23 @@
 """Run a function over batches: here, on this machine's cores, or on a dask cluster."""
 
-import os
-import signal
-import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, TypeVar
 
 from nbspam.errors import NbspamError
 from nbspam.mail.stores.entry import Entry
-from nbspam.printable import report
 
 Tag = TypeVar("Tag")
 Outcome = TypeVar("Outcome")
 Batch = list[tuple[Entry, Tag]]
 
-_BATCH_MESSAGES, _BATCH_BYTES = 50, 2 * 2**20
+_BATCH_MESSAGES, _BATCH_BYTES = 100, 4 * 2**20
 _BATCHES_PER_WORKER = 32
 _FEWEST_FOR_WORKERS = 400
 _LOOK_AHEAD_BYTES = 64 * 2**20
 _MOST_JOBS = 256
-_SECONDS_TO_STOP = 5
-
-# What forked workers run. They inherit it, with any model that it holds, so nothing big is pickled.
-_inherited: list[Callable[[list[Entry]], Any]] = []
 
 
 @dataclass
@@ -69,52 +61,16 @@ def _here(work: Callable[[list[Entry]], Any]) -> _Runner:
 
 @contextmanager
 def _forked(work: Callable[[list[Entry]], Any], jobs: int) -> _Runner:
-    """Forking starts half a second sooner than joblib's default, which imports everything again in each worker."""
-    import multiprocessing
-
     import joblib
 
-    jobs = joblib.effective_n_jobs(jobs)
-    _inherited[:] = [work]
-    parallel = joblib.Parallel(
-        jobs, multiprocessing.get_context("fork"), batch_size=1, pre_dispatch="all", max_nbytes=None
-    )
-    finished = threading.Event()
-    try:
-        with ExitStack() as stack:
-            with _interrupts_held():
-                stack.enter_context(parallel)
-                threading.Thread(target=_watch, args=[multiprocessing.active_children(), finished], daemon=True).start()
-            yield lambda wave: parallel(map(joblib.delayed(_run_inherited), wave)), _BATCHES_PER_WORKER * jobs
-    finally:
-        finished.set()
-        _inherited.clear()
+    from nbspam.forking import ForkBackend, run_inherited
 
-
-def _run_inherited(entries: list[Entry]) -> Any:
-    return _inherited[0](entries)
-
-
-@contextmanager
-def _interrupts_held() -> Iterator[None]:
-    """Workers keep the signal blocked, so Ctrl-C reaches only this process, which then stops them."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-def _watch(processes: list[Any], finished: threading.Event) -> None:
-    """If a worker is killed, the pool can neither finish nor stop. No model is being written, so just leave."""
-    from multiprocessing import active_children, connection
-
-    connection.wait([process.sentinel for process in processes])
-    if not finished.wait(_SECONDS_TO_STOP):
-        report("a worker process was killed, perhaps for want of memory; try --jobs 1")
-        for process in active_children():
-            process.kill()
-        os._exit(1)
+    jobs = joblib.cpu_count() if jobs == -1 else jobs
+    if jobs == 1:
+        yield lambda wave: map(work, wave), 1
+        return
+    with joblib.Parallel(jobs, ForkBackend(work, jobs), batch_size=1, pre_dispatch="all") as parallel:
+        yield lambda wave: parallel(map(joblib.delayed(run_inherited), wave)), _BATCHES_PER_WORKER * jobs
 
 
 @contextmanager

@@ -23,9 +23,9 @@ from scipy.sparse import load_npz
 from sklearn.naive_bayes import MultinomialNB
 
 import nbspam
-from nbspam.cli.app import app
+from nbspam.cli.app import application
 
-COMMANDS = typer.main.get_command(app).commands
+COMMANDS = typer.main.get_command(application()).commands
 
 
 @pytest.mark.parametrize("name", COMMANDS)

@@ -1,6 +1,6 @@
 """The default classifier: naive Bayes on presence, learning most from the messages that it predicts worst."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -14,17 +14,26 @@ _GAIN = 36
 
 def class_scores(counts: Array, totals: Sequence[float], alpha: float) -> list[float]:
     """Each class against the rest, from the weighted counts (a row a feature, zeros if unknown) of one message."""
-    smoothing, scale = ADAPTIVE_SMOOTHING * alpha, max(len(counts), 1) ** -LENGTH_EXPONENT
-    two_classes = len(totals) == 2
+    return scores_of(evidence(counts, totals, alpha), len(totals))
+
+
+def evidence(counts: Array, totals: Sequence[float], alpha: float) -> list[Array]:
+    """What each feature says for each class. With two classes, the second's is the negative and is left out."""
+    smoothing, two_classes = ADAPTIVE_SMOOTHING * alpha, len(totals) == 2
     everywhere = counts[:, 1] if two_classes else counts.sum(axis=1)
-    scores = []
+    columns = []
     for column, total in enumerate(totals[:1] if two_classes else totals):
         own, other = size_corrections(total, sum(totals) - total)
         inside = counts[:, column]
         outside = everywhere if two_classes else everywhere - inside
         ratios = np.log((inside * own + smoothing) / (outside * other + smoothing))
-        scores.append(float((ratios * np.abs(ratios)).sum()) * scale)
-    return [scores[0], -scores[0]] if two_classes else scores
+        columns.append(ratios * np.abs(ratios))
+    return columns
+
+
+def scores_of(evidence: Iterable[Array], classes: int) -> list[float]:
+    scores = [float(column.sum()) * max(len(column), 1) ** -LENGTH_EXPONENT for column in evidence]
+    return [scores[0], -scores[0]] if classes == 2 else scores
 
 
 def margin(scores: Sequence[float], column: int) -> float:

@@ -35,32 +35,32 @@ def _examples(lines: list[str]) -> str:
     return "\b\nExamples:\n" + "\n".join(f"  nbspam {line}".rstrip() for line in lines)
 
 
-app = typer.Typer(
-    help="A naive Bayes spam filter for people who run their own mail.",
-    epilog=_examples(["train ~/Maildir", "recipe procmail >> ~/.procmailrc", "top-features -n 20"]),
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-
-
 def _show_version(wanted: bool) -> None:
     if wanted:
         print(f"nbspam {__version__}")
         raise typer.Exit
 
 
-@app.callback()
 def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
-    ] = False,
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
 ) -> None:
     pass
 
 
-for function, examples in COMMANDS:
-    name = function.__name__.replace("_", "-")
-    app.command(name, epilog=_examples([f"{name} {example}" for example in examples]))(function)
+def application(wanted: str = "") -> typer.Typer:
+    """Building a command takes time, so if `wanted` names one, the others are left out."""
+    app = typer.Typer(
+        callback=_options,
+        help="A naive Bayes spam filter for people who run their own mail.",
+        epilog=_examples(["train ~/Maildir", "recipe procmail >> ~/.procmailrc", "top-features -n 20"]),
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    commands = {function.__name__.replace("_", "-"): (function, examples) for function, examples in COMMANDS}
+    for name in [wanted] if wanted in commands else commands:
+        function, examples = commands[name]
+        app.command(name, epilog=_examples([f"{name} {example}" for example in examples]))(function)
+    return app

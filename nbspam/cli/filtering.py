@@ -5,10 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from nbspam.cli import options as shared
-from nbspam.cli.output import print_json, report_problems, verdict_fields
 from nbspam.cli.running import Judged
-from nbspam.printable import printable, report
-from nbspam.settings import SPAM
 
 
 def classify(
@@ -39,22 +36,12 @@ def score(
     as_json: shared.Json = False,
 ) -> None:
     """Print each message's verdict, probability of spam, score and path."""
-    from nbspam.model.file import model_path, read_model
-    from nbspam.sources import all_mail
-    from nbspam.verdict import training_shortfall
+    from nbspam.cli.everyday import score_and_print
     from nbspam.workers import Workers
 
-    stored, sources = read_model(model_path(model)), all_mail(paths or [])
-    stored.settings = stored.settings.changed(**shared.thresholds(spam_threshold, ham_threshold))
-    for entry, _, verdict in sources.verdicts(stored, Workers(jobs, cluster)):
-        if as_json:
-            print_json({"path": entry.location} | verdict_fields(verdict))
-        else:
-            spam = verdict.probabilities.get(SPAM, 0)
-            print(f"{verdict.label}\t{spam:.4f}\t{verdict.score:z.2f}\t{printable(entry.location)}")
-    report_problems(sources.problems)
-    if shortfall := training_shortfall(stored):
-        report(shortfall)
+    score_and_print(
+        paths or [], model, as_json, shared.thresholds(spam_threshold, ham_threshold), Workers(jobs, cluster)
+    )
 
 
 def learn(
@@ -64,13 +51,13 @@ def learn(
     as_json: shared.Json = False,
 ) -> None:
     """Learn messages as one class, moving any that were learnt as another."""
-    from nbspam.cli.corrections import correct_and_report
+    from nbspam.cli.everyday import correct_and_report
 
     correct_and_report(paths or [], label, model, as_json)
 
 
 def forget(paths: shared.Paths = None, model: shared.ModelFile = None, as_json: shared.Json = False) -> None:
     """Take messages out of the model, exactly."""
-    from nbspam.cli.corrections import correct_and_report
+    from nbspam.cli.everyday import correct_and_report
 
     correct_and_report(paths or [], None, model, as_json)

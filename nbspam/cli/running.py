@@ -22,6 +22,8 @@ def run(command: Callable[[], object], failure_status: int | None = None) -> int
         status = _status_of(command)
     except Judged as judged:
         return int(judged.code or 0)
+    # Spares the collector a last walk over everything as Python exits.
+    gc.freeze()
     return status and (failure_status or status)
 
 
@@ -49,6 +51,8 @@ def _status_of(command: Callable[[], object]) -> int:
     except Judged:
         raise
     except SystemExit as stop:
+        if stop.code == 128 + signal.SIGINT:  # typer has caught the KeyboardInterrupt.
+            report("interrupted")
         return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
     except KeyboardInterrupt:
         report("interrupted")

@@ -8,11 +8,12 @@ from nbspam.bayes import adaptive
 from nbspam.bayes.arrays import Array
 from nbspam.errors import NbspamError
 from nbspam.learning.lessons import Lesson
-from nbspam.learning.tallies import Tallies, keys_of
+from nbspam.learning.tallies import Tallies
 from nbspam.learning.thresholds import calibrate
 from nbspam.model.ledger import MOST_MESSAGES, Ledger, Record
 from nbspam.model.state import Model
 from nbspam.settings import MOST_CLASSES, SPAM
+from nbspam.text.bulk import keys_of
 from nbspam.text.features import Example
 from nbspam.verdict import class_scores, spam_score
 

@@ -1,7 +1,7 @@
 """Messages made ready to learn, and the order to learn them in."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from nbspam.mail.message import Message
@@ -16,9 +16,15 @@ class Lesson(NamedTuple):
     heading: tuple[str, str] = ("", "")  # Sender and subject, for people to know it by.
 
 
-def prepare(extractor: Extractor, message: Message, label: str = "") -> Lesson:
-    heading = message.headers.text(b"from")[:200], message.subject[:200]
-    return Lesson(message.identity(), message.arrival(), extractor.example(message), label, heading)
+def prepare(extractor: Extractor, messages: Sequence[Message], label: str = "") -> list[Lesson]:
+    return [
+        Lesson(message.identity(), message.arrival(), example, label, _heading(message))
+        for message, example in zip(messages, extractor.examples(messages), strict=True)
+    ]
+
+
+def _heading(message: Message) -> tuple[str, str]:
+    return message.headers.text(b"from")[:200], message.subject[:200]
 
 
 def interleaved(lessons: Iterable[Lesson]) -> list[Lesson]:

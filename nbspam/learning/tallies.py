@@ -9,16 +9,13 @@ from nbspam.model.index import positions
 from nbspam.model.names import join_names, name_keys, split_names
 from nbspam.model.state import Model
 from nbspam.settings import MEASURE_KINDS
+from nbspam.text.bulk import keys_of
 from nbspam.text.features import Example
 from nbspam.text.measures import MEASURES
 
 # The bound on a table: 4 million features with two classes.
 TABLE_BYTES = 96_000_000
 _MOST_LOOSE_NAMES = 2_000_000
-
-
-def keys_of(example: Example) -> Array:
-    return np.asarray(example.keys, dtype=np.uint64)
 
 
 class Tallies:

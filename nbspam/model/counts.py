@@ -55,7 +55,9 @@ class Counts:
     def reserve(self, groups: list[Array]) -> list[Array]:
         """The rows of many messages' keys. They hold until the next `reserve` or `settle`."""
         self._sort_in_recent()
-        distinct = sorted_distinct(np.concatenate(groups))
+        # Most keys repeat within a few hundred messages, and short sorts stay in the cache.
+        runs = [sorted_distinct(np.concatenate(groups[at : at + 256])) for at in range(0, len(groups), 256)]
+        distinct = sorted_distinct(np.concatenate(runs))
         places, present = positions(self.keys, distinct)
         self._insert(places[~present], distinct[~present])
         return list(map(Index(self.keys).find, groups))

@@ -20,6 +20,7 @@ from nbspam.text.features import FEATURE_SET_VERSION
 FORMAT = "nbspam-model"
 FORMAT_VERSION = 1
 STARTER = "starter"
+_LARGEST_MODEL = 2**30  # Well above what the bounds on its parts allow.
 _BYTE_COLUMNS = ("names", "moments", "records", "transit", "sightings")
 _TABLES = {"counts": "I", "bursts": "I", "parameters": "d"}
 _DAMAGE_REMEDY = "restore a backup or run `nbspam train --rebuild`"
@@ -47,10 +48,10 @@ def file_stamp(path: str) -> tuple[int, ...] | None:
 
 
 def read_model(path: str, verify: bool = True) -> Model:
-    """Map the file. Without `verify`, its big columns are not read to check them."""
+    """With `verify`, read and check all of the file. Without, map it, and read only what is used."""
     entries: dict[str, Value] = {}
     try:
-        read_flat_dict(_mapped(path), entries)
+        read_flat_dict(_content(path, mapped=not verify), entries)
     except CutShort:
         check_versions(entries, path)
         raise ModelError(f"the model {path} is truncated; {_DAMAGE_REMEDY}") from None
@@ -79,7 +80,7 @@ def check_versions(entries: dict[str, Value], path: str) -> None:
             raise ModelError(f"{path} is from a newer nbspam ({name} {version}, not {known}); upgrade nbspam")
 
 
-def _mapped(path: str) -> memoryview:
+def _content(path: str, mapped: bool) -> memoryview:
     try:
         # Without O_NONBLOCK, opening a named pipe would hang delivery.
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
@@ -89,7 +90,10 @@ def _mapped(path: str) -> memoryview:
                 raise ModelError(f"the model {path} is not a regular file; give --model a file's path")
             if not status.st_size:
                 raise ModelError(f"the model {path} is empty; {_DAMAGE_REMEDY}")
-            return memoryview(mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ))
+            if mapped:
+                return memoryview(mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ))
+            # A long-lived map would crash its process if someone copied a file over the model.
+            return memoryview(os.pread(descriptor, min(status.st_size, _LARGEST_MODEL), 0))
         finally:
             os.close(descriptor)
     except FileNotFoundError:

@@ -27,9 +27,9 @@ class Index:
 
     def find(self, keys: Array) -> Array:
         """Each key's row, or -1."""
-        rows = self._rows.take(self._slots(keys)) - 1
+        rows = np.subtract(self._rows.take(self._slots(keys)), 1, dtype=np.intp)
         if len(self._keys):
-            displaced = np.flatnonzero((self._keys.take(rows) != keys) & (rows >= 0))
+            displaced = ((self._keys.take(rows) != keys) & (rows >= 0)).nonzero()[0]
             places, present = positions(self._keys, keys.take(displaced))
             rows[displaced] = np.where(present, places, -1)
         return np.asarray(rows)

@@ -24,6 +24,7 @@ from nbspam.verdict import Verdict
 REQUIRED_POINTS = 5.0
 _MOST_POINTS = 99.9
 _CACHE_BYTES = 20_000_000
+_WARM_UP = "From: a@example.org\nContent-Type: text/html\n\n<a style=color:red>http://example.org nаive".encode()
 _REPLACED_FIELDS = VERDICT_FIELD + rb"|x-spam-[!-9;-~]*"
 
 
@@ -45,7 +46,8 @@ class Answers:
         self._scorer: BulkScorer | None = None
         self._reloading = threading.Lock()
         self._own = threading.local()
-        self._current()
+        # The first message would otherwise pay for imports and for compiling patterns.
+        self._judge(_WARM_UP)
 
     def answer(self, request: Request, raw: bytes) -> bytes:
         if request.verb == "TELL":
@@ -121,9 +123,9 @@ class Answers:
 
         def read(settings: Settings, note_names: Callable[[bytes], None]) -> list[Lesson]:
             extractor = BulkExtractor(settings, keep_names=True)
-            lesson = prepare(extractor, message, label)
+            lessons = prepare(extractor, [message], label)
             note_names(extractor.take_names())
-            return [lesson]
+            return lessons
 
         if forget and file_stamp(self._path) is None:
             return reply([])

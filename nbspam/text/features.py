@@ -48,11 +48,11 @@ class Extractor:
         self._keys = self._keys_with_names if keep_names else packed_keys
         self._cache_bytes = cache_bytes
         self._by_name: Tokeniser | None = None
+        self._new_names: set[bytes] = set()
         self.reset()
 
     def reset(self) -> None:
         """Forget everything met so far, so that `take_names` gives each name again when it is next met."""
-        self._new_names: set[bytes] = set()
         self._given_names: set[bytes] = set()
         self._by_key = Tokeniser(self._settings, self._keys)
 
@@ -67,7 +67,7 @@ class Extractor:
         """Every occurrence of every feature. With text features, these are the message's words in order."""
         if self._by_name is None or self._by_name.size > self._cache_bytes:
             self._by_name = Tokeniser(self._settings, _lines)
-        words, own, transit = (part.decode().split("\n")[:-1] for part in self._by_name.features(message))
+        words, own, transit = (part.decode().split("\n")[:-1] for [part] in self._by_name.features([message]))
         stems = words[::2]
         if self._settings.features == "text":
             return stems
@@ -75,14 +75,20 @@ class Extractor:
         return [*stems, *map(" ".join, pairwise(stems)), *sorted({*prefixes, *own, *transit})]
 
     def example(self, message: Message) -> Example:
-        """Names that were not taken before this call may be dropped, and are then given again."""
-        if self._by_key.size + _BYTES_A_NAME * (len(self._new_names) + len(self._given_names)) > self._cache_bytes:
+        return self.examples([message])[0]
+
+    def examples(self, messages: Sequence[Message]) -> list[Example]:
+        """One step for all the messages at a time, which keeps the CPU's caches warm."""
+        if self._by_key.size + _BYTES_A_NAME * len(self._given_names) > self._cache_bytes:
             self.reset()
         if self._settings.kind in MEASURE_KINDS:
             from nbspam.text.measures import MEASURES, measure
 
-            return Example(unpacked(packed_keys([name.encode() for name in MEASURES])), measure(message))
-        words, own, transit = self._by_key.features(message)
+            keys = unpacked(packed_keys([name.encode() for name in MEASURES]))
+            return [Example(keys, measure(message)) for message in messages]
+        return list(map(self._example, *self._by_key.features(messages)))
+
+    def _example(self, words: bytes, own: bytes, transit: bytes) -> Example:
         both = array("Q", words)
         counted = both[::2].tobytes()
         if self._settings.features == "mail":

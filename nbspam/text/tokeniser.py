@@ -17,7 +17,7 @@ from nbspam.text.words import pieces, undisguised, with_placeholders, words
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Collection
+    from collections.abc import Callable, Collection, Sequence
 
 _RAW_BYTES = 64
 _PREFIX_LETTERS = 4
@@ -45,35 +45,51 @@ class Tokeniser:
         self._terms = Memo[str, bytes](lambda term: self._named(term_features(term), term), _UNBOUNDED)
         self._routes = Memo(self._route, _UNBOUNDED)
 
-    def features(self, message: Message) -> tuple[bytes, bytes, bytes]:
-        """Each word's stem and then its prefix, in order; the author's other features; and those of the journey."""
-        subject, content = self._plain(message.subject), message.content
-        text = f"{subject} {self._plain(content.text)}"
-        lowered, urls = with_placeholders(text.lower())
-        stems = b"".join(map(self._pieces.__getitem__, pieces(lowered)))
+    def features(self, messages: Sequence[Message]) -> tuple[list[bytes], list[bytes], list[bytes]]:
+        """For each message: each word's stem and then its prefix; the author's other features; and the journey's."""
+        bodies = [message.content.text for message in messages]
+        subjects = [self._plain(message.subject) for message in messages]
+        texts = [f"{subject} {self._plain(body)}" for subject, body in zip(subjects, bodies, strict=True)]
+        lowered = [with_placeholders(text.lower()) for text in texts]
+        stems = [b"".join(map(self._pieces.__getitem__, pieces(text))) for text, _ in lowered]
         if not self._mail:
-            return stems, b"", b""
-        chunks = _short_chunks(text)
-        own = [
-            self._raw(b"raw:", chunks),
-            *map(self._shapes.__getitem__, set(chunks.translate(_CLASSES_AND_SPACES).split())),
-            *map(self._subject_pieces.__getitem__, pieces(with_placeholders(subject.lower())[0])),
-            self._raw(b"subject:raw:", _short_chunks(subject)),
-            *[self._links["link", url[:LINK_CHARACTERS]] for url in urls],
-            *[self._links["link", target[:LINK_CHARACTERS]] for target, _ in content.links],
-            *[self._links["image", source[:LINK_CHARACTERS]] for source in content.images],
-            *map(self._names.__getitem__, structure_features(message)),
+            return stems, [b""] * len(messages), [b""] * len(messages)
+        groups = [
+            list(map(self._chunks, texts)),
+            list(map(self._subject, subjects)),
+            list(map(self._structure, messages, [urls for _, urls in lowered])),
+            [self._header(message, by_author=True) for message in messages],
         ]
-        transit = []
+        own = list(map(b"".join, zip(*groups, strict=True)))
+        return stems, own, [self._header(message, by_author=False) for message in messages]
+
+    def _chunks(self, text: str) -> bytes:
+        chunks = _short_chunks(text)
+        shapes = map(self._shapes.__getitem__, set(chunks.translate(_CLASSES_AND_SPACES).split()))
+        return self._raw(b"raw:", chunks) + b"".join(shapes)
+
+    def _subject(self, subject: str) -> bytes:
+        stems = map(self._subject_pieces.__getitem__, pieces(with_placeholders(subject.lower())[0]))
+        return self._raw(b"subject:raw:", _short_chunks(subject)) + b"".join(stems)
+
+    def _structure(self, message: Message, urls: list[str]) -> bytes:
+        content = message.content
+        found = [self._links["link", url[:LINK_CHARACTERS]] for url in urls]
+        found += [self._links["link", target[:LINK_CHARACTERS]] for target, _ in content.links]
+        found += [self._links["image", source[:LINK_CHARACTERS]] for source in content.images]
+        return b"".join([*found, *map(self._names.__getitem__, structure_features(message))])
+
+    def _header(self, message: Message, by_author: bool) -> bytes:
+        found = []
         for field in message.headers.fields:
+            if (field[0] in AUTHOR_FIELDS) != by_author:
+                continue
             if field[0] == b"received":
                 # What follows the route is a queue number and a date.
-                transit.append(self._routes[(field[1].rpartition(b";")[0] or field[1]).partition(b" id ")[0]])
-            elif field[0] in AUTHOR_FIELDS:
-                own.append(self._fields[field])
+                found.append(self._routes[(field[1].rpartition(b";")[0] or field[1]).partition(b" id ")[0]])
             else:
-                transit.append(self._fields[field])
-        return stems, b"".join(own), b"".join(transit)
+                found.append(self._fields[field])
+        return b"".join(found)
 
     def _plain(self, text: str) -> str:
         text = text.replace("\xa0", " ")

@@ -122,9 +122,8 @@ class Setting:
         score = self.nbspam("score", self.maildir), self.bogofilter("-T", "-B", self.maildir, self.maildir / ".Junk")
         show("score", *in_turn(runs, lambda: seconds(score[0]), lambda: seconds(score[1])), "bogofilter")
         print(f"peak memory, train with workers   {total_megabytes(train):10.0f} MB")
-        print(
-            f"peak memory, classify             {max(peak_megabytes(self.nbspam('classify'), file) for file in self.files):10.0f} MB"
-        )
+        largest = max(peak_megabytes(self.nbspam("classify"), file) for file in self.files)
+        print(f"peak memory, classify             {largest:10.0f} MB")
         print(f"model                             {self.model.stat().st_size / 2**20:10.0f} MB")
         return first
 

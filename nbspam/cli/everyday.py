@@ -1,16 +1,43 @@
-"""The work of learn and forget, apart from typer, because a mail client waits while they run."""
+"""The work of score, learn and forget, apart from typer so that their everyday forms need not load it."""
 
-from nbspam.cli.output import plural, print_json, report_problems
-from nbspam.corrections import correct
+from collections.abc import Mapping
+
+from nbspam.cli.output import plural, print_json, report_problems, verdict_fields
 from nbspam.mail.stores.scan import STANDARD_INPUT
-from nbspam.model.file import model_path
+from nbspam.model.file import model_path, read_model
+from nbspam.printable import printable, report
 from nbspam.settings import HAM, SPAM, class_name
 from nbspam.sources import Source, Sources, all_mail
+from nbspam.verdict import training_shortfall
 from nbspam.workers import Workers
 
 
-def correct_and_report(paths: list[str], label: str | None, model: str | None, as_json: bool = False) -> None:
+def score_and_print(
+    paths: list[str],
+    model: str | None = None,
+    as_json: bool = False,
+    thresholds: Mapping[str, float | None] | None = None,
+    workers: Workers | None = None,
+) -> None:
+    stored, sources = read_model(model_path(model)), all_mail(paths)
+    stored.settings = stored.settings.changed(**thresholds or {})
+    for entry, _, verdict in sources.verdicts(stored, workers or Workers()):
+        if as_json:
+            print_json({"path": entry.location} | verdict_fields(verdict))
+        else:
+            spam = verdict.probabilities.get(SPAM, 0)
+            print(f"{verdict.label}\t{spam:.4f}\t{verdict.score:z.2f}\t{printable(entry.location)}")
+    report_problems(sources.problems)
+    if shortfall := training_shortfall(stored):
+        report(shortfall)
+
+
+def correct_and_report(
+    paths: list[str], label: str | None = None, model: str | None = None, as_json: bool = False
+) -> None:
     """Learn the messages as `label`, or forget them if it is None."""
+    from nbspam.corrections import correct
+
     if label is None:
         sources = all_mail(paths)
     else:

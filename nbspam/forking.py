@@ -1,0 +1,71 @@
+"""A joblib backend whose workers are forked.
+
+joblib's own backends each start a fresh interpreter or more, which costs up to a second. Forked workers also inherit
+their work, with any model that it holds, so nothing big is pickled.
+"""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from typing import Any
+
+from joblib import ParallelBackendBase
+
+from nbspam.errors import NbspamError
+
+_work: list[Callable[[Any], Any]] = []
+
+
+def run_inherited(argument: Any) -> Any:
+    """In a worker, call the function that its backend was made with."""
+    return _work[0](argument)
+
+
+def _start_worker(work: Callable[[Any], Any]) -> None:
+    _work.append(work)
+    threading.Thread(target=_leave_with_parent, daemon=True).start()
+
+
+def _leave_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+class ForkBackend(ParallelBackendBase):  # type: ignore[misc]
+    supports_retrieve_callback = True
+
+    def __init__(self, work: Callable[[Any], Any], jobs: int) -> None:
+        super().__init__()
+        self._jobs = jobs
+        self._pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _start_worker, (work,))
+        # The first task forks the workers. They keep Ctrl-C blocked, and are stopped by this process.
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            self._pool.submit(int)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+    def effective_n_jobs(self, n_jobs: int) -> int:
+        return self._jobs
+
+    def submit(self, func: Callable[[], Any], callback: Callable[[Future[Any]], None]) -> Future[Any]:
+        try:
+            future = self._pool.submit(func)
+        except BrokenProcessPool as fault:
+            (future := Future()).set_exception(fault)
+        future.add_done_callback(callback)
+        return future
+
+    def retrieve_result_callback(self, future: Future[Any]) -> Any:
+        try:
+            return future.result()
+        except BrokenProcessPool:
+            raise NbspamError("a worker process was killed, perhaps for want of memory; try --jobs 1") from None
+
+    def terminate(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
