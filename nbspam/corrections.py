@@ -10,6 +10,7 @@ from nbspam.model.file import read_model
 from nbspam.model.state import Model
 from nbspam.model.writing import check_writable, locked, write_model
 from nbspam.settings import Settings
+from nbspam.verdict import training_shortfall
 
 # Given the model's settings and somewhere to put feature names, gives the messages.
 Reader = Callable[[Settings, Callable[[bytes], None]], list[Lesson]]
@@ -22,6 +23,7 @@ class Correction:
     forgotten: int = 0
     unchanged: int = 0
     new_classes: list[str] = field(default_factory=list)
+    unmixed: bool = False  # Whether the classes came one after the other, which leaves the filter untested.
 
 
 def correct(path: str, read: Reader, forget: bool = False) -> Correction:
@@ -37,6 +39,8 @@ def correct(path: str, read: Reader, forget: bool = False) -> Correction:
         if correction.unchanged < len(lessons):
             learner.settle()
             write_model(learner.model, path)
+            untested = learner.model.spam_column() is not None and not learner.model.calibration.messages_tested
+            correction.unmixed = untested and not forget and not training_shortfall(learner.model)
     return correction
 
 

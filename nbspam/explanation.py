@@ -86,10 +86,9 @@ def explain(model: Model, raw: bytes) -> Explanation:
     ranked = sorted(range(len(scores)), key=lambda column: (model.classes[column] != SPAM, -scores[column]))
     first, second = ranked[:2]
     keys, _, terms = score_terms(model, example)
-    contributions = np.array(terms[first])
-    if model.settings.kind != "adaptive" or SPAM not in model.classes:
-        contributions -= terms[second]
-    score = verdict.score if SPAM in model.classes else scores[first] - scores[second]
+    share = 0.5 if model.settings.kind == "adaptive" else 1.0  # Its score is half the lead.
+    contributions = share * np.subtract(terms[first], terms[second])
+    score = verdict.score if SPAM in model.classes else share * (scores[first] - scores[second])
     measured = model.settings.kind in MEASURE_KINDS
     names = {key_of(name): name for name in (MEASURES if measured else extractor.names(message))}
     values = dict(zip(example.keys, example.values or (), strict=False))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from nbspam.learning.lessons import Lesson, interleaved, prepare
 from nbspam.mail.message import Message
 from nbspam.model.file import model_path, read_model
 from nbspam.model.state import Model
@@ -11,11 +12,11 @@ from nbspam.verdict import Verdict, class_scores, decide, message_counts
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
     from os import PathLike
 
     from nbspam.learning.learner import Learner
-    from nbspam.learning.lessons import Lesson
+
+_MOST_WAITING = 50_000
 
 
 class Filter:
@@ -44,6 +45,7 @@ class Filter:
         self._extractor = Extractor(model.settings)
         self._naming_extractor = Extractor(model.settings, keep_names=True)
         self._learner: Learner | None = None
+        self._waiting: dict[int, Lesson] = {}
 
     @classmethod
     def load(cls, path: str | PathLike[str] | None = None) -> Filter:
@@ -57,6 +59,7 @@ class Filter:
         from nbspam.model.writing import locked, write_model
 
         if self._learner:
+            self._learn_waiting()
             self._learner.settle()
             self._naming_extractor.reset()
         with locked(path := model_path(path)):
@@ -65,27 +68,35 @@ class Filter:
     @property
     def messages(self) -> dict[str, int]:
         """How many messages of each class are learnt."""
+        self._learn_waiting()
         return message_counts(self._model)
 
     def classify(self, raw: bytes) -> Verdict:
+        self._learn_waiting()
         example = self._extractor.example(Message(_checked(raw)))
         scores = self._learner.scores(example) if self._learner else class_scores(self._model, example)
         return decide(self._model, scores)
 
     def learn(self, raw: bytes, label: str) -> bool:
-        """Learn a message, or move it to this class. False if it was already learnt as this."""
-        return self._learning().learn(self._lesson(raw, class_name(label)))
+        """Learn a message, or move it to this class. False if it was already learnt as this.
 
-    def learn_all(self, messages: Iterable[tuple[bytes, str]]) -> None:
-        """Learn pairs of message and label, given in any order, in the order that trains best."""
-        from nbspam.learning.lessons import interleaved
-
-        self._learning().learn_all(interleaved(self._lesson(raw, class_name(label)) for raw, label in messages))
+        Messages wait until the filter is next used, and are then mixed as `train` mixes them. So it does no harm to
+        give all the ham first.
+        """
+        lesson, learner = self._lesson(raw, class_name(label)), self._learning()
+        earlier = self._waiting.get(lesson.identity) or learner.ledger.records.get(lesson.identity)
+        if earlier and earlier.label == lesson.label:
+            return False
+        self._waiting[lesson.identity] = lesson
+        if len(self._waiting) >= _MOST_WAITING:
+            self._learn_waiting()
+        return True
 
     def forget(self, raw: bytes) -> bool:
         """Take a message out. False if it was never learnt."""
         lesson = self._lesson(raw, "")
-        return self._learning().forget(lesson.identity, lesson.example)
+        was_waiting = self._waiting.pop(lesson.identity, None) is not None
+        return self._learning().forget(lesson.identity, lesson.example) or was_waiting
 
     def _learning(self) -> Learner:
         from nbspam.learning.learner import Learner
@@ -94,9 +105,12 @@ class Filter:
             self._learner = Learner(self._model)
         return self._learner
 
-    def _lesson(self, raw: bytes, label: str) -> Lesson:
-        from nbspam.learning.lessons import prepare
+    def _learn_waiting(self) -> None:
+        if self._waiting:
+            lessons, self._waiting = interleaved(self._waiting.values()), {}
+            self._learning().learn_all(lessons)
 
+    def _lesson(self, raw: bytes, label: str) -> Lesson:
         [lesson] = prepare(self._naming_extractor, [Message(_checked(raw))], label)
         self._learning().tallies.note_names(self._naming_extractor.take_names())
         return lesson

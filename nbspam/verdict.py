@@ -76,9 +76,9 @@ def spam_score(model: Model, scores: Sequence[float]) -> float:
     column = model.spam_column()
     if column is None:
         return 0.0
-    score = scores[column]
-    if model.settings.kind != "adaptive":
-        score -= plain.log_sum_exp([*scores[:column], *scores[column + 1 :]])
+    rivals = [*scores[:column], *scores[column + 1 :]]
+    adaptive = model.settings.kind == "adaptive"
+    score = plain.margin(scores, column) if adaptive else scores[column] - plain.log_sum_exp(rivals)
     return round(score, _SCORE_DECIMALS) + 0.0
 
 

@@ -5,10 +5,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, make_mailbox, missing, sample
+from helpers import ROOT, make_mailbox, missing, sample, trained
 from hypothesis import HealthCheck, settings
-
-import nbspam
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=150, suppress_health_check=list(HealthCheck)
@@ -42,9 +40,7 @@ def corpora(tmp_path_factory):
 def sample_model(tmp_path_factory):
     """Not to be changed; `model` is a copy."""
     path = tmp_path_factory.mktemp("sample") / "model.joblib"
-    spam_filter = nbspam.Filter()
-    spam_filter.learn_all(sample())
-    spam_filter.save(path)
+    trained(sample()).save(path)
     return path
 
 

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+import nbspam
+
 ROOT = Path(__file__).resolve().parents[1]
 SAMPLE = ROOT / "corpora" / "sample"
 NBSPAM = str(Path(sys.executable).with_name("nbspam"))
@@ -123,3 +125,10 @@ def maildrop(recipe, home, raw):
     rc.chmod(0o600)
     done = subprocess.run([program("maildrop"), rc], input=raw, capture_output=True, cwd=home, env={"HOME": str(home)})
     assert done.returncode == 0, done.stderr
+
+
+def trained(messages, **options):
+    spam_filter = nbspam.Filter(**options)
+    for raw, label in messages:
+        spam_filter.learn(raw, label)
+    return spam_filter

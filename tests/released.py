@@ -3,9 +3,8 @@
 import json
 from hashlib import sha256
 
-from helpers import KINDS, ROOT, SAMPLE
+from helpers import KINDS, ROOT, SAMPLE, trained
 
-import nbspam
 from nbspam.mail.message import Message
 from nbspam.model.file import FORMAT_VERSION
 from nbspam.settings import Settings
@@ -25,8 +24,8 @@ def main():
     folder, expected = ROOT / "tests" / "models", {"fingerprints": fingerprints()}
     learnt = [path for label in ("ham", "spam") for path in sorted((SAMPLE / label).iterdir())[::8]]
     for kind in KINDS:
-        spam_filter = nbspam.Filter(kind=kind, features="mail" if kind == "adaptive" else "text")
-        spam_filter.learn_all((path.read_bytes(), path.parent.name) for path in learnt)
+        messages = [(path.read_bytes(), path.parent.name) for path in learnt]
+        spam_filter = trained(messages, kind=kind, features="mail" if kind == "adaptive" else "text")
         spam_filter.save(folder / f"format-{FORMAT_VERSION}-{kind}.joblib")
         tried = sorted((SAMPLE / "try").iterdir())
         expected[kind] = {

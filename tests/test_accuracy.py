@@ -7,7 +7,7 @@ import re
 
 import numpy as np
 import pytest
-from helpers import indexed, make_mailbox, records
+from helpers import indexed, make_mailbox, records, trained
 from sklearn.metrics import roc_auc_score
 
 import nbspam
@@ -22,12 +22,6 @@ STREAMS = {
     "enron2/index": 0.022,
     "enron3/index": 0.025,
 }
-
-
-def trained(messages, **options):
-    spam_filter = nbspam.Filter(**options)
-    spam_filter.learn_all(messages)
-    return spam_filter
 
 
 def catch(spam_filter, spam):

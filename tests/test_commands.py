@@ -18,6 +18,7 @@ from helpers import (
     refusal,
     run,
     topical_mail,
+    trained,
 )
 from scipy.sparse import load_npz
 from sklearn.naive_bayes import MultinomialNB
@@ -61,10 +62,8 @@ def test_frequent_is_not_informative(sample_model):
 
 
 def test_two_of_two_does_not_look_like_two_hundred_of_two_hundred(tmp_path):
-    spam_filter = nbspam.Filter(features="text")
-    spam_filter.learn_all([(mail(f"lunch {'x' * n}", ""), "ham") for n in (1, 2)])
-    spam_filter.learn_all([(mail("prize", "", Message_ID=n), "spam") for n in range(200)])
-    spam_filter.save()
+    ham = [(mail("lunch", "", Message_ID=n), "ham") for n in range(2)]
+    trained(ham + [(mail("prize", "", Message_ID=n), "spam") for n in range(200)], features="text").save()
     rows = {row["feature"]: row for row in records("top-features")}
     assert rows["lunch"]["intervals"]["ham"][0] < 0.3
     assert rows["prize"]["intervals"]["spam"][0] > 0.98

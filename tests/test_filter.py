@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 import pytest
-from helpers import HAM_MESSAGE, KINDS, SPAM_MESSAGE, mail, sample, topical_mail
+from helpers import HAM_MESSAGE, KINDS, SPAM_MESSAGE, mail, sample, topical_mail, trained
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -20,12 +20,6 @@ from nbspam.text.measures import measure
 from nbspam.text.vocabulary import vectorize
 
 THREE_CLASSES = [(raw, topic) for topic in ("work", "personal", "spam") for raw in topical_mail(topic, 40)]
-
-
-def trained(messages, **options):
-    spam_filter = nbspam.Filter(**options)
-    spam_filter.learn_all(messages)
-    return spam_filter
 
 
 def stored(spam_filter, tmp_path):
@@ -142,6 +136,7 @@ def test_a_copy_that_came_another_way_is_forgotten_exactly(kind, tmp_path):
     before = counts_of(spam_filter, tmp_path)
     assert spam_filter.learn(b"Received: from first.example\nX-Route: one\n" + SPAM_MESSAGE, "ham")
     assert not spam_filter.learn(SPAM_MESSAGE, "ham")
+    assert spam_filter.messages == {"ham": 33, "spam": 32}
     assert spam_filter.learn(b"Delivered-To: b@example.org\n" + SPAM_MESSAGE, "spam")
     assert spam_filter.messages == {"ham": 32, "spam": 33}
     assert spam_filter.forget(b"Received: from other.example\n" + SPAM_MESSAGE)

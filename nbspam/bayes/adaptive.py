@@ -36,12 +36,6 @@ def scores_of(evidence: Iterable[Array], classes: int) -> list[float]:
     return [scores[0], -scores[0]] if classes == 2 else scores
 
 
-def margin(scores: Sequence[float], column: int) -> float:
-    """Half the lead of a class over its best rival; with two classes, simply its score."""
-    rivals = [*scores[:column], *scores[column + 1 :]]
-    return (scores[column] - max(rivals)) / 2 if rivals else scores[column]
-
-
 def message_weight(margin: float, features: int) -> int:
     """What to add to the count of each feature of a message that was predicted with this margin."""
     surprise = _LEAST_SURPRISE + sigmoid(WANTED_MARGIN - margin)

@@ -66,6 +66,12 @@ def adaptive(rows: Rows, features: int, totals: Sequence[float], alpha: float) -
     return [0.0] * len(totals), terms
 
 
+def margin(scores: Sequence[float], column: int) -> float:
+    """Half the lead of a class over its best rival; with two classes, simply its score."""
+    rivals = [*scores[:column], *scores[column + 1 :]]
+    return (scores[column] - max(rivals)) / 2 if rivals else scores[column]
+
+
 def size_corrections(own: float, other: float) -> tuple[float, float]:
     """The factors that bring two totals of weight to their mean."""
     return ((own + other) / (2 * own), (own + other) / (2 * other)) if own > 0 and other > 0 else (1.0, 1.0)

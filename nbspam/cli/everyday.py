@@ -49,6 +49,8 @@ def correct_and_report(
         forget=label is None,
     )
     report_problems(sources.problems)
+    if result.unmixed:
+        report("the classes were learnt one after the other; `train --rebuild --ham PATH --spam PATH` does better")
     if as_json:
         print_json({name: getattr(result, name) for name in ("learnt", "moved", "forgotten", "unchanged")})
         return

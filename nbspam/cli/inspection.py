@@ -10,7 +10,7 @@ from nbspam.cli.output import bar, plural, print_json, print_table, verdict_fiel
 from nbspam.cli.train import outlook
 from nbspam.errors import NbspamError
 from nbspam.printable import printable
-from nbspam.settings import MEASURE_KINDS, SPAM
+from nbspam.settings import MEASURE_KINDS
 
 if TYPE_CHECKING:
     from nbspam.explanation import Explanation, Profile
@@ -106,9 +106,8 @@ def explain(
 def _print_evidence(model: "Model", found: "Explanation", count: int) -> None:
     extra = {"gda": ["Value", "Weight"], "gaussian": ["Value"], "multinomial": ["Times"], "dcm": ["Times"]}
     headings = extra.get(model.settings.kind, [])
-    against = "not spam" if found.sides[0] == SPAM and len(model.classes) > 2 else found.sides[1]
     rows: list[list[str]] = []
-    for side, sign in ((found.sides[0], 1), (against, -1)):
+    for side, sign in zip(found.sides, (1, -1), strict=True):
         evidence = [item for item in found.evidence if item.contribution * sign > 0]
         for item in evidence[:count]:
             numbers = [f"{item.value:.3g}", f"{item.weight or 0:+.3f}"][: len(headings)]

@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
-from nbspam.bayes import adaptive
+from nbspam.bayes import adaptive, plain
 from nbspam.bayes.arrays import Array
 from nbspam.errors import NbspamError
 from nbspam.learning.lessons import Lesson
@@ -85,7 +85,10 @@ class Learner:
         for block in _blocks(lessons):
             rows: Sequence[Array | None] = [None] * len(block)
             # A refit drops empty rows, and would take the reserved ones with it.
-            if self.model.settings.scores_from_counts and len(block) >= _FEWEST_FOR_BLOCK:
+            if (
+                self.model.settings.scores_from_counts
+                and len(block) >= _FEWEST_FOR_BLOCK + len(self.tallies.counts) // 20_000
+            ):
                 self._check_room(block[0].label, is_new=False)
                 self._column(block[0].label)
                 rows = self.tallies.counts.reserve([keys_of(lesson.example) for lesson in block])
@@ -116,12 +119,12 @@ class Learner:
         totals, alpha = list(self.model.totals), self.model.settings.alpha
         counts = self.tallies.counts.cells.take(rows, axis=0)[:, 1].astype(float)
         scores = adaptive.class_scores(counts, totals, alpha)
-        margin = adaptive.margin(scores, column)
+        margin = plain.margin(scores, column)
         weight = added = adaptive.message_weight(margin, len(rows))
         for _ in range(_MOST_DOUBLINGS if margin < 0 else 0):
             counts[:, column] += added
             totals[column] += added * len(rows)
-            if adaptive.margin(adaptive.class_scores(counts, totals, alpha), column) >= _CLEAR_MARGIN:
+            if plain.margin(adaptive.class_scores(counts, totals, alpha), column) >= _CLEAR_MARGIN:
                 break
             weight, added = 2 * weight, weight
         return scores, weight

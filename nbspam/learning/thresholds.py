@@ -39,7 +39,9 @@ def calibrate(model: Model, ledger: Ledger) -> Calibration:
     if tested:
         threshold = budget_threshold(axis, spam, weights, line, model.settings.max_false_alarms)
     else:
-        threshold = _score_at(line, _UNTESTED_SPAM_LOG_ODDS)
+        # One class was learnt after all of the other, and the scores lean its way.
+        usual_spam = float(np.quantile(axis[spam], 0.25)) if spam.any() else 0.0
+        threshold = max(_score_at(line, _UNTESTED_SPAM_LOG_ODDS), usual_spam)
     spam_threshold, ham_threshold = max(threshold, _score_at(line, 0)), _score_at(line, _HAM_LOG_ODDS)
     if not adaptive:
         # Their probabilities are the plain posterior, and a verdict must not contradict it.

@@ -4,9 +4,11 @@ from itertools import count as numbers_from
 
 import numpy as np
 
-from nbspam.bayes.arrays import Array, sorted_distinct
-from nbspam.model.index import Index, positions
+from nbspam.bayes.arrays import Array
+from nbspam.model.index import Index, distinct_keys, positions
 from nbspam.model.state import Table
+
+_RUN = 64  # Messages whose keys fit in the CPU's cache together.
 
 
 def view(array: Array) -> memoryview:
@@ -55,12 +57,14 @@ class Counts:
     def reserve(self, groups: list[Array]) -> list[Array]:
         """The rows of many messages' keys. They hold until the next `reserve` or `settle`."""
         self._sort_in_recent()
-        # Most keys repeat within a few hundred messages, and short sorts stay in the cache.
-        runs = [sorted_distinct(np.concatenate(groups[at : at + 256])) for at in range(0, len(groups), 256)]
-        distinct = sorted_distinct(np.concatenate(runs))
+        runs = [groups[start : start + _RUN] for start in range(0, len(groups), _RUN)]
+        distinct = distinct_keys(map(np.concatenate, runs))
         places, present = positions(self.keys, distinct)
         self._insert(places[~present], distinct[~present])
-        return list(map(Index(self.keys).find, groups))
+        index, rows = Index(self.keys), []
+        for run in runs:
+            rows += np.split(index.find(np.concatenate(run)), np.cumsum([len(keys) for keys in run])[:-1])
+        return rows
 
     def add(self, rows: Array, column: int, weights: Array | int) -> int:
         """Put one message in, and return the weight added."""
