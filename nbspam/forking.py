@@ -8,14 +8,16 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from multiprocessing.connection import wait
 from typing import Any
 
 from joblib import ParallelBackendBase
 
-from nbspam.errors import NbspamError
+from nbspam.printable import report
 
 _work: list[Callable[[Any], Any]] = []
 
@@ -43,10 +45,13 @@ class ForkBackend(ParallelBackendBase):  # type: ignore[misc]
         super().__init__()
         self._jobs = jobs
         self._pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _start_worker, (work,))
+        self._stopping = False
+        self._watcher = threading.Thread(target=self._watch, daemon=True)
         # The first task forks the workers. They keep Ctrl-C blocked, and are stopped by this process.
         before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         try:
             self._pool.submit(int)
+            self._watcher.start()
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
@@ -54,18 +59,30 @@ class ForkBackend(ParallelBackendBase):  # type: ignore[misc]
         return self._jobs
 
     def submit(self, func: Callable[[], Any], callback: Callable[[Future[Any]], None]) -> Future[Any]:
-        try:
+        with self._workers_alive():
             future = self._pool.submit(func)
-        except BrokenProcessPool as fault:
-            (future := Future()).set_exception(fault)
         future.add_done_callback(callback)
         return future
 
     def retrieve_result_callback(self, future: Future[Any]) -> Any:
-        try:
+        with self._workers_alive():
             return future.result()
-        except BrokenProcessPool:
-            raise NbspamError("a worker process was killed, perhaps for want of memory; try --jobs 1") from None
 
     def terminate(self) -> None:
+        self._stopping = True
         self._pool.shutdown(cancel_futures=True)
+
+    @contextmanager
+    def _workers_alive(self) -> Iterator[None]:
+        try:
+            yield
+        except BrokenProcessPool:
+            self._watcher.join()
+            raise
+
+    def _watch(self) -> None:
+        """A worker killed in mid-reply leaves the pool unable even to stop. No model is being written, so leave."""
+        wait([worker.sentinel for worker in multiprocessing.active_children()])
+        if not self._stopping:
+            report("a worker process was killed, perhaps for want of memory; try --jobs 1")
+            os._exit(1)

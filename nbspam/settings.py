@@ -13,7 +13,7 @@ MEASURE_KINDS = ("gda", "gaussian")
 FEATURE_SETS = ("mail", "text")
 ESTIMATES = ("mean", "map", "mle")
 # Fixed once a model has learnt something.
-LEARNING_SETTINGS = ("kind", "features", "stemmer", "alpha", "estimate", "select", "min_df")
+LEARNING_SETTINGS = ("kind", "features", "stemmer", "alpha", "estimate", "select", "min_df", "max_features")
 MOST_CLASSES = 250
 
 
@@ -64,7 +64,7 @@ class Settings:
     @property
     def scores_from_counts(self) -> bool:
         """Whether the counts are all that scoring needs. Otherwise it needs parameters fitted to them."""
-        return self.kind == "adaptive" and self.select is None and self.min_df == 1
+        return self.kind == "adaptive" and (self.select, self.min_df, self.max_features) == (None, 1, None)
 
 
 def _choice(name: str, value: str, choices: tuple[str, ...]) -> str:

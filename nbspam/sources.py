@@ -16,7 +16,7 @@ from nbspam.learning.lessons import Lesson
 from nbspam.mail.message import Message
 from nbspam.mail.stores.compression import chunks_of
 from nbspam.mail.stores.entry import Entry, read_message, unwrapped_message
-from nbspam.mail.stores.roles import SKIP, name_parts, role_of
+from nbspam.mail.stores.roles import SKIP, name_parts, names_folder, role_of
 from nbspam.mail.stores.scan import STANDARD_INPUT, check_exists, scan
 from nbspam.model.state import Model
 from nbspam.settings import HAM, SPAM, UNSURE, Settings, class_name
@@ -38,6 +38,7 @@ class Folder:
     names: tuple[str, ...]  # Below the store.
     label: str
     home: str = ""  # Where recipes should file this class, relative to the mailbox; "" if that is not known.
+    by_default: bool = False  # Ham only because nothing says otherwise, as an inbox is.
     messages: int = 0
     deleted: int = 0
     unreadable: int = 0
@@ -108,6 +109,10 @@ class Sources:
         if not allow_empty:
             self.check_not_empty()
 
+    def unused_roles(self) -> list[str]:
+        places = [(*name_parts(os.path.basename(os.path.abspath(each.store))), *each.names) for each in self.folders]
+        return [name for name in self.roles if not any(names_folder(name, place) for place in places)]
+
     def skipped(self) -> int:
         return sum(folder.messages for folder in self.folders if folder.label == SKIP)
 
@@ -150,9 +155,10 @@ class Sources:
         # A Maildir++ subfolder that is given by itself still belongs to the mailbox above it.
         home = inside if source.label is None else name_parts(store) if store.startswith(".") else ()
         printable = all(map(str.isprintable, home))
-        return Folder(source.path, inside, self._label(source, entry), "/".join(home) * printable)
+        label = self._label(source, entry)
+        return Folder(source.path, inside, label or HAM, "/".join(home) * printable, by_default=label is None)
 
-    def _label(self, source: Source, entry: Entry) -> str:
+    def _label(self, source: Source, entry: Entry) -> str | None:
         inside = entry.folder[1:]
         if self.every_folder:
             return HAM
@@ -167,7 +173,7 @@ class Sources:
             return role
         if self.by_folder and inside:
             return self._class_of_folder(inside)
-        return HAM
+        return None
 
     def _name_class(self, names: tuple[str, ...]) -> str:
         names = names[names[0].lower() == "inbox" :]

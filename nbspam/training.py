@@ -130,12 +130,16 @@ def _learn(model: Model, copies: dict[int, list[_Copy]], names: list[bytes]) -> 
     from nbspam.learning.learner import Learner
 
     learner, training = Learner(model), Training(model, changed=True)
-    ledger, lessons = learner.ledger, []
+    ledger, lessons, filed = learner.ledger, [], {}
     for identity, found in copies.items():
         copy = _deciding_copy(ledger, identity, found)
         if copy is None or copy.lesson is None:
             continue
         folder, record = copy.folder, ledger.records.get(identity)
+        filed[identity] = key_of(folder.label)
+        # Lying in the inbox does not contradict what `learn` was told.
+        if record and not record.filed and folder.by_default:
+            continue
         lessons.append(copy.lesson._replace(label=folder.label))
         folder.new += record is None
         folder.moved += record is not None and record.label != folder.label
@@ -149,8 +153,8 @@ def _learn(model: Model, copies: dict[int, list[_Copy]], names: list[bytes]) -> 
         learner.tallies.note_names(packed)
     names.clear()
     learner.learn_all(interleaved(lessons))
-    for lesson in lessons:
-        ledger.records[lesson.identity] = ledger.records[lesson.identity]._replace(filed=key_of(lesson.label))
+    for identity, class_key in filed.items():
+        ledger.records[identity] = ledger.records[identity]._replace(filed=class_key)
     ledger.sightings = {seen: identity for seen, identity in ledger.sightings.items() if identity not in copies}
     ledger.sightings |= {copy.fingerprint: identity for identity, found in copies.items() for copy in found}
     learner.settle()

@@ -114,14 +114,16 @@ def split_verdict(raw):
 def procmail(recipe, home, raw):
     """Deliver to home/Maildir with an rc file of our own."""
     rc = home / "procmailrc"
-    rc.write_text(f'SHELL=/bin/sh\nMAILDIR="{home}/Maildir"\nDEFAULT="{home}/Maildir/"\nORGMAIL=$DEFAULT\n{recipe}')
+    # procmail takes HOME from the password file, not from its environment.
+    settings = f'SHELL=/bin/sh\nHOME="{home}"\nMAILDIR="$HOME/Maildir"\nDEFAULT="$MAILDIR/"\nORGMAIL="$DEFAULT"\n'
+    rc.write_text(settings + recipe)
     done = subprocess.run([program("procmail"), "-m", rc], input=raw, capture_output=True, env={"HOME": str(home)})
     assert done.returncode == 0, done.stderr
 
 
 def maildrop(recipe, home, raw):
     rc = home / "mailfilter"
-    rc.write_text(f'SHELL="/bin/sh"\nDEFAULT="{home}/Maildir/"\n{recipe}\nto "$DEFAULT"\n')
+    rc.write_text(f'SHELL="/bin/sh"\nHOME="{home}"\nDEFAULT="{home}/Maildir/"\n{recipe}\nto "$DEFAULT"\n')
     rc.chmod(0o600)
     done = subprocess.run([program("maildrop"), rc], input=raw, capture_output=True, cwd=home, env={"HOME": str(home)})
     assert done.returncode == 0, done.stderr

@@ -30,5 +30,6 @@ MONSTERS = {
         + b"</style>"
         + b"".join(b"<p class=c%d>x</p>" % n for n in range(20_000))
     ),
+    "500,000 decomposing marks": lambda: HEAD + b"\n" + ("a" + "\u0f73" * 499_000).encode(),
     "1,000,000 combining marks": lambda: HEAD + b"\n" + ("a" + "\u0301\u0316" * 500_000).encode(),
 }

@@ -60,6 +60,12 @@ def test_false_alarms_catch_and_calibration(corpora):
     assert max(result["calibration_error"] for result in results) <= 0.02
 
 
+def test_a_small_vocabulary_keeps_near_the_budget(corpora):
+    [result] = records("evaluate", corpora / "spamassassin" / "index-shuffled", "--method", "holdout", "--select", 500)
+    assert result["confusion"]["ham"]["spam"] <= 10
+    assert result["accuracy_percent"] > 95
+
+
 def test_audit_finds_flipped_labels(corpora, tmp_path):
     messages, wrong = flipped(indexed(corpora / "spamassassin" / "index-shuffled"))
     suspects = records("audit", make_mailbox(tmp_path / "Maildir", messages), "-n", 40)

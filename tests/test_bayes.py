@@ -101,6 +101,14 @@ def test_gaussian_models_match_scikit_learn(counts):
         assert ours.fit(X, y).predict_proba(X) == pytest.approx(theirs.fit(X, y).predict_proba(X), abs=1e-6)
 
 
+@pytest.mark.parametrize("classifier", CLASSIFIERS[3:])
+def test_gaussian_models_do_not_mind_a_large_offset(counts, classifier):
+    X, y = counts[0].toarray(), counts[1]
+    assert classifier().fit(X + 1e8, y).predict_proba(X + 1e8) == pytest.approx(
+        classifier().fit(X, y).predict_proba(X), abs=1e-5
+    )
+
+
 def test_gda_is_a_logistic_model_even_when_singular(counts):
     X, y = np.log1p(counts[0].toarray()), counts[1] == "a"
     padded = np.column_stack([X, X[:, 0] * 1000, np.full(len(X), 0.3)])

@@ -129,6 +129,7 @@ def test_evaluate_compares_draws_and_leaves_the_model_alone(mailbox, model, tmp_
     printed = run("evaluate", mailbox, "--method", "holdout", "--plot", tmp_path / "curves.png").stdout.decode()
     assert all(word in printed for word in ("(1-ROCA)%", "Log loss", "Called unsure", "Score from", "█"))
     assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
+    make_maildir(mailbox / ".Copies", [path.read_bytes() for path in (SAMPLE / "ham").iterdir()])
     assert records("evaluate", mailbox)[0]["messages"] == 24
     assert model.read_bytes() == before
     assert not (tmp_path / ".nbspam").exists()

@@ -188,3 +188,26 @@ def test_unsafe_class_names_are_refused(label):
 def test_bad_settings_are_refused(options):
     with pytest.raises(nbspam.SettingsError, match=next(iter(options))):
         nbspam.Filter(**options)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_only_message_can_be_moved_and_forgotten(kind, tmp_path):
+    spam_filter = nbspam.Filter(kind=kind)
+    for label in ("ham", "spam"):
+        spam_filter.learn(HAM_MESSAGE, label)
+        assert spam_filter.messages == {"ham": 0, "spam": 0, label: 1}
+    spam_filter.forget(HAM_MESSAGE)
+    assert counts_of(spam_filter, tmp_path) == []
+
+
+@pytest.mark.parametrize("kind", KINDS[:4])
+def test_max_features_keeps_the_commonest(kind, tmp_path):
+    model = stored(trained(sample(), kind=kind, max_features=50), tmp_path)
+    assert len(model.features_in_use()) == 50
+    assert min(sum(item.profile.messages.values()) for item in explain(model, SPAM_MESSAGE).evidence) > 20
+
+
+def test_a_rare_measure_is_not_informative(tmp_path):
+    messages = [(mail(Message_ID=n), "ham") for n in range(100)]
+    messages += [(mail(Message_ID=-n, **{"Reply_To": "a@b"} if n < 3 else {}), "spam") for n in range(1, 101)]
+    assert top_features(stored(trained(messages, kind="gda"), tmp_path), 1)[0].information < 0.05

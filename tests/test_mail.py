@@ -117,6 +117,12 @@ def test_text_parts_match_the_standard_librarys(corpora):
         '<div style="display:/**/none !important"><p style="display:block">{}</p></div>',
         "<div hidden>{}</div>",
         '<p id="x">{}</p><style>/* c */ h1, #x {{ display: none }}</style>',
+        '<style media="all">.a {{display:none!important}}</style><p class=a style="display:block">{}</p>',
+        '<p style="opacity:0%">{}</p>',
+        '<p style="color:#ffffff00">{}</p>',
+        '<p style="transform:scale(0)">{}</p>',
+        '<p style="position:absolute;clip:rect(0,0,0,0)">{}</p>',
+        '<p style="background:#fff none;color:#fff">{}</p>',
         "<title>{}</title>",
         "<template><p>{}</p></template>",
     ],
@@ -134,6 +140,15 @@ def test_hidden_text_is_left_out(hidden):
         '<style>.m {display:none} @media (min-width:1px) {.m {display:block}}</style><p class="m">jackpot</p>',
         "<style>.never p {display:none}</style><p>jackpot</p>",
         "<!-- <style>p {display:none}</style> --><p>jackpot</p>",
+        '<div style="font-size:0"><font size=3>jackpot',
+        "<style>* {background:#000}</style><font color=white>jackpot",
+        "<style>:root {background:#000}</style><font color=white>jackpot",
+        "<body bgcolor=blue link=white><a href=x>jackpot",
+        '<style>.a {display:block!important}</style><p class=a style="display:none">jackpot',
+        '<style>.a {display:none} .b {display:block}</style><p class="b a">jackpot',
+        '<table><tr><td style="height:1px;overflow:hidden">jackpot',
+        '<span style="text-indent:-999px;left:-999px;position:static">jackpot',
+        '<p title="<style>p{display:none}</style>">jackpot',
         '<p style="mso-hide:all">jackpot</p>',
         '<p style="visibility:hidden"><b style="visibility:visible">jackpot</b></p>',
         '<table><tr><td bgcolor="navy"><font color="white">jackpot</font></td></tr></table>',
@@ -166,4 +181,32 @@ def test_a_body_without_its_blank_line_is_read():
 
 
 def test_text_is_read_up_to_the_limit():
-    assert len(Message(mail("word " * 200_000)).content.text) == limits.TEXT_CHARACTERS
+    assert len(Message(mail("word " * 200_000)).content.text) == limits.TEXT_CHARACTERS // 2
+
+
+@pytest.mark.parametrize(
+    "raw",
+    [
+        b"Subject: s\njackpot\nhttp://a.example/",
+        b"broken line\nSubject: s\nContent-Transfer-Encoding: base64\n\namFja3BvdA==",
+        mail(
+            "--xy\nContent-Transfer-Encoding: base64\n\namFja3BvdA==", Content_Type="multipart/mixed; boundary=xy (c)"
+        ),
+        mail("--xy\nX: y\n\njackpot", Content_Type="multipart/mixed; boundary*0=x; boundary*1=y"),
+        mail("<b>jackpot</b>", Content_Type="text/html, charset=utf-8"),
+        mail("jackpot", Content_Type="text/plain; charset=iso-2022-kr"),
+        mail("ICBqYWNrcG90\n-- \nlist footer", Content_Transfer_Encoding="base64"),
+        html_mail(f'<img src="data:image/png;base64,{"A" * 5_000_000}">jackpot'),
+    ],
+    ids=range(8),
+)
+def test_broken_or_bloated_mail_still_shows_its_text(raw):
+    assert visible(raw)[0] == "jackpot"
+
+
+@pytest.mark.parametrize("kind", ["text/plain", "text/html", "text/csv; name=a.csv"])
+def test_a_pitch_after_huge_text_parts_is_read(kind):
+    huge = f"--b\nContent-Type: {kind}\n\n{'some words ' * 900_000}\n"
+    assert (
+        visible(mail(f"{huge * 3}--b\n\njackpot\n--b--", Content_Type="multipart/mixed; boundary=b"))[-1] == "jackpot"
+    )

@@ -152,6 +152,13 @@ def test_sieve_files_mail_and_learns_from_moves(dovecot):
         assert tuple(learnt(dovecot.home / ".nbspam" / "model.joblib").values()) == counts, said
 
 
+def test_the_sieve_learner_knows_the_users_own_trash(tmp_path):
+    make_maildir(tmp_path / "Post" / ".Papierkorb")
+    commands = run("recipe", "sieve", "--part", "commands", "--maildir", tmp_path / "Post").stdout
+    subprocess.run(["sh", "-e"], input=commands, check=True)
+    assert '"Papierkorb"' in (tmp_path / ".nbspam" / "sieve" / "learn.sieve").read_text()
+
+
 def suggestion(tmp_path, examples, others, *options, command=run):
     make_maildir(tmp_path / "examples", examples)
     make_maildir(tmp_path / "among", others)
@@ -160,7 +167,7 @@ def suggestion(tmp_path, examples, others, *options, command=run):
 
 @pytest.mark.parametrize(
     ("field", "value"),
-    [(b"list-id", b"<fork.xent.com>"), (b"list-id", b"<ilug.linux.ie>"), (b"from", b"<tim.one@comcast.net>")],
+    [(b"list-id", b"<fork.xent.com>"), (b"list-id", b"<ilug.linux.ie>"), (b"from", b"tomwhore@slack.net")],
 )
 def test_a_rule_from_four_real_posts(corpora, tmp_path, field, value):
     messages = [raw for raw, _ in indexed(corpora / "spamassassin" / "index-shuffled")]

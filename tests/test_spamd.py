@@ -87,6 +87,7 @@ def test_spamc_with_every_verb(daemon, model):
     assert daemon.spamc("--headers") == (0, processed)
     crlf = HAM_MESSAGE.replace(b"\n", b"\r\n")
     assert without_our_fields(daemon.spamc("--headers", raw=crlf)[1]) == crlf
+    assert daemon.spamc("--headers", raw=b"\nbody\n\nmore\n")[1].endswith(b"\n\nbody\n\nmore\n")
     assert [daemon.spamc("-c", raw=raw)[0] for raw in (SPAM_MESSAGE, HAM_MESSAGE)] == [1, 0]
     assert daemon.spamc("-y") == (0, b"NBSPAM_SPAM")
     assert b"X-Nbspam: spam" in daemon.spamc("-r")[1]

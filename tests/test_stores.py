@@ -180,7 +180,7 @@ def test_a_file_renamed_in_mid_scan_is_followed(tmp_path):
         ),
         ("skip", "Sent|Draft|Trash|Bin|Deleted Items|All Mail|Unsure|Papierkorb|Удаленные|Éléments envoyés"),
         ("ham", "Spam.Not spam"),
-        (None, "Inbox|Spambayes|Junkyard|Sentinel|Binary|Anti-spam|2024"),
+        (None, "Inbox|Spambayes|Junkyard|Sentinel|Binary|Anti-spam|2024|ToDo"),
     ],
 )
 def test_folder_roles(role, names):
@@ -194,3 +194,11 @@ def test_each_folder_gets_a_safe_class_of_its_own(tmp_path):
     labels = {label for _, label in labelled(tmp_path, by_folder=True)[0]}
     assert len(labels) == len(names)
     assert labels >= {"ham", "spam", "work", "lists-sp-massassin", "a-b", "x"}
+
+
+@pytest.mark.parametrize("name", ["2023", "subscriptions", "Courier", "mail.dat"])
+def test_an_mbox_is_read_whatever_its_name_or_neighbours(tmp_path, name):
+    (tmp_path / "new").mkdir()
+    patch = mail(f"see:\n\nFrom {'a' * 40} Mon Sep 17 00:00:00 2001\nFrom: a@example.com")
+    (tmp_path / name).write_bytes(mbox([ONE, patch]).replace(b">From a", b"From a"))
+    assert labelled(tmp_path) == labelled(tmp_path / name) == expected(ham=[ONE, patch])

@@ -50,6 +50,7 @@ def test_awkward_messages(case):
         ("할인쿠폰 ฟรี", "할인 인쿠 쿠폰 ฟร รี"),
         ("हिन्दी cafe\u0301", "हिन्दी café"),
         ("🅵🆁🅴🅴 ⓒⓐⓢⓗ brand™ ja\u2060ck\ufe0fpot", "free cash brand jackpot"),
+        ("v\u0336i\u0336p\u0336 lօan", "vip loan"),
         ("a" * 65 + " short", "short"),
     ],
 )

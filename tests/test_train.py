@@ -169,3 +169,21 @@ def test_a_terminal_gets_a_progress_bar(mailbox):
     ours, theirs = pty.openpty()
     subprocess.run([NBSPAM, "train", mailbox], stderr=theirs, env=os.environ | {"TERM": "xterm"}, check=True)
     assert b"Reading mail" in os.read(ours, 4096)
+
+
+def test_a_correction_made_before_train_first_sees_the_message(mailbox, home_model):
+    run("train", mailbox)
+    for folder, raw, label in ((mailbox, SPAM_MESSAGE, "spam"), (mailbox / ".Junk", HAM_MESSAGE, "ham")):
+        (folder / "new" / "fresh").write_bytes(raw)
+        run("learn", "--as", label, stdin=raw)
+    # The inbox says nothing of a message's class, and Junk does.
+    assert [changes(mailbox), changes(mailbox), learnt(home_model)] == [(0, 1), (0, 0), {"ham": 32, "spam": 34}]
+
+
+def test_mistakes_that_would_pass_unnoticed_are_pointed_out(mailbox):
+    assert b"matches no folder" in run("train", mailbox, "--dry-run", "--role", "Nope=spam").stderr
+    assert run("train", mailbox, "--dry-run", "--role", "junk=skip").stderr == b""
+    run("learn", "--as", "ham", SAMPLE / "ham")
+    assert b"--rebuild" in run("learn", "--as", "spam", SAMPLE / "spam").stderr
+    assert b"--rebuild" in run("train", mailbox).stdout
+    assert b"about 0% of spam" in run("train", mailbox, "--rebuild", "--ham-threshold", 50).stdout

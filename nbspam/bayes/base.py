@@ -135,6 +135,15 @@ class MomentClassifier(Classifier):
     """For continuous features: keeps each class's sums and sums of products."""
 
     means_: Floats
+    # Sums are taken about this point, since squares of values far from zero would lose their precision.
+    _origin: Floats | float = 0.0
+
+    def partial_fit(
+        self, X: Matrix, y: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        if not self._statistics and len(X := self._checked(X)):
+            self._origin = X[0].copy()
+        return super().partial_fit(X, y, classes, sample_weight)
 
     def _prepared(self, X: Matrix) -> Floats:
         dense: Floats = X.toarray().astype(float) if sparse.issparse(X) else X

@@ -18,13 +18,15 @@ class GaussianNB(MomentClassifier):
         self.var_smoothing = var_smoothing
 
     def _count(self, X: Matrix, weights: Floats) -> list[Matrix]:
+        X = X - self._origin
         return [weights @ X, weights @ X**2]
 
     def _derive(self, *statistics: Matrix) -> None:
-        self.means_, squares = map(self._per_message, statistics)
+        means, squares = map(self._per_message, statistics)
+        self.means_ = means + self._origin
         shares = self.class_count_ / self.class_count_.sum()
-        largest = (shares @ squares - (shares @ self.means_) ** 2).max(initial=0) or 1.0
-        self.variances_ = np.maximum(squares - self.means_**2, 0) + self.var_smoothing * largest
+        largest = (shares @ squares - (shares @ means) ** 2).max(initial=0) or 1.0
+        self.variances_ = np.maximum(squares - means**2, 0) + self.var_smoothing * largest
 
     def _log_likelihood(self, X: Matrix) -> Floats:
         distances = [

@@ -14,21 +14,23 @@ class GDA(MomentClassifier):
     covariance_: Floats
 
     def _count(self, X: Matrix, weights: Floats) -> list[Matrix]:
+        X = X - self._origin
         return [weights @ X, (X.T * weights) @ X]
 
     def _derive(self, *statistics: Matrix) -> None:
         sums, products = map(np.asarray, statistics)
-        self.means_ = self._per_message(sums)
+        means = self._per_message(sums)
+        self.means_ = means + self._origin
         second_moments = products.sum(axis=0) / self.class_count_.sum()
-        self.covariance_ = second_moments - sums.T @ self.means_ / self.class_count_.sum()
+        self.covariance_ = second_moments - sums.T @ means / self.class_count_.sum()
         # Invert the correlations, so that what counts as singular does not depend on the features' units.
         variances = np.diag(self.covariance_)
         varies = variances > _NEGLIGIBLE * np.diag(second_moments)
         scale = np.where(varies, 1 / np.sqrt(np.where(varies, variances, 1)), 0)
         scaling = np.outer(scale, scale)
         precision = np.linalg.pinv(self.covariance_ * scaling, rcond=100 * _NEGLIGIBLE, hermitian=True) * scaling
-        self._weights: Floats = self.means_ @ precision
-        self._offsets: Floats = -(self._weights * self.means_).sum(axis=1) / 2
+        self._weights: Floats = means @ precision
+        self._offsets: Floats = -(self._weights * (means / 2 + self._origin)).sum(axis=1)
 
     def _log_likelihood(self, X: Matrix) -> Floats:
         # The quadratic term and the normaliser are the same for every class, and are left out.

@@ -52,7 +52,7 @@ Estimate = Annotated[
 MinDf = Annotated[
     int | None, Option("--min-df", metavar="N", help="Use only features that N messages have. Default: 1.")
 ]
-MaxFeatures = Annotated[int | None, Option("--max-features", metavar="N", help="Keep at most N features.")]
+MaxFeatures = Annotated[int | None, Option("--max-features", metavar="N", help="Use only the N commonest features.")]
 MaxFalseAlarms = Annotated[
     float | None,
     Option("--max-false-alarms", metavar="SHARE", help="Share of good mail that may be called spam. Default: 0.001."),

@@ -82,6 +82,8 @@ def _survey_only(sources: "Sources", as_json: bool) -> None:
 
 
 def _print_folders(sources: "Sources", as_json: bool, learnt: bool) -> None:
+    for name in sources.unused_roles():
+        report(f"warning: --role {name} matches no folder")
     columns = ["messages", *["new", "moved"] * learnt, "deleted", "unreadable"]
     if as_json:
         for folder in sources.folders:
@@ -103,7 +105,7 @@ def outlook(model: "Model") -> str:
     if model.spam_column() is None:
         return "It has no spam, so it will only sort mail. `nbspam evaluate` tells how well to expect that to go."
     if not calibration.messages_tested:
-        return "It could test too few messages to know what to expect, so its threshold is cautious."
+        return "It learnt one class after the other and could not test itself; `nbspam train --rebuild` will do better."
     lines = [
         f"Expect it to catch about {calibration.expected_catch:.0%} of spam,"
         f" with {calibration.expected_false_alarms:.2%} false alarms,"

@@ -30,9 +30,9 @@ def compare(
         if not results or results[-1].settings.kind != settings.kind:
             found = labelled_lessons(sources, settings, workers)
             lessons = [lesson for lesson, _, _ in found]
-            # A corpus's index gives the order of arrival.
+            # A corpus's index gives the stream as it arrived. In a store, a second copy would be judged by its twin.
             if not all(entry.label for _, entry, _ in found):
-                lessons = interleaved(lessons)
+                lessons = interleaved({lesson.identity: lesson for lesson in lessons}.values())
         title = settings.kind if settings.select is None else f"{settings.kind} {settings.select}"
         trials = protocol(settings, lessons)
         learning = online(settings, lessons, warm_up=1) if curves and protocol is not online else trials

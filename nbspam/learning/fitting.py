@@ -36,15 +36,18 @@ def fit(model: Model, counts: Counts, bursts: Counts) -> None:
 
 def _vocabulary(model: Model, counts: Counts) -> Array:
     settings = model.settings
-    rows = np.flatnonzero(counts.holders() >= settings.min_df)
+    holders = counts.holders()
+    rows = np.flatnonzero(holders >= settings.min_df)
+    if settings.max_features is not None:
+        rows = rows[_best(holders[rows], settings.max_features)]
     if settings.select is None:
         return rows
     information = presence_information(counts.cells[rows, 0].T, np.array(model.messages, float), settings.alpha)
     return np.asarray(rows[_best(information, settings.select)])
 
 
-def _best(information: Floats, count: int | None) -> Array:
-    return np.sort(np.argsort(-information, kind="stable")[:count])
+def _best(merit: Array, count: int | None) -> Array:
+    return np.sort(np.argsort(-merit, kind="stable")[:count])
 
 
 def _fit_counts(model: Model, counts: Counts, bursts: Counts, chosen: Array) -> tuple[Array, Array]:
@@ -78,8 +81,10 @@ def measure_bells(model: Model, chosen: Array) -> GaussianNB:
 
 
 def measure_information(model: Model) -> Floats:
+    """With one variance for all classes, or a rare measure that one class happens to lack would look decisive."""
     bells = measure_bells(model, np.arange(len(MEASURES)))
-    return gaussian_information(bells.means_, bells.variances_, bells.class_count_)
+    pooled = np.average(bells.variances_, axis=0, weights=bells.class_count_)
+    return gaussian_information(bells.means_, np.broadcast_to(pooled, bells.means_.shape), bells.class_count_)
 
 
 def _fit_measures(model: Model) -> tuple[Array, Array, Array]:

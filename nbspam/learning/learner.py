@@ -4,12 +4,15 @@ import math
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from nbspam.bayes import adaptive, plain
 from nbspam.bayes.arrays import Array
 from nbspam.errors import NbspamError
 from nbspam.learning.lessons import Lesson
 from nbspam.learning.tallies import Tallies
 from nbspam.learning.thresholds import calibrate
+from nbspam.model.index import positions
 from nbspam.model.ledger import MOST_MESSAGES, Ledger, Record
 from nbspam.model.state import Model
 from nbspam.settings import MOST_CLASSES, SPAM
@@ -61,18 +64,15 @@ class Learner:
         self._check_room(lesson.label, is_new=earlier is None)
         self.forget(lesson.identity, lesson.example)
         model, example = self.model, lesson.example
-        if model.settings.scores_from_counts:
-            column = self._column(lesson.label)
-        else:
+        if model.settings.kind != "adaptive":
             self._refit(_REFIT_SHARE)
             held_out = self._held_out(class_scores(model, example), lesson.label)
+            column, weight = self._column(lesson.label), 1
+        else:
             column = self._column(lesson.label)
-        weight = 1
-        if model.settings.kind == "adaptive":
             rows = self.tallies.counts.rows(keys_of(example)) if rows is None else rows
-            scores, weight = self._weigh(rows, column)
-            if model.settings.scores_from_counts:
-                held_out = self._held_out(scores, lesson.label)
+            scores, weight = self._weigh(rows[self._in_vocabulary(example)], column)
+            held_out = self._held_out(scores, lesson.label)
         self.tallies.add(example, column, weight, rows)
         transit = keys_of(example)[len(example.keys) - example.transit :].tobytes()
         filed = earlier.filed if earlier else 0
@@ -81,7 +81,9 @@ class Learner:
         return True
 
     def learn_all(self, lessons: Sequence[Lesson]) -> None:
-        """The same as learning each in turn, but faster."""
+        """Learn each in turn, faster than `learn` would."""
+        if self.model.settings.kind == "adaptive" and not self.model.settings.scores_from_counts:
+            self._choose_vocabulary(lessons)
         for block in _blocks(lessons):
             rows: Sequence[Array | None] = [None] * len(block)
             # A refit drops empty rows, and would take the reserved ones with it.
@@ -113,6 +115,23 @@ class Learner:
             self._refit(0.0)
         self._recalibrate()
         self.ledger.store(self.model)
+
+    def _choose_vocabulary(self, lessons: Sequence[Lesson]) -> None:
+        """Count the new messages without weight, choose, and take them out again. Weights suit only one vocabulary."""
+        new = {lesson.identity: lesson for lesson in lessons if lesson.identity not in self.ledger.records}.values()
+        for lesson in new:
+            self._check_room(lesson.label, is_new=True)
+            self.tallies.add(lesson.example, self._column(lesson.label), 0)
+        self._changes += len(new)
+        self._refit(0.0)
+        for lesson in new:
+            self.tallies.subtract(lesson.example, self._column(lesson.label), 0, None)
+
+    def _in_vocabulary(self, example: Example) -> Array | slice:
+        """A message must be weighted by the mistakes of the features that will do the scoring."""
+        if self.model.settings.scores_from_counts or not len(self.model.parameters.keys):
+            return slice(None)
+        return positions(np.frombuffer(self.model.parameters.keys, dtype=np.uint64), keys_of(example))[1]
 
     def _weigh(self, rows: Array, column: int) -> tuple[list[float], int]:
         """The adaptive scores of a message, and the weight to learn it with."""

@@ -87,17 +87,15 @@ class Tallies:
     def _most_rows(self) -> int:
         return TABLE_BYTES // (8 + 8 * len(self._model.classes))
 
-    def settle_counts(self, last: bool = False) -> None:
-        """`max_features` waits for the last call, so that a feature has the whole run to earn its place."""
+    def settle_counts(self) -> None:
         model, most = self._model, self._most_rows()
-        wanted = model.settings.max_features if last else None
-        self.counts.settle(min(most, wanted or most), by_weight=model.settings.kind == "adaptive")
+        self.counts.settle(most, by_weight=model.settings.kind == "adaptive")
         self.bursts.settle(most // 4)
         model.totals[:] = self.counts.totals()
         model.moments = view(self._moments.copy())
 
     def settle(self) -> None:
-        self.settle_counts(last=True)
+        self.settle_counts()
         self._settle_names()
         self._model.counts, self._model.bursts = self.counts.table(), self.bursts.table()
 

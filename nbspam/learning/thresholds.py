@@ -46,13 +46,15 @@ def calibrate(model: Model, ledger: Ledger) -> Calibration:
     if not adaptive:
         # Their probabilities are the plain posterior, and a verdict must not contradict it.
         spam_threshold, ham_threshold = math.sinh(min(max(spam_threshold, 1e-6), 700)), 0.0
+        # They also make gross mistakes, which the line takes for misfiled mail. Only one is excused as that.
+        worst = np.sort(scores[~spam])[::-1][1 + int(model.settings.max_false_alarms * (~spam).sum()) :]
+        spam_threshold = max(spam_threshold, float(np.nextafter(worst[0], np.inf)) if len(worst) else 0)
 
     trust = _trust(model)
     temperature = _temperature(_latest(np.array([record.lead for record in records]), share))
     calibration = Calibration(line.slope * trust, line.intercept * trust, temperature, spam_threshold, ham_threshold)
     if tested:
-        chosen = model.settings.spam_threshold
-        called = scores >= (spam_threshold if chosen is None else chosen)
+        called = scores >= calibration.thresholds(model.settings)[1]
         calibration.expected_catch = float(np.average(called[spam], weights=weights[spam]))
         calibration.expected_false_alarms = float(np.average(called[~spam], weights=weights[~spam]))
         calibration.messages_tested = float(len(scores))

@@ -5,6 +5,10 @@ import re
 from nbspam import limits
 
 _PREAMBLE = re.compile(rb"(?>\xef\xbb\xbf|[ \t]*+\n|>?From (?![ \t]*+:).*+\n)*+")
+# A broken line or two in front of what is plainly a header block.
+_DEBRIS = re.compile(
+    rb"(?:(?![!-9;-~]++[ \t]*+:).++\n){1,2}(?=[A-Z][\w-]++: .*+\n(?>[ \t].*+\n)*+[A-Z][\w-]++: )", re.I
+)
 _VERDICT_FIELD = rb"(?im)^x-nbspam[ \t]*+:.*+(?>\n[ \t].*+)*+\n?"
 
 
@@ -15,7 +19,9 @@ def canonical(raw: bytes) -> bytes:
     if b">From " in data:
         data = re.sub(rb"\n>++From ", b"\nFrom ", data)
     # A verdict header goes in front of a byte-order mark or a blank line, so the preamble can follow it too.
-    return data[_preamble_end(data) :].rstrip()
+    data = data[_preamble_end(data) :].rstrip()
+    debris = _DEBRIS.match(data)
+    return data[debris.end() :] if debris else data
 
 
 def lf_line_ends(data: bytes) -> bytes:

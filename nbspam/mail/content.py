@@ -11,6 +11,7 @@ from nbspam.mail.mime import Part
 _BASE64_LINE = r"\n[> \t]{0,16}+[A-Za-z0-9+/]{56,}+={0,2}+[ \t]*+(?=\n)"
 _BASE64_END = r"\n[> \t]{0,16}+=?+(?:[A-Za-z0-9+/=]{4}){1,19}[ \t]*+(?=\n)"
 _BASE64_LINES = re.compile(f"{_BASE64_LINE}(?>{_BASE64_LINE})*+(?:{_BASE64_END}){{0,2}}")
+_EMBEDDED_FILE = r";base64,[A-Za-z0-9+/=\r\n]{1000,}+"
 _UUENCODED_LINES = r"\nbegin [0-7]{3,4} .*+(?>\n[!-M`][ -`]*+(?=\n))++"
 
 
@@ -26,7 +27,7 @@ class Content:
         self.html_characters = 0
         self.encoded_blocks = 0
         self._characters_left = limits.TEXT_CHARACTERS
-        self._html_left = limits.HTML_BYTES
+        self._html_left = limits.HTML_CHARACTERS
         self.text = self._shown(root)
         del self.links[limits.LINKS :], self.images[limits.LINKS :]
 
@@ -51,20 +52,24 @@ class Content:
 
     def _leaf(self, part: Part) -> str:
         is_text = part.content_type.startswith(("text/", "message/")) or part.is_container()
-        if not is_text or part.headers.filename():
+        is_attachment = not is_text or part.headers.filename()
+        if is_attachment:
             self.attachments.append(part)
-        if not is_text or self._characters_left <= 0:
+        room = self._characters_left // 2
+        if is_attachment:
+            room = min(room, limits.ATTACHMENT_CHARACTERS)
+        if not is_text or not room:
             return ""
         if part.content_type == "text/html":
             from nbspam.mail.html import read_html
 
-            text = read_html(part.text(self._html_left), self)
-            self._html_left = max(0, self._html_left - (part.end - part.start))
+            source = re.sub(_EMBEDDED_FILE, "", part.text(4 * limits.HTML_CHARACTERS))[: self._html_left // 2]
+            self._html_left -= len(source)
+            text = read_html(source, self)[:room]
             self.html_characters += len(text)
         else:
             # A character can take three bytes, and quoted-printable triples each.
-            text = part.text(9 * self._characters_left)
-        text = text[: self._characters_left]
+            text = part.text(9 * room)[:room]
         self._characters_left -= len(text)
         return self._without_encoded_blocks(text)
 

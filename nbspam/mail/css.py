@@ -7,6 +7,7 @@ from functools import lru_cache
 
 Declarations = dict[str, str]
 Colour = tuple[int, int, int]
+_Ranked = tuple[bool, tuple[int, ...], str]  # Importance, precedence and value.
 
 _NAMED_COLOURS = {
     "white": "ffffff", "snow": "fffafa", "ivory": "fffff0", "ghostwhite": "f8f8ff", "whitesmoke": "f5f5f5",
@@ -23,12 +24,14 @@ _UNCERTAIN = "?"
 
 
 def declarations(text: str) -> Declarations:
-    found = {}
+    """An important value ends in "!"."""
+    found: Declarations = {}
     for declaration in _without_comments(text).lower().split(";"):
         name, colon, value = declaration.partition(":")
-        if colon:
-            name = name.strip()
-            found["background" if name == "background-color" else name] = value.partition("!")[0].strip()
+        name = "background" if name.strip() == "background-color" else name.strip()
+        value, important, _ = value.partition("!")
+        if colon and (important or not found.get(name, "").endswith("!")):
+            found[name] = value.strip() + important
     return found
 
 
@@ -40,7 +43,8 @@ class Stylesheet:
     """Rules for a tag, class or id. Any other rule may apply on some screens only, so it can only reveal text."""
 
     def __init__(self, text: str) -> None:
-        self._certain: dict[str, Declarations] = {}
+        self._certain: dict[str, dict[str, _Ranked]] = {}
+        self._rules = 0
         self._possible: dict[str, Declarations] = {}
         if not text:
             return
@@ -55,30 +59,39 @@ class Stylesheet:
 
     def _add_rule(self, selectors: str, rule: Declarations, conditional: bool) -> None:
         rule = {name: value for name, value in rule.items() if name in _PROPERTIES}
-        for selector in selectors.split(",") if rule else ():
+        self._rules += 1
+        for selector in selectors.replace(":root", "html").split(",") if rule else ():
             *ancestors, subject = selector.replace(">", " ").split() or [""]
-            if conditional or set(ancestors) - {"html", "body"} or not re.fullmatch(r"\w*(?:[.#][\w-]+)?", subject):
-                for name in re.findall(r"[.#][\w-]+|(?<==)[\"']?[\w-]+", subject) or re.findall(r"^\w+", subject):
-                    key = "." + name[1:] if name[0] in "\"'" else name
-                    self._possible.setdefault(key, {}).update(rule)
-            else:
-                self._certain.setdefault(subject, {}).update(rule)
+            simple = re.fullmatch(r"\*|\w*(?:[.#][\w-]+)?", subject) and {"html", "body"}.issuperset(ancestors)
+            if simple and not conditional:
+                specificity = ("#" in subject, "." in subject, subject[:1].isalpha() + len(ancestors))
+                known = self._certain.setdefault(subject, {})
+                for name, value in rule.items():
+                    ranked = (value.endswith("!"), (False, *specificity, self._rules), value.rstrip("!"))
+                    known[name] = max(ranked, known.get(name, ranked))
+                continue
+            for name in re.findall(r"[.#][\w-]+|(?<==)[\"']?[\w-]+", subject) or re.findall(r"^[\w*]+", subject):
+                self._possible.setdefault("." + name[1:] if name[0] in "\"'" else name, {}).update(rule)
 
     def __bool__(self) -> bool:
         return bool(self._certain or self._possible)
 
     def style(self, tag: str, classes: str, identifier: str, inline: Declarations) -> Declarations:
+        """The cascade: importance, then being inline, then specificity, then order."""
         names = [*("." + name for name in classes.lower().split()[:20]), "#" + identifier.lower()]
-        selectors = [tag, *names, *(tag + name for name in names)]
-        style: Declarations = {}
-        for selector in selectors:
-            style.update(self._certain.get(selector, ()))
-        style.update(inline)
-        for selector in selectors:
-            for name, value in self._possible.get(selector, {}).items():
-                if name == "display" and value != "none":
+        selectors = ["*", tag, *names, *(tag + name for name in names)]
+        best: dict[str, _Ranked] = {
+            name: (value.endswith("!"), (True,), value.rstrip("!")) for name, value in inline.items()
+        }
+        for selector in self._certain.keys() & selectors:
+            for name, ranked in self._certain[selector].items():
+                best[name] = max(ranked, best.get(name, ranked))
+        style = {name: value for name, (_, _, value) in best.items()}
+        for selector in self._possible.keys() & selectors:
+            for name, value in self._possible[selector].items():
+                if name == "display" and value.rstrip("!") != "none":
                     return dict.fromkeys(_PROPERTIES, _UNCERTAIN)
-                if style.get(name) != value and (name in style or name in _INHERITED):
+                if style.get(name) != value.rstrip("!") and (name in style or name in _INHERITED):
                     style[name] = _UNCERTAIN
         return style
 
@@ -86,10 +99,12 @@ class Stylesheet:
 _INHERITED = ("visibility", "font-size", "color", "background", "background-image")
 _PROPERTIES = frozenset(
     (*_INHERITED, "font", "display", "opacity", "overflow", "position", "left", "top", "text-indent")
-).union(("height", "width", "max-height", "max-width", "margin-left"))
+).union(("height", "width", "max-height", "max-width", "margin-left", "clip", "transform"))
 
 
-_REMOVING = frozenset(("display", "opacity", "overflow", "position", "text-indent", "margin-left"))
+_REMOVING = frozenset(("display", "opacity", "overflow", "position", "text-indent", "margin-left", "clip", "transform"))
+_NOT_BOXES = frozenset(("a", "b", "em", "font", "i", "span", "strong", "u"))
+_GROW_TO_FIT = frozenset(("table", "tbody", "td", "th", "tr"))
 
 
 def _pixels(value: str) -> float | None:
@@ -101,19 +116,23 @@ def _below(style: Declarations, names: tuple[str, ...], limit: float) -> bool:
     return any((size := _pixels(style[name])) is not None and size < limit for name in names if name in style)
 
 
-def removes_element(style: Declarations) -> bool:
+def removes_element(tag: str, style: Declarations) -> bool:
     """Whether the style hides an element in a way that nothing inside it can undo."""
-    return not _REMOVING.isdisjoint(style) and (
+    if _REMOVING.isdisjoint(style):
+        return False
+    position = style.get("position")
+    is_out_of_flow = position in ("absolute", "fixed")
+    is_box = is_out_of_flow or style.get("display", "inline" if tag in _NOT_BOXES else "block") != "inline"
+    can_shrink = is_box and tag not in _GROW_TO_FIT and style.get("overflow") == "hidden"
+    return bool(
         style.get("display") == "none"
-        or (not style.get("opacity", "").endswith("%") and _below(style, ("opacity",), 0.05))
-        or (style.get("overflow") == "hidden" and _collapsed(style))
-        or ("position" in style and _below(style, ("left", "top"), _OFF_SCREEN_PIXELS))
-        or _below(style, ("text-indent", "margin-left"), _OFF_SCREEN_PIXELS)
+        or _below(style, ("opacity",), 0.05)
+        or (can_shrink and _below(style, ("height", "width", "max-height", "max-width"), 1.5))
+        or ((is_out_of_flow or position == "relative") and _below(style, ("left", "top"), _OFF_SCREEN_PIXELS))
+        or (is_out_of_flow and re.fullmatch(r"rect\((?:[01](?:px)?[, ]*){4}\)", style.get("clip", "")))
+        or (is_box and (style.get("transform") == "scale(0)" or _below(style, ("text-indent",), _OFF_SCREEN_PIXELS)))
+        or _below(style, ("margin-left",), _OFF_SCREEN_PIXELS)
     )
-
-
-def _collapsed(style: Declarations) -> bool:
-    return _below(style, ("height", "width", "max-height", "max-width"), 1.5)
 
 
 def is_tiny(style: Declarations, inherited: bool) -> bool:
@@ -130,12 +149,13 @@ def _is_size(word: str) -> bool:
 
 
 def is_transparent(value: str) -> bool:
-    return value == "transparent" or bool(value[:4] == "rgba" and re.search(r"[,/]\s*0(?:\.0+)?\s*\)$", value))
+    return bool(re.fullmatch(r"transparent|#\w{6}00|#\w{3}0|(?:rgba|hsla)\(.*[,/]\s*0(?:\.0+)?\s*\)", value))
 
 
 @lru_cache(maxsize=1024)
 def colour(value: str) -> Colour | None:
     """The colour's red, green and blue, or None if it is not a plain one."""
+    value = value.removesuffix(" none")
     value = _NAMED_COLOURS.get(value, value).removeprefix("#")
     if re.fullmatch(r"(?:[0-9a-f]{3}){1,2}", value):
         red, green, blue = bytes.fromhex(value if len(value) == 6 else "".join(2 * digit for digit in value))

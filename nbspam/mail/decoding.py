@@ -7,18 +7,22 @@ import webencodings
 
 _BASE64_ALPHABET = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 _NOT_BASE64 = bytes(set(range(256)).difference(_BASE64_ALPHABET))
-_ENCODED_WORD = rb"=\?([^?\s]{1,64})\?([bBqQ])\?([^?]*+)\?="
+_FOOTER = re.compile(rb"\n(?:-- ?\n|-{8}|_{8})")
+_ENCODED_WORD = rb"=\?([^?\s]{1,64})\?([bBqQ])\?([^?]*+(?:\?(?!=)[^?\s]*+){0,5})\?="
 
 
 def to_text(data: bytes, charset: str = "") -> str:
-    text: str = webencodings.decode(data, webencodings.lookup(charset) or webencodings.UTF8)[0]
+    encoding = webencodings.lookup(charset)
+    # Browsers refuse a few charsets by decoding them to nothing, which would hide even the ASCII in them.
+    known = encoding and encoding.name != "replacement"
+    text: str = webencodings.decode(data, encoding if known else webencodings.UTF8)[0]
     return text
 
 
 def from_base64(data: bytes) -> bytes:
     """Decode base64 that may be cut short, made of several padded chunks, or followed by a list's footer."""
     decoded: list[bytes] = []
-    for chunk in filter(None, data.split(b"=")):
+    for chunk in filter(None, _FOOTER.split(data, 1)[0].split(b"=")):
         digits = chunk.translate(None, _NOT_BASE64)
         if decoded and digits != b"".join(map(bytes.strip, chunk.splitlines())):
             break

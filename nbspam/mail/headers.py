@@ -6,7 +6,8 @@ from nbspam import limits
 from nbspam.mail.decoding import header_text, to_text
 
 # Here and elsewhere a repeated group is atomic, (?>...)*+, because Python before 3.11.5 gets (?:...)*+ wrong.
-_FIELD = re.compile(rb"^([!-9;-~]{1,100}+)[ \t]*+:(.*+(?>\n[ \t].*+)*+)", re.MULTILINE)
+_FIELD = re.compile(rb"^([!-9;-~]{1,100}+)[ \t]*+:(?!//)(.*+(?>\n[ \t].*+)*+)", re.MULTILINE)
+_CONTENT_TYPE = re.compile(rb'"?([\w.+-]++) ?/ ?([\w.+-]++)')
 _PARAMETER = re.compile(rb"""(?<![\w*-])([\w*-]++)\s*+=\s*+(?:"((?>[^"\\]|\\.)*+)"?|([^;]*+))""")
 _MAIL_FIELDS = frozenset(b"from to subject message-id received return-path mime-version content-type".split())
 
@@ -28,8 +29,8 @@ class Headers:
         return not _MAIL_FIELDS.isdisjoint(self._first)
 
     def content_type(self, default: str = "text/plain") -> str:
-        words = self.raw(b"content-type").partition(b";")[0].decode("latin-1").lower().split()
-        return words[0] if words and "/" in words[0] else default
+        found = _CONTENT_TYPE.match(self.raw(b"content-type"))
+        return f"{found[1].decode()}/{found[2].decode()}".lower() if found else default
 
     def parameters(self, name: bytes) -> dict[bytes, bytes]:
         found = _PARAMETER.findall(self.raw(name))
@@ -38,6 +39,12 @@ class Headers:
     def charset(self) -> str:
         words = self.parameters(b"content-type").get(b"charset", b"").decode("latin-1").lower().split()
         return words[0].strip("'\"") if words else ""
+
+    def boundaries(self) -> list[bytes]:
+        """The boundary as given and, since some senders put a comment after an unquoted one, its first word."""
+        parameters = self.parameters(b"content-type")
+        given = parameters.get(b"boundary", b"").rstrip() or _long_parameter(parameters, b"boundary").encode()
+        return list(dict.fromkeys([given, *given.split()[:1]])) if given else []
 
     def filename(self) -> str:
         disposition, content_type = self.parameters(b"content-disposition"), self.parameters(b"content-type")

@@ -20,9 +20,10 @@ _BLOCKS = frozenset(
     summary table td textarea th tr ul xmp""".split()
 )
 _STYLE_ATTRIBUTES = {"color": "color", "text": "color", "bgcolor": "background", "background": "background-image"}
-_ATTRIBUTES = (*_STYLE_ATTRIBUTES, "style", "hidden", "class", "id")
+_ATTRIBUTES = (*_STYLE_ATTRIBUTES, "size", "style", "hidden", "class", "id")
 _STYLING = frozenset(_ATTRIBUTES[:-2])
 _EVENTFUL = frozenset(("a", "area", "form", "img"))
+_NO_RULES = css.Stylesheet("")
 _FEED_CHARACTERS = 4_096
 
 # `hidden` is why the text cannot be seen, or "". The other fields are what an element inherits.
@@ -46,10 +47,14 @@ def read_html(source: str, content: Content) -> str:
 
 
 def _style_rules(source: str) -> str:
-    pattern = r"(?is)<(?:!--.*?(?:-->|\Z)|style\b([^<>]*+)>(.*?)(?:</style|\Z))"
+    """Rules apply to what comes before them too, so they are gathered first. Comments and attributes hold none."""
+    if not re.search("(?i)<style", source):
+        return ""
+    other_tag = r"""[a-z](?>[^<>"']++|"[^"]{0,5000}+"|'[^']{0,5000}+')*+"""
+    pattern = rf"(?is)<(?:!--.*?(?:-->|\Z)|style\b([^<>]*+)>(.*?)(?:</style|\Z)|{other_tag})"
     return "\n".join(
         # A sheet for one medium is as conditional as an @media block.
-        f"@media{{{rules}}}" if "media" in attributes.lower() else rules
+        f"@media{{{rules}}}" if re.search(r"(?i)media(?!\W*+(?:all|screen)\W*+(?:$|type))", attributes) else rules
         for attributes, rules in re.findall(pattern, source)
         if rules
     )
@@ -66,18 +71,18 @@ def _restyled(element: tuple[_Look, css.Stylesheet | None, str, *tuple[str | Non
     }
     if "hidden" in attributes:
         style["display"] = "none"
+    if tag == "font" and "size" in attributes:
+        style["font-size"] = "medium"
     if tag == "a[href]":
-        tag, style["color"] = "a", "blue"
+        tag, style["color"] = "a", "the link colour"
     inline = css.declarations(attributes.get("style", ""))
-    style |= (
-        stylesheet.style(tag, attributes.get("class", ""), attributes.get("id", ""), inline) if stylesheet else inline
-    )
+    style |= (stylesheet or _NO_RULES).style(tag, attributes.get("class", ""), attributes.get("id", ""), inline)
+    if css.removes_element(tag, style):
+        return _REMOVED
     return _inherit(look, style) if style else look
 
 
 def _inherit(look: _Look, style: css.Declarations) -> _Look:
-    if css.removes_element(style):
-        return _REMOVED
     _, _, invisible, tiny, transparent, ink, paper = look
     if style.get("visibility", "inherit") != "inherit":
         invisible = style["visibility"] in ("hidden", "collapse")

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from nbspam import limits
 from nbspam.mail.decoding import to_text, undo_transfer_encoding
-from nbspam.mail.headers import Headers, split_headers
+from nbspam.mail.headers import split_headers
 
 _MESSAGE_TYPES = ("message/rfc822", "message/global")
 
@@ -58,11 +58,11 @@ class _Splitter:
             return
         data, default_type = part.data, "text/plain"
         if part.content_type not in _MESSAGE_TYPES:
-            spans = self._spans(part)
+            spans = next(filter(None, (self._spans(part, each) for each in part.headers.boundaries())), [])
             if part.content_type == "multipart/digest":
                 default_type = "message/rfc822"
         elif part.headers.raw(b"content-transfer-encoding").lower() in (b"base64", b"quoted-printable"):
-            data = part.body(min(self._bytes_left, 4 * limits.HTML_BYTES)).replace(b"\r\n", b"\n")
+            data = part.body(self._bytes_left).replace(b"\r\n", b"\n")
             self._bytes_left = max(0, self._bytes_left - len(data))
             spans = [(0, len(data))]
         else:
@@ -77,10 +77,7 @@ class _Splitter:
             part.children.append(child)
             self.expand(child, depth + 1)
 
-    def _spans(self, part: Part) -> list[tuple[int, int]]:
-        boundary = _boundary(part.headers)
-        if not boundary:
-            return []
+    def _spans(self, part: Part, boundary: bytes) -> list[tuple[int, int]]:
         data, delimiter = part.data, b"\n--" + boundary
         spans: list[tuple[int, int]] = []
         opened, position = None, max(part.start - 1, 0)
@@ -103,7 +100,3 @@ class _Splitter:
         if opened is not None and opened < part.end:
             spans.append((opened, part.end))
         return spans
-
-
-def _boundary(headers: Headers) -> bytes:
-    return headers.parameters(b"content-type").get(b"boundary", b"").rstrip()

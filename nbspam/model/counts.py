@@ -89,6 +89,8 @@ class Counts:
 
     def remove_class(self, column: int) -> None:
         self.cells = np.ascontiguousarray(np.delete(self.cells, column, axis=2))
+        if not self.cells.shape[2]:
+            self.keys, self.cells, self._recent = self.keys[:0], self.cells[:0], {}
 
     def holders(self) -> Array:
         """The number of messages that have each feature."""

@@ -58,6 +58,13 @@ class Calibration:
         self.expected_false_alarms = expected_false_alarms
         self.messages_tested = messages_tested
 
+    def thresholds(self, settings: Settings) -> tuple[float, float]:
+        """Scores below the first are not spam, and scores from the second up are."""
+        ham, spam = settings.ham_threshold, settings.spam_threshold
+        if spam is None:
+            spam = self.spam_threshold if ham is None else max(ham, self.spam_threshold)
+        return min(self.ham_threshold, spam) if ham is None else ham, spam
+
 
 class Model:
     def __init__(self, settings: Settings) -> None:
@@ -87,8 +94,4 @@ class Model:
         return self.classes.index(SPAM) if SPAM in self.classes and len(self.classes) > 1 else None
 
     def thresholds(self) -> tuple[float, float]:
-        """Scores below the first are not spam, and scores from the second up are."""
-        ham, spam = self.settings.ham_threshold, self.settings.spam_threshold
-        if spam is None:
-            spam = self.calibration.spam_threshold if ham is None else max(ham, self.calibration.spam_threshold)
-        return min(self.calibration.ham_threshold, spam) if ham is None else ham, spam
+        return self.calibration.thresholds(self.settings)

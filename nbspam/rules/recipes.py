@@ -31,6 +31,7 @@ class Destination(NamedTuple):
 class Setup:
     command: list[str]
     model: str
+    maildir: str
     destinations: dict[str, Destination]  # By class, spam first. Ham and unsure mail stay in the inbox.
     bins: list[str]
 
@@ -57,7 +58,7 @@ def plan(model: str, maildir: str, junk: str | None) -> Setup:
         folders |= {name: stored.folders.get(name, name) for name in stored.classes if name not in (SPAM, HAM)}
     bins = {*_USUAL_BINS, *(".".join(names) for names in existing if role_of(names) == SKIP)}
     destinations = {label: _destination(maildir, folder) for label, folder in folders.items()}
-    return Setup(own_command(), os.path.abspath(model), destinations, sorted(bins))
+    return Setup(own_command(), os.path.abspath(model), maildir, destinations, sorted(bins))
 
 
 def _destination(maildir: str, folder: str) -> Destination:
@@ -120,7 +121,8 @@ def _sieve_folder(setup: Setup) -> str:
 
 def sieve_commands(setup: Setup) -> list[str]:
     folder, command = _sieve_folder(setup), " ".join(map(shell_word, setup.command))
-    options = " ".join(map(shell_word, ["--model", setup.model, "--junk", setup.destinations[SPAM].mailbox]))
+    junk = setup.destinations[SPAM].mailbox
+    options = " ".join(map(shell_word, ["--model", setup.model, "--maildir", setup.maildir, "--junk", junk]))
     return [
         f"mkdir -p {shell_word(folder + '/bin')}",
         f"ln -sf {shell_word(setup.command[0])} {shell_word(folder + '/bin/nbspam')}",

@@ -67,11 +67,11 @@ class Answers:
                 f"X-Spam-Level: {'*' * min(int(score), 50)}",
                 f"X-Spam-Status: {'Yes' if label == SPAM else 'No'}, {status} tests={symbol}",
             ]
+            # spamc appends whatever follows this point of its own copy.
+            gap = re.search(rb"\r\n\r\n|\n\n", raw) if request.verb == "HEADERS" else None
             pieces: list[bytes] = []
-            stamp(raw, None, fields, pieces.append, _REPLACED_FIELDS)
+            stamp(raw[: gap.end()] if gap else raw, None, fields, pieces.append, _REPLACED_FIELDS)
             body = b"".join(pieces)
-            if request.verb == "HEADERS" and (gap := re.search(rb"\r\n\r\n|\n\n", body)):
-                body = body[: gap.end()]
         elif request.verb == "SYMBOLS":
             body = symbol.encode()
         else:

@@ -7,7 +7,8 @@ from nbspam.memo import Memo
 
 _BLANK_NAMES = ("VARIATION SELECTOR", "HANGUL FILLER", "SEONG FILLER", "GRAPHEME JOINER", "BRAILLE PATTERN BLANK")
 _STYLED_LETTER = r"(?:LATIN LETTER SMALL CAPITAL|NEGATIVE (?:CIRCLED|SQUARED) LATIN CAPITAL LETTER) ([A-Z])"
-_ALPHABETS = ("LATIN", "CYRILLIC", "GREEK")
+_ALPHABETS = {"LATIN": "L", "CYRILLIC": "C", "GREEK": "G", "ARMENIAN": "A", "CHEROKEE": "K"}
+_LINES_THROUGH_OR_UNDER = range(0x332, 0x339)
 _LONGEST_MARK_RUN = 30  # Unicode's own bound for stream-safe text; normalising is quadratic in such a run.
 
 
@@ -16,6 +17,8 @@ def _plain_character(code: int) -> str:
     if code < 0x80:
         return character
     name = unicodedata.name(character, "")
+    if code in _LINES_THROUGH_OR_UNDER:
+        return ""
     if unicodedata.category(character) in ("Cf", "Cs") or any(blank in name for blank in _BLANK_NAMES):
         return ""
     if "CAPITAL" in name and (styled := re.fullmatch(_STYLED_LETTER, name)):
@@ -28,7 +31,7 @@ def _plain_character(code: int) -> str:
 def _alphabet(code: int) -> str:
     """The initial of the letter's alphabet, if it is one of those that resemble each other."""
     name = unicodedata.name(chr(code), "")
-    return name[0] if name.startswith(_ALPHABETS) and chr(code).isalpha() else " "
+    return _ALPHABETS.get(name.partition(" ")[0], " ") if chr(code).isalpha() else " "
 
 
 def _twin(wanted: tuple[str, str]) -> str:
@@ -48,19 +51,20 @@ def _twin(wanted: tuple[str, str]) -> str:
 _PLAIN = Memo(_plain_character)
 _INITIALS = Memo(_alphabet)
 _TWINS = Memo(_twin)
-_MARKS = Memo[int, str](lambda code: "m" if unicodedata.combining(chr(code)) else " ")
+# Some characters are not marks themselves, but decompose into them.
+_MARKS = Memo[int, str](lambda code: "m" if unicodedata.combining(unicodedata.normalize("NFKD", chr(code))[0]) else " ")
 
 
 def plain_letters(text: str) -> str:
     """Drop invisible characters, and write styled and full-width letters as ordinary ones."""
     text = text.translate(_PLAIN)
     if len(text) > _LONGEST_MARK_RUN and "m" * _LONGEST_MARK_RUN in text.translate(_MARKS):
-        text = "".join(character for character in text if not unicodedata.combining(character))
+        text = "".join(character for character in text if _MARKS[ord(character)] != "m")
     return unicodedata.normalize("NFKC", text)
 
 
 def one_alphabet(text: str) -> str:
-    """Respell each word that mixes Latin, Cyrillic and Greek in one of them, if it looks the same that way."""
+    """Respell each word that mixes alphabets in one of them, if it looks the same that way."""
     initials = text.translate(_INITIALS)
     if len(set(initials) - {" "}) < 2:
         return text

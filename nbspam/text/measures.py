@@ -18,7 +18,7 @@ _SHARES = (
     *("capitals", "digits", "punctuation", "exclamations", "questions", "currency", "non-ascii", "distinct-words"),
     *("quoted-lines", "blank-lines", "html", "subject-capitals", "subject-digits", "subject-punctuation"),
 )
-MEASURES = (*(f"count:{name}" for name in _COUNTS), *(f"share:{name}" for name in _SHARES))
+MEASURES = (*(f"log-count:{name}" for name in _COUNTS), *(f"root-share:{name}" for name in _SHARES))
 # On this grid, sums of measures and of their products are exact, so forgetting a message leaves no trace.
 _STEPS = 1024
 

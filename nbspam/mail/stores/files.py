@@ -18,11 +18,12 @@ from nbspam.mail.stores.roles import gmail_folder, name_parts
 
 # What mail programs keep beside the mail.
 _BOOKKEEPING = re.compile(
-    r"(?i)dovecot[.-].*|courier.*|maildirfolder|maildirsize|subscriptions|cmds|table_of_contents|filterlog\.html"
-    r"|.*\.(?:msf|plist|dat|lock|emlxpart|sqlite)|\.(?:uidvalidity|mbsyncstate.*|isyncuidmap\.db|mh_sequences|imap"
-    r"|xmhcache|ds_store|notmuch|git|subscriptions|mixindex|claws_.*|sylpheed_.*|_.*)"
+    r"dovecot[.-].*|courier(?:imap|pop).*|maildirfolder|maildirsize|subscriptions|cmds|table_of_contents"
+    r"|filterlog\.html|.*\.(?:msf|plist|dat|lock|emlxpart|sqlite)|\.(?:uidvalidity|mbsyncstate.*|isyncuidmap\.db"
+    r"|mh_sequences|imap|xmhcache|DS_Store|notmuch|git|subscriptions|mixindex|claws_.*|sylpheed_.*|_.*)"
 )
-_SINGLE_MESSAGE = re.compile(r"(?i)(?:\d+|.*\.emlx?)(?:\.(?:gz|bz2|xz|zst|lz4))?")
+# MH numbers its messages, but a number that looks like a date may be an archive's mbox.
+_SINGLE_MESSAGE = re.compile(r"(?i)(?:(?!(?:19|20)\d\d(?:\d\d)?\b)\d+|.*\.emlx?)(?:\.(?:gz|bz2|xz|zst|lz4))?")
 _MH_DELETED = re.compile(r"[,#]\d+")
 _MESSAGE_FILE = re.compile(r"(?i).*(?:\d{3}|\.(?:txt|msg)$)")
 _MAILBOX_FILE = re.compile(r"(?i).*\.(?:mbox|mbx)\b")

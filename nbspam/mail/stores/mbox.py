@@ -8,7 +8,8 @@ from nbspam.mail.canonical import lf_line_ends
 
 # Not every writer quotes "From " in bodies, so a separator must look like one and have a header field after it.
 _FIELD = rb"(?:\xef\xbb\xbf)?[!-9;-~]{1,100}+[ \t]*+:"
-_DATED = rb"From (?=.{0,300}?(?:\d:\d\d|\d{4}-\d\d-\d\d)).{0,400}+\n{1,4}+"
+# git starts each patch with a `From ` line of one fixed date, and patches are sent in bodies.
+_DATED = rb"From (?!\w{40,64} Mon Sep 17 00:00:00 2001)(?=.{0,300}?(?:\d:\d\d|\d{4}-\d\d-\d\d)).{0,400}+\n{1,4}+"
 _BARE = rb"(?<=\n\n)From \S{0,300}+ *+\n"
 _SEPARATOR = re.compile(rb"\n(?=(?:\xef\xbb\xbf)?(?:%s|%s)%s)" % (_DATED, _BARE, _FIELD))
 _LONGEST_SEPARATOR = 1_000

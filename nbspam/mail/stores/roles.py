@@ -27,7 +27,7 @@ _NAMES = {
         papierkorb, gelöscht, gelöschte elemente, gelöschte objekte, alle nachrichten,
         envoyés, éléments envoyés, messages envoyés, boîte d'envoi, brouillons, corbeille, éléments supprimés,
         tous les messages, enviados, enviadas, elementos enviados, bandeja de salida, borradores, borrador, papelera,
-        elementos eliminados, todos, posta inviata, inviata, inviati, bozze, cestino, posta eliminata,
+        elementos eliminados, posta inviata, inviata, inviati, bozze, cestino, posta eliminata,
         tutti i messaggi, itens enviados, e-mails enviados, rascunhos, lixeira, lixo, itens excluídos,
         itens eliminados, todos os e-mails, verzonden, verzonden items, verzonden berichten, concepten, prullenbak,
         prullenmand, verwijderde items, alle berichten, skickat, utkast, papperskorg, papperskorgen, borttaget, sendt,
@@ -78,14 +78,22 @@ def _from_modified_utf7(run: re.Match[str]) -> str:
 def role_of(folder: Sequence[str], overrides: Mapping[str, str] | None = None) -> str | None:
     """The role of the innermost name that has one. An override names a folder, or the end of its path."""
     for depth in range(len(folder), 0, -1):
-        names = tuple(name.casefold() for name in folder[:depth])
         for pattern, role in (overrides or {}).items():
-            wanted = tuple(part.casefold() for piece in pattern.split("/") for part in name_parts(piece))
-            if wanted and names[-len(wanted) :] == wanted:
+            if _ends_with(folder[:depth], pattern):
                 return role
-        if known := _ROLES.get(_comparable(names[-1])):
+        if known := _ROLES.get(_comparable(folder[depth - 1])):
             return known
     return None
+
+
+def names_folder(pattern: str, folder: Sequence[str]) -> bool:
+    """Whether an override names this folder or one around it."""
+    return any(_ends_with(folder[: depth + 1], pattern) for depth in range(len(folder)))
+
+
+def _ends_with(folder: Sequence[str], pattern: str) -> bool:
+    wanted = [part.casefold() for piece in pattern.split("/") for part in name_parts(piece)]
+    return bool(wanted) and [name.casefold() for name in folder[-len(wanted) :]] == wanted
 
 
 def gmail_folder(labels: str) -> str:

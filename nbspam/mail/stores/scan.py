@@ -9,6 +9,7 @@ from collections.abc import Container, Iterator
 from nbspam.errors import StoreError
 from nbspam.mail.stores.entry import Entry, maildir_files, maildir_name, renamed_to
 from nbspam.mail.stores.files import file_entries, is_bookkeeping, is_deleted_by_mh, is_single_message
+from nbspam.mail.stores.mbox import starts_as_mbox
 from nbspam.mail.stores.roles import name_parts
 
 STANDARD_INPUT = "-"
@@ -45,13 +46,20 @@ def scan(path: str, leave_out: Container[str] = ()) -> Iterator[Entry]:
         return iter([_whole_file(path, (os.path.basename(grandparent),))])
     if is_single_message(name) and os.path.isfile(path):
         return iter([_whole_file(path, (stage,))])
-    return _opened(path, "", (name,))
+    return _opened(path, "", (stage if name.isdigit() else name,))
 
 
 def _is_maildir(path: str) -> bool:
     """Git and zip drop empty directories, so one of cur/ and new/ may be all there is."""
     cur, new = os.path.join(path, "cur"), os.path.join(path, "new")
     return os.path.isdir(cur) or (os.path.isdir(new) and not os.path.isdir(os.path.join(new, "cur")))
+
+
+def _is_mbox(path: str) -> bool:
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return False
+    with open(path, "rb") as file:
+        return starts_as_mbox(file.read(100))
 
 
 class _Walk:
@@ -76,12 +84,13 @@ class _Walk:
             return
         yield from _maildir_entries(files, folder, self._leave_out)
         for child in children:
-            if is_bookkeeping(child.name) and not _is_maildir(child.path):
+            is_stray = is_bookkeeping(child.name) or (is_maildir and not os.path.isdir(child.path))
+            if is_stray and not (_is_maildir(child.path) or _is_mbox(child.path)):
                 continue
             if os.path.isdir(child.path):
                 if not (is_maildir and child.name in ("cur", "new", "tmp")):
                     yield from self.entries(child.path, folder + name_parts(child.name), depth + 1)
-            elif not is_maildir and os.path.join(real, child.name) not in self._leave_out:
+            elif os.path.join(real, child.name) not in self._leave_out:
                 yield from _loose_file(child, folder)
 
 
