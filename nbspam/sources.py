@@ -1,17 +1,13 @@
 """Which class each message in the user's stores belongs to."""
 
 import os
-import re
 import sys
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
-
-from xxhash import xxh32_hexdigest
 
 from nbspam import extraction
 from nbspam.errors import SettingsError, StoreError
+from nbspam.folder_classes import FolderClasses
 from nbspam.learning.lessons import Lesson
 from nbspam.mail.message import Message
 from nbspam.mail.stores.compression import chunks_of
@@ -19,7 +15,7 @@ from nbspam.mail.stores.entry import Entry, read_message, unwrapped_message
 from nbspam.mail.stores.roles import SKIP, name_parts, names_folder, role_of
 from nbspam.mail.stores.scan import STANDARD_INPUT, check_exists, scan
 from nbspam.model.state import Model
-from nbspam.settings import HAM, SPAM, UNSURE, Settings, class_name
+from nbspam.settings import HAM, SPAM, Settings, class_name
 from nbspam.verdict import Verdict
 from nbspam.workers import Outcome, Workers
 
@@ -72,8 +68,7 @@ class Sources:
             earlier = self._claimed.setdefault(os.path.realpath(source.path), Source(source.path, label))
             if label and earlier.label != label:
                 raise SettingsError(f"{source.path} is given as both {earlier.label} and {label}; choose one")
-        self._class_of_folder = cache(self._name_class)
-        self._folder_of_class: dict[str, tuple[str, ...]] = {}
+        self._folder_classes = FolderClasses()
 
     def __iter__(self) -> Iterator[tuple[Entry, Folder]]:
         self.folders.clear()
@@ -171,23 +166,7 @@ class Sources:
             return source.label if agrees else SKIP
         if role := entry.label or role_of((*name_parts(entry.folder[0]), *inside), self.roles):
             return role
-        if self.by_folder and inside:
-            return self._class_of_folder(inside)
-        return None
-
-    def _name_class(self, names: tuple[str, ...]) -> str:
-        names = names[names[0].lower() == "inbox" :]
-        if not names:
-            return HAM
-        title = "-".join(names).lower()
-        letters = "".join(
-            filter(lambda letter: not unicodedata.combining(letter), unicodedata.normalize("NFKD", title))
-        )
-        name = re.sub(r"[^a-z0-9_]+", "-", letters).strip("-_").replace(SPAM, "sp-m")[:50]
-        taken = self._folder_of_class.setdefault(name, names) != names
-        if taken or not letters.isascii() or name in ("", UNSURE, SKIP):
-            return f"{name or 'folder'}-{xxh32_hexdigest('/'.join(names).encode(errors='replace'))[:6]}"
-        return name
+        return self._folder_classes.name(inside) if self.by_folder else None
 
 
 def one_class_error(label: str) -> StoreError:

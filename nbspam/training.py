@@ -35,7 +35,6 @@ class _Copy(NamedTuple):
 @dataclass
 class Training:
     model: Model
-    changed: bool = False
     disputed: list[str] = field(default_factory=list)  # Messages that are filed under several classes at once.
 
 
@@ -129,7 +128,7 @@ def _learn(model: Model, copies: dict[int, list[_Copy]], names: list[bytes]) -> 
     # This imports numpy, which a run with nothing new does without.
     from nbspam.learning.learner import Learner
 
-    learner, training = Learner(model), Training(model, changed=True)
+    learner, training = Learner(model), Training(model)
     ledger, lessons, filed = learner.ledger, [], {}
     for identity, found in copies.items():
         copy = _deciding_copy(ledger, identity, found)

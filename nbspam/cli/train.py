@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from nbspam.model.state import Model
     from nbspam.sources import Sources
 
+_FEW_FEATURES = 2_000
+
 
 def train(
     paths: shared.Stores = None,
@@ -114,5 +116,10 @@ def outlook(model: "Model") -> str:
     if budget * (sum(model.messages) - model.messages[model.classes.index("spam")]) < 1:
         lines.append(
             f"So little good mail cannot vouch for 1 false alarm in {1 / budget:,.0f}; look in Junk now and then."
+        )
+    settings = model.settings
+    if settings.kind == "adaptive" and not settings.scores_from_counts and len(model.features_in_use()) < _FEW_FEATURES:
+        lines.append(
+            "With so few features this kind's scores drift, and false alarms can be far more common than that."
         )
     return "\n".join(lines)

@@ -21,7 +21,7 @@ from nbspam.text.features import Example
 from nbspam.verdict import class_scores, spam_score
 
 _BLOCK_KEYS = 5_000_000
-_FEWEST_FOR_BLOCK = 100
+_FEWEST_FOR_BLOCK, _ROWS_A_LESSON_REPAYS = 100, 20_000
 _FEWEST_TO_TEST = 3
 # A correction should carry its message clear of the thresholds. Its weight is doubled for that, this often at most.
 _CLEAR_MARGIN, _MOST_DOUBLINGS = 4.0, 2
@@ -86,11 +86,9 @@ class Learner:
             self._choose_vocabulary(lessons)
         for block in _blocks(lessons):
             rows: Sequence[Array | None] = [None] * len(block)
-            # A refit drops empty rows, and would take the reserved ones with it.
-            if (
-                self.model.settings.scores_from_counts
-                and len(block) >= _FEWEST_FOR_BLOCK + len(self.tallies.counts) // 20_000
-            ):
+            # Reserving rows moves the whole table, and a refit would drop them as empty.
+            is_worth_it = len(block) >= _FEWEST_FOR_BLOCK + len(self.tallies.counts) // _ROWS_A_LESSON_REPAYS
+            if is_worth_it and self.model.settings.scores_from_counts:
                 self._check_room(block[0].label, is_new=False)
                 self._column(block[0].label)
                 rows = self.tallies.counts.reserve([keys_of(lesson.example) for lesson in block])

@@ -50,12 +50,11 @@ _NOT_A_PLACE = re.compile(r"(?i)inbox|archived|opened|unread|important|starred|c
 
 def _comparable(name: str) -> str:
     """Without case, accents, spacing, plural endings or the number in the public corpora's `spam_2`."""
-    words = re.findall(r"[^\W\d_]+", "".join(filter(_is_not_accent, unicodedata.normalize("NFKD", name.casefold()))))
-    return "".join(word.removesuffix("s") for word in words)
+    return "".join(word.removesuffix("s") for word in re.findall(r"[^\W\d_]+", without_accents(name.casefold())))
 
 
-def _is_not_accent(character: str) -> bool:
-    return not unicodedata.combining(character)
+def without_accents(text: str) -> str:
+    return "".join(letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter))
 
 
 _ROLES = {_comparable(name): role for role, names in _NAMES.items() for name in names.split(",")}

@@ -51,8 +51,9 @@ def scan(path: str, leave_out: Container[str] = ()) -> Iterator[Entry]:
 
 def _is_maildir(path: str) -> bool:
     """Git and zip drop empty directories, so one of cur/ and new/ may be all there is."""
-    cur, new = os.path.join(path, "cur"), os.path.join(path, "new")
-    return os.path.isdir(cur) or (os.path.isdir(new) and not os.path.isdir(os.path.join(new, "cur")))
+    # A directory with a cur/ of its own is a folder that happens to be called "new".
+    has_cur, has_new, new_is_folder = (os.path.isdir(os.path.join(path, name)) for name in ("cur", "new", "new/cur"))
+    return has_cur or (has_new and not new_is_folder)
 
 
 def _is_mbox(path: str) -> bool:
