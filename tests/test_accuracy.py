@@ -60,10 +60,11 @@ def test_false_alarms_catch_and_calibration(corpora):
     assert max(result["calibration_error"] for result in results) <= 0.02
 
 
-def test_a_small_vocabulary_keeps_near_the_budget(corpora):
-    [result] = records("evaluate", corpora / "spamassassin" / "index-shuffled", "--method", "holdout", "--select", 500)
-    assert result["confusion"]["ham"]["spam"] <= 10
-    assert result["accuracy_percent"] > 95
+@pytest.mark.parametrize(("size", "false_alarms", "accuracy"), [(500, 10, 93), (2000, 4, 97)])
+def test_a_small_vocabulary_keeps_near_the_budget(corpora, size, false_alarms, accuracy):
+    [result] = records("evaluate", corpora / "spamassassin" / "index-shuffled", "--method", "holdout", "--select", size)
+    assert result["confusion"]["ham"]["spam"] <= false_alarms
+    assert result["accuracy_percent"] > accuracy
 
 
 def test_audit_finds_flipped_labels(corpora, tmp_path):

@@ -60,7 +60,7 @@ def evaluate(
     model: shared.UnusedModel = None,
     as_json: shared.Json = False,
 ) -> None:
-    """Measure accuracy on a store or a TREC index, without touching your model."""
+    """Measure accuracy on a store or a TREC index. Your model is not touched."""
     from nbspam.evaluation import plots, protocols
     from nbspam.evaluation.comparison import compare
     from nbspam.evaluation.metrics import summarise

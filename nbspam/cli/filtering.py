@@ -17,7 +17,7 @@ def classify(
     ham_threshold: shared.HamThreshold = None,
     model: shared.ModelFile = None,
 ) -> None:
-    """Copy a message from standard input, adding an X-Nbspam header.
+    """Add an X-Nbspam header to the message on standard input.
 
     The message always comes out whole. If it cannot be judged, the header says unsure and why.
     """
@@ -35,7 +35,7 @@ def score(
     model: shared.ModelFile = None,
     as_json: shared.Json = False,
 ) -> None:
-    """Print each message's verdict, probability of spam, score and path."""
+    """Print each message's verdict, spam probability and score."""
     from nbspam.cli.everyday import score_and_print
     from nbspam.workers import Workers
 
@@ -50,7 +50,7 @@ def learn(
     model: shared.ModelFile = None,
     as_json: shared.Json = False,
 ) -> None:
-    """Learn messages as one class, moving any that were learnt as another."""
+    """Learn messages as one class, or move them to it."""
     from nbspam.cli.everyday import correct_and_report
 
     correct_and_report(paths or [], label, model, as_json)

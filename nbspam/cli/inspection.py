@@ -77,7 +77,7 @@ def explain(
     model: shared.ModelFile = None,
     as_json: shared.Json = False,
 ) -> None:
-    """Show a message's verdict and the features that drove it each way."""
+    """Show a message's verdict and the features that drove it."""
     from nbspam import explanation
     from nbspam.model.file import model_path, read_model
     from nbspam.sources import one_message
@@ -127,7 +127,7 @@ def _print_evidence(model: "Model", found: "Explanation", count: int) -> None:
 
 
 def info(model: shared.ModelFile = None, as_json: shared.Json = False) -> None:
-    """Describe the model: what it has learnt, its settings and its thresholds."""
+    """Show the model's training, settings and thresholds."""
     from nbspam.model.file import FORMAT_VERSION, model_path, read_model
     from nbspam.text.features import FEATURE_SET_VERSION
     from nbspam.verdict import message_counts

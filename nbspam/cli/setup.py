@@ -32,7 +32,7 @@ def recipe(
     ] = None,
     model: shared.ModelFile = None,
 ) -> None:
-    """Print a recipe that filters your mail and files each class in its folder."""
+    """Print a recipe that files each class in its folder."""
     from nbspam.model.file import model_path
     from nbspam.rules import recipes
 
@@ -52,7 +52,7 @@ def suggest_rule(
     model: shared.UnusedModel = None,
     as_json: shared.Json = False,
 ) -> None:
-    """Infer a filing rule from a few messages, and print its recipe.
+    """Infer a filing recipe from a few messages.
 
     Standard error shows the leading rules. If the messages share none, it says so and exits 1.
     """
@@ -114,7 +114,7 @@ def serve(
     max_clients: Annotated[int, Option("--max-clients", min=1, metavar="N", help="Connections at once.")] = 256,
     model: shared.ModelFile = None,
 ) -> None:
-    """Run a daemon for spamc, Exim and other clients of SpamAssassin's spamd."""
+    """Run a daemon for spamc, Exim and other clients of spamd."""
     from nbspam.model.file import model_path
     from nbspam.spamd import server
     from nbspam.spamd.answers import Answers

@@ -25,7 +25,7 @@ def tokens(
     model: shared.ModelFile = None,
     as_json: shared.Json = False,
 ) -> None:
-    """Print a message's features, one a line, with the model's settings if there is a model."""
+    """Print a message's features, one a line. The model's settings apply, if there is a model."""
     from nbspam.mail.message import Message
     from nbspam.model.file import model_path, read_model
     from nbspam.sources import one_message
@@ -74,7 +74,7 @@ def vectorize(
     model: shared.UnusedModel = None,
     as_json: shared.Json = False,
 ) -> None:
-    """Export a vocabulary, a sparse count matrix and labels, for scikit-learn."""
+    """Export a vocabulary, counts and labels for scikit-learn."""
     from nbspam.export import export
 
     options = shared.given(features=features, stemmer=stemmer, min_df=min_df, max_features=max_features)

@@ -153,9 +153,7 @@ class _Client(asyncio.Protocol):
             return
         self.sending = self.working = False
         self._release()
-        with suppress(OSError):
-            self._transport.write(refusal.reply)
-            self._transport.write_eof()
+        self._send_last(refusal.reply)
         self._abort_after(_LINGER_SECONDS)
 
     def _advance(self, ended: bool) -> None:
@@ -205,9 +203,15 @@ class _Client(asyncio.Protocol):
         if self._transport.is_closing():
             self._release()
             return
-        self._transport.write(reply)
+        self._send_last(reply)
         self._transport.close()
         self._abort_after(self._daemon.policy.timeout)
+
+    def _send_last(self, reply: bytes) -> None:
+        """Clients read until the stream ends, and closing alone would end it only on the loop's next turn."""
+        with suppress(OSError):
+            self._transport.write(reply)
+            self._transport.write_eof()
 
     def _abort_after(self, seconds: float) -> None:
         self._timer.cancel()
