@@ -105,8 +105,8 @@ def indexed(index):
 
 def split_verdict(raw):
     """The verdict fields in the header block, and the message without them."""
-    gap = re.search(rb"\n\r?\n", raw)
-    end = gap.start() + 1 if gap else len(raw)
+    gap = re.search(rb"(?m)^\r?\n", raw)
+    end = gap.start() if gap else len(raw)
     field = re.compile(rb"(?im)^x-nbspam:.*\n(?:[ \t].*\n)*")
     return field.findall(raw[:end]), field.sub(b"", raw[:end]) + raw[end:]
 
