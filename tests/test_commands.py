@@ -67,6 +67,9 @@ def test_two_of_two_does_not_look_like_two_hundred_of_two_hundred(tmp_path):
     rows = {row["feature"]: row for row in records("top-features")}
     assert rows["lunch"]["intervals"]["ham"][0] < 0.3
     assert rows["prize"]["intervals"]["spam"][0] > 0.98
+    table = run("top-features").stdout.decode()
+    assert re.search(r"(?m)^lunch .* \(29-100%\) .* \(0.0-1.8%\)$", table)
+    assert re.search(r"(?m)^prize .* \(0-71%\) .* \(98-100%\)$", table)
 
 
 @pytest.mark.parametrize("kind", KINDS)

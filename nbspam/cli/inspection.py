@@ -1,5 +1,6 @@
 """The commands that show what a model knows."""
 
+import math
 import os
 from typing import TYPE_CHECKING, Annotated
 
@@ -50,10 +51,10 @@ def top_features(
             print(f"Likeliest in {order}:")
         largest = max((feature.information for feature in ranked), default=0)
         rows = [
-            [name, f"{information:.3f}", bar(information, largest, 10), _points_to(profile), *_cells(stored, profile)]
+            [name, f"{information:.3f}", bar(information, largest, 6), _points_to(profile), *_cells(stored, profile)]
             for name, information, profile in ranked
         ]
-        print_table(["Feature", ">Bits", "", "Points to", *(f">{name}" for name in stored.classes)], rows)
+        print_table(["Feature", ">Bits", "", "Class", *(f">{name}" for name in stored.classes)], rows)
 
 
 def _points_to(profile: "Profile") -> str:
@@ -67,8 +68,15 @@ def _cells(model: "Model", profile: "Profile", counts: bool = False) -> list[str
         if model.settings.kind in MEASURE_KINDS:
             cells.append(f"{rate:z.2f} ({low:z.2f} to {high:z.2f})")
         else:
-            cells.append(f"{profile.messages[name] if counts else f'{rate:.1%}'} ({100 * low:.1f}-{high:.1%})")
+            cells.append(f"{profile.messages[name] if counts else f'{rate:.1%}'} ({_interval(low, high)})")
     return cells
+
+
+def _interval(low: float, high: float) -> str:
+    """Large shares are rounded outwards to whole percents, which keeps the table within 80 columns."""
+    if high < 0.0995:
+        return f"{100 * low:.1f}-{high:.1%}"
+    return f"{math.floor(100 * low)}-{math.ceil(100 * high)}%"
 
 
 def explain(
