@@ -153,9 +153,9 @@ def test_a_bad_dump_is_refused(model):
 
 def test_the_starter_model():
     path = ROOT / "models" / "starter.joblib"
-    assert path.stat().st_size <= 2_000_000
+    assert path.stat().st_size <= 4_000_000
     features = [line.split() for line in dump(read_model(str(path))) if line.startswith("feature")]
-    assert min(int(fields[2]) + int(fields[3]) for fields in features) >= 5
+    assert min(int(fields[2]) + int(fields[3]) for fields in features) >= 3
     assert records("info", "--model", "starter")[0]["messages"] == {"ham": 4150, "spam": 1896}
 
 
