@@ -8,7 +8,7 @@ from nbspam.features.samples import Sample, prepare
 from nbspam.mail.message import Message
 from nbspam.model.base import over
 from nbspam.model.entries import entries_of, model_of
-from nbspam.model.file import check_versions, model_path, read_model
+from nbspam.model.file import check_versions, model_path, read_model, whole
 from nbspam.model.state import Model
 from nbspam.scoring.scorer import Scorer
 from nbspam.scoring.verdict import Verdict
@@ -50,7 +50,7 @@ class Filter:
         self._extractor = Extractor(model.kind.feature_spec)
         self._naming_extractor = NamingExtractor(model.kind.feature_spec)
         self._learner: Learner | None = None
-        self._waiting: dict[int, Sample] = {}
+        self._waiting: dict[int, Sample] = {}  # Some may be learnt already, and only be confirmed.
 
     @classmethod
     def load(cls, path: str | PathLike[str] | None = None, base: str | PathLike[str] | None = None) -> Filter:
@@ -75,7 +75,7 @@ class Filter:
     def __setstate__(self, files: list[dict[str, Any]]) -> None:
         for entries in files:
             check_versions(entries, "the pickled filter")
-        model, *base = map(model_of, files)
+        model, *base = (whole(model_of(entries)) for entries in files)
         self._use(over(model, "the pickled filter", base[0], model.statistics.base_path) if base else model)
 
     def _consolidate(self) -> None:
@@ -108,14 +108,10 @@ class Filter:
             raise TypeError(f"a label must be a name such as 'spam' or 'ham', not {label!r}")
         sample, learner = self._sample(raw, class_name(label)), self._learning()
         earlier = self._waiting.get(sample.identity) or learner.log.records.get(sample.identity)
-        if earlier and earlier.label == sample.label:
-            if sample.identity not in self._waiting:
-                learner.confirm(sample.identity)
-            return False
         self._waiting[sample.identity] = sample
         if len(self._waiting) >= _MAX_WAITING:
             self._learn_waiting()
-        return True
+        return not earlier or earlier.label != sample.label
 
     def forget(self, raw: bytes | str) -> bool:
         """Take a message out. False if it was never learnt."""
@@ -132,8 +128,12 @@ class Filter:
 
     def _learn_waiting(self) -> None:
         if self._waiting:
-            samples, self._waiting = self._waiting.values(), {}
-            self._learning().learn_all(samples)
+            samples, self._waiting = list(self._waiting.values()), {}
+            learner = self._learning()
+            learner.note_corrections(samples)
+            learner.learn_all(sample for sample in samples if learner.label_of(sample.identity) != sample.label)
+            for sample in samples:
+                learner.confirm(sample.identity)
 
     def _sample(self, raw: bytes | str, label: str) -> Sample:
         [sample] = prepare(self._naming_extractor, [Message(_checked(raw))], label)

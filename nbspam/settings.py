@@ -13,6 +13,7 @@ ESTIMATES = ("mean", "map", "mle")
 # Fixed once a model has learnt something.
 LEARNING_SETTINGS = ("kind", "features", "stemmer", "alpha", "estimate", "select", "min_df", "max_features")
 MAX_CLASSES = 250
+MIN_MESSAGES = 15  # Of spam, and of other mail, for a model to judge by its own counts.
 
 
 class Settings:

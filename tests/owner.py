@@ -2,6 +2,7 @@
 
 import io
 import random
+import re
 from collections import Counter
 from typing import NamedTuple
 
@@ -31,6 +32,13 @@ def about(seed, spam_share, **headers):
 FILED = [
     (about(f"{label}{n}", n % 3 / 10 + 0.8 * (label == "spam")), label) for n in range(60) for label in ("ham", "spam")
 ]
+
+
+def as_written(raw):
+    """With only the fields that its author wrote, as the everyday mail has, so that no route tells the two apart."""
+    head, _, body = raw.replace(b"\r\n", b"\n").partition(b"\n\n")
+    wanted = rb"(?im)^(?:from|subject|date|reply-to|message-id|mime-version|(?:content|list)-[\w-]+):.*\n(?:[ \t].*\n)*"
+    return b"".join([b"To: pat@example.org\n", *re.findall(wanted, head + b"\n"), b"\n", body])
 
 
 class Home:
@@ -77,6 +85,7 @@ class Owner(NamedTuple):
     reads: bool = True
     trains: bool = True
     misfiled: float = 0  # The share of the first spam that lies in the inbox.
+    has_junk: bool = True  # Whether the first spam is there at all.
 
 
 OWNERS = {
@@ -87,13 +96,16 @@ OWNERS = {
     "leaves-half": Owner(moves=0.5),
     "away": Owner(reads=False),
     "untidy-start": Owner(moves=1, misfiled=0.1),
+    "empty-junk": Owner(moves=1, has_junk=False),
+    "empty-junk-deletes": Owner(deletes=1, has_junk=False),
 }
 
 
 def lived(stream, owner, folder, rounds=30, a_round=50, filed=1000):
     """Count all the ham, the spam of the later rounds, and how many of each were junked."""
     chance, seen, history = random.Random(1), Counter(), []
-    home = Home(folder, [(raw, "ham" if chance.random() < owner.misfiled else label) for raw, label in stream[:filed]])
+    first = [(raw, label) for raw, label in stream[:filed] if owner.has_junk or label == "ham"]
+    home = Home(folder, [(raw, "ham" if chance.random() < owner.misfiled else label) for raw, label in first])
     home.train()
     for number in range(rounds):
         arrived = [(*home.deliver(raw), label) for raw, label in stream[filed + number * a_round :][:a_round]]

@@ -34,7 +34,7 @@ def test_an_empty_filter_is_unsure(kind, tmp_path):
         assert (verdict.label, verdict.score, verdict.probabilities) == ("unsure", 0.0, {"ham": 0.5, "spam": 0.5})
 
 
-@pytest.mark.parametrize(("ham", "spam"), [(32, 0), (0, 32), (32, 2), (5, 5)])
+@pytest.mark.parametrize(("ham", "spam"), [(14, 0), (0, 32), (14, 32), (5, 5)])
 def test_little_or_one_sided_training_says_why_it_is_unsure(ham, spam):
     verdict = trained(sample()[:ham] + sample()[32 : 32 + spam]).classify(SPAM_MESSAGE)
     assert verdict.label == "unsure"

@@ -8,11 +8,11 @@ from nbspam.bayes.logistic import sigmoid
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Callable, Iterable, Sequence
 
     from nbspam.bayes.arrays import Array
 
-    Weights = Array | list[list[float]]  # Of one message: a row a feature, and zeros if it is unknown.
+    Weights = Array | list[Sequence[float]]  # Of one message: a row a feature, and zeros if it is unknown.
 
 # Weights are whole numbers, with this many to one unit.
 WEIGHT_UNIT = 4096
@@ -21,8 +21,8 @@ _LENGTH_EXPONENT = 2 / 3
 _WANTED_MARGIN = 2.5
 _MIN_SURPRISE = 0.005
 _GAIN = 36
-# A correction should carry its message clear of the thresholds. Its weight is doubled for that, this often at most.
-_CLEAR_MARGIN, _MAX_DOUBLINGS = 4.0, 2
+# A label that the model flatly contradicts is a slip, or is about one sender, so it teaches the words little.
+_CONTRADICTING_MARGIN, _CONTRADICTION_SLOPE, MIN_BELIEF = -3.5, 3.0, 0.02
 
 
 def terms(rows: Sequence[Sequence[float]], features: int, totals: Sequence[float], alpha: float) -> list[list[float]]:
@@ -77,29 +77,23 @@ def margin(scores: Sequence[float], column: int) -> float:
     return (scores[column] - max(rivals)) / 2 if rivals else scores[column]
 
 
+def belief_in(own_margin: float) -> float:
+    """In a label, given the margin that the model had for it."""
+    return max(MIN_BELIEF, sigmoid(_CONTRADICTION_SLOPE * (own_margin - _CONTRADICTING_MARGIN)))
+
+
 def weigh(
-    weights: Weights, totals: Sequence[float], alpha: float, column: int, trust: float = 1.0, doubles: bool = True
+    weights: Weights, totals: Sequence[float], alpha: float, column: int, trust: Callable[[float], float] = belief_in
 ) -> tuple[list[float], int]:
-    """A message's scores, and what to add to each of its features to learn it as this class. Changes `weights`."""
-    scores, totals = class_scores(weights, totals, alpha), list(totals)
+    """A message's scores, and what to add to each of its features to learn it as this class.
+
+    `trust` gives the share of that which the label deserves, from the margin.
+    """
+    scores = class_scores(weights, totals, alpha)
     own_margin = margin(scores, column)
     surprise = _MIN_SURPRISE + sigmoid(_WANTED_MARGIN - own_margin)
-    weight = added = max(1, round(float(WEIGHT_UNIT * _GAIN * surprise * max(len(weights), 1) ** -_LENGTH_EXPONENT)))
-    for _ in range(_MAX_DOUBLINGS if doubles and own_margin < 0 else 0):
-        _add_to_column(weights, column, added)
-        totals[column] += added * len(weights)
-        if margin(class_scores(weights, totals, alpha), column) >= _CLEAR_MARGIN:
-            break
-        weight, added = 2 * weight, weight
-    return scores, max(1, round(weight * trust))
-
-
-def _add_to_column(weights: Weights, column: int, weight: int) -> None:
-    if isinstance(weights, list):
-        for row in weights:
-            row[column] += weight
-    else:
-        weights[:, column] += weight
+    weight = WEIGHT_UNIT * _GAIN * surprise * trust(own_margin) * max(len(weights), 1) ** -_LENGTH_EXPONENT
+    return scores, max(1, round(float(weight)))
 
 
 def length_scale(features: Array) -> Array:

@@ -29,6 +29,8 @@ TASKS = {
     "Correct it": {
         "learn": "Learn messages as one class, or move them to it.",
         "forget": "Take messages out of the model, exactly.",
+        "allow": "Never junk mail from these senders.",
+        "block": "Always junk mail from these senders.",
         "undo": "Put back the model that --rebuild or restore replaced.",
         "review": "List recent mail in Junk, least certain first.",
         "audit": "List the messages most probably in the wrong folder.",

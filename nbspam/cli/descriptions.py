@@ -7,6 +7,7 @@ from nbspam.model.log import MessageLog
 from nbspam.model.state import Model
 from nbspam.scoring.figures import in_training, in_words, lately
 from nbspam.scoring.verdict import training_shortfall
+from nbspam.settings import MIN_MESSAGES
 
 if TYPE_CHECKING:
     from nbspam.scoring.explanation import Profile
@@ -17,6 +18,11 @@ _ENOUGH_LIVED = 50  # Spam. From then on, what really happened is all that is to
 def outlook(model: Model, log: MessageLog) -> str:
     if shortfall := training_shortfall(model):
         return f"It will say unsure for now, because of {shortfall}."
+    if model.awaits_spam():
+        return (
+            f"Until it has learnt {MIN_MESSAGES} spam, it leans on its built-in knowledge of mail.\n"
+            "That junks only the plainest spam, so move the rest to Junk."
+        )
     if model.spam_column() is None:
         return "It has no spam, so it will only sort mail. `nbspam evaluate` tells how well to expect that to go."
     recent, tested, budget = lately(model, log), in_training(model), model.settings.max_false_alarms

@@ -39,6 +39,12 @@ Paths = Annotated[
     list[str] | None, Argument(metavar="[PATH]...", help="Mail stores or tables. Default: standard input.")
 ]
 
+Senders = Annotated[
+    list[str] | None,
+    Argument(metavar="[SENDER]...", help="An address, or @domain with its subdomains. With none, list them."),
+]
+Remove = Annotated[bool, Option("--remove", help="Take these senders off the list.")]
+
 NewClass = Annotated[bool, Option("--new-class", help="Take a class's name as typed, even if it is like spam or ham.")]
 KIND_NAMES = ", ".join(KINDS)
 

@@ -7,7 +7,7 @@ from nbspam.features.workers import Workers
 from nbspam.model.file import model_path, read_model
 from nbspam.model.state import Model
 from nbspam.scoring.batch import verdicts
-from nbspam.scoring.verdict import training_shortfall
+from nbspam.scoring.verdict import TOO_LITTLE_TRAINING, reason_word
 from nbspam.settings import SPAM
 from nbspam.stores.login import Login
 from nbspam.stores.sources import Sources, all_mail
@@ -18,8 +18,11 @@ def score_plainly(paths: list[str], model: str | None = None, as_json: bool = Fa
 
 
 def score_and_report(stored: Model, sources: Sources, workers: Workers, as_json: bool, as_csv: bool) -> None:
+    shortfall = None
     for number, (verdict, entry, _) in enumerate(verdicts(stored, sources, workers)):
         spam = verdict.probabilities.get(SPAM, 0)
+        if reason_word(verdict) == TOO_LITTLE_TRAINING:
+            shortfall = verdict.reason
         if as_json:
             print_json({"path": entry.location} | verdict_fields(verdict))
         elif as_csv:
@@ -29,5 +32,5 @@ def score_and_report(stored: Model, sources: Sources, workers: Workers, as_json:
         else:
             print(f"{verdict.label}\t{spam:.4f}\t{verdict.score:z.2f}\t{printable(entry.location)}")
     report_reading(sources)
-    if shortfall := training_shortfall(stored):
+    if shortfall:
         report(shortfall)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from operator import mul
+
 from nbspam.counts.table import CountTable
 
 TYPE_CHECKING = False
@@ -46,6 +48,19 @@ class SummedTable(CountTable):
         for key, row in base.rows(wanted).items():
             found[key] = summed(found.get(key) or [0] * self.width, row, places)
         return {key: row[first_column:] for key, row in found.items()}
+
+
+class SelectedTable(CountTable):
+    """Some classes of another table. The others' cells read as zeros."""
+
+    def __init__(self, whole: CountTable, classes: int, columns: Sequence[int]) -> None:
+        super().__init__()
+        self.width = 2 * classes
+        self.whole, self.mask = whole, [int(column in columns) for column in range(classes)]
+
+    def rows(self, wanted: Iterable[int], first_column: int = 0) -> dict[int, Sequence[float]]:
+        mask = (self.mask * 2)[first_column:]
+        return {key: list(map(mul, row, mask)) for key, row in self.whole.rows(wanted, first_column).items()}
 
 
 def summed(own: Sequence[Any], base: Sequence[Any], places: Sequence[int]) -> list[Any]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from nbspam.bayes.arrays import Array
 from nbspam.counts.index import Index, rows_of
-from nbspam.counts.layers import LayeredTable, SummedTable
+from nbspam.counts.layers import LayeredTable, SelectedTable, SummedTable
 from nbspam.counts.table import CountTable
 
 _MIN_TO_INDEX = 100_000  # A daemon holds many small tables, and an index would outweigh each.
@@ -29,6 +29,8 @@ def looked_up_weights(table: CountTable, keys: Array, classes: int) -> Array:
         for part, columns in table.parts:
             add_weights(weights, part, keys, columns)
         return weights
+    if isinstance(table, SelectedTable):
+        return looked_up_weights(table.whole, keys, classes) * table.mask
     if table not in _LOOKUPS:
         _LOOKUPS[table] = _lookup(table, classes)
     find, cells = _LOOKUPS[table]
@@ -68,6 +70,9 @@ def add_weights(weights: Array, table: CountTable, keys: Array, columns: Sequenc
 def keys_and_cells(table: CountTable, classes: int) -> tuple[Array, Array]:
     if isinstance(table, LayeredTable):
         return _latest([table.stored, *table.layers], classes)
+    if isinstance(table, SelectedTable):
+        keys, cells = keys_and_cells(table.whole, classes)
+        return keys, cells * np.array(table.mask, dtype=np.uint32)
     keys = np.array(np.frombuffer(table.keys, dtype=np.uint64))  # A copy is aligned, and so searched faster.
     return keys, np.frombuffer(table.cells, dtype=np.uint32).reshape(len(keys), 2, classes)
 

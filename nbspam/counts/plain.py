@@ -16,6 +16,11 @@ class PlainCounts:
         self._rows: dict[int, list[int]] = {}
         self.new_keys: set[int] = set()
 
+    def find(self, keys: Sequence[int]) -> list[list[int]]:
+        """Their rows, to be read only."""
+        found, unknown = self._table.rows(set(keys).difference(self._rows)) | self._rows, [0, 0] * self._classes
+        return [found.get(key, unknown) for key in keys]  # type: ignore[misc]
+
     def rows(self, keys: Sequence[int]) -> list[list[int]]:
         missing = set(keys).difference(self._rows)
         found = self._table.rows(missing)

@@ -123,7 +123,7 @@ def _verdict_field(verdict: Verdict) -> str:
     from nbspam.scoring.verdict import reason_word
 
     field = f"X-Nbspam: {verdict.label}; p={verdict.probabilities.get(SPAM, 0):.4f}; score={verdict.score:z.1f}"
-    return f"{field}; reason={reason_word(verdict.reason)}" if verdict.reason else field
+    return f"{field}; reason={reason_word(verdict)}" if verdict.reason else field
 
 
 def _is_absent(path: str) -> bool:

@@ -2,7 +2,7 @@
 
 from nbspam.features.parallel import read_samples
 from nbspam.features.workers import Workers
-from nbspam.model.file import bundled
+from nbspam.kinds.built_in import bundled
 from nbspam.model.state import Model
 from nbspam.scoring.explanation import Explanation, explain
 from nbspam.settings import HAM, SPAM, Settings

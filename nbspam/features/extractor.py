@@ -6,8 +6,8 @@ from array import array
 from collections import Counter, namedtuple
 from itertools import compress, pairwise
 
-from nbspam.features.conversation import ties_of
 from nbspam.features.keys import KEY_BYTES, PackedKeys, packed, packed_pairs, unpacked
+from nbspam.features.origin import Origin
 from nbspam.features.tokeniser import Tokeniser, Tokens
 from nbspam.features.vector import FeatureVector
 from nbspam.mail.message import Message
@@ -56,7 +56,7 @@ class Extractor:
         else:
             vectors = list(map(self._vector, self._tokeniser.tokens(messages)))
         for vector, message in zip(vectors, messages, strict=True):
-            vector.ties = ties_of(message.headers)
+            vector.origin = Origin(message)
         return vectors
 
     def _vector(self, tokens: Tokens) -> FeatureVector:

@@ -28,7 +28,7 @@ _STEPS = 1024
 
 
 def measure_vector(message: Message) -> FeatureVector:
-    return FeatureVector(MEASURE_KEYS, measure(message), len(MEASURE_KEYS))
+    return FeatureVector(MEASURE_KEYS, measure(message), 0)
 
 
 def measure(message: Message) -> list[float]:

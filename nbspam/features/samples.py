@@ -10,7 +10,6 @@ from nbspam.features.extractor import Extractor
 from nbspam.features.vector import FeatureVector
 from nbspam.mail import dates
 from nbspam.mail.headers import Headers
-from nbspam.mail.identity import identity
 from nbspam.mail.message import Message
 
 _FIELDS = (b"from", b"to", b"cc", b"bcc", b"message-id", b"in-reply-to")
@@ -25,6 +24,7 @@ class Sample(NamedTuple):
     fields: Sequence[tuple[bytes, bytes]] = ()  # Those that say who wrote to whom, and in answer to what.
     marks: int = 0  # From its store.
     trust: float = 1.0  # In its label. A kind that weights messages scales the weight by this.
+    is_correction: bool = False  # Whether the owner has picked it out to give it that label.
     group: int = 0  # Shared by texts and rows that repeat each other; 0 for other mail.
 
     @property
@@ -48,10 +48,10 @@ def prepare(extractor: Extractor, messages: Sequence[Message], label: str = "") 
 def _sample(message: Message, vector: FeatureVector, label: str) -> Sample:
     if message.headers.fields:
         stamps = dates.date_stamps(message.headers)
-        return Sample(identity(message.root), stamps, vector, label, message.subject[:200], _fields(message))
+        return Sample(vector.origin.identity(), stamps, vector, label, message.subject[:200], _fields(message))
     text = " ".join(message.content.text.split())
     return Sample(
-        identity(message.root), (), vector, label, text[:200], group=xxh3_64_intdigest(text.casefold().encode())
+        vector.origin.identity(), (), vector, label, text[:200], group=xxh3_64_intdigest(text.casefold().encode())
     )
 
 

@@ -3,24 +3,28 @@
 from __future__ import annotations
 
 from array import array
+from bisect import bisect_left
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from nbspam.bayes.arrays import Array
+    from nbspam.features.origin import Origin
 
 _MIX = 0x9E3779B97F4A7C15
+_SKETCH_BYTES = 32
 
 
 class FeatureVector:
     """Distinct feature keys, with their values unless presence is all that counts.
 
     The text's keys come first. From `envelope_start` on they come from the header and the structure, and from
-    `delivery_start` on only from fields that delivery may add or change. `ties` are no features: see conversation.py.
+    `delivery_start` on only from fields that delivery may add or change. The extractor adds the `origin`.
     """
 
-    __slots__ = ("delivery_start", "envelope_start", "keys", "ties", "values")
+    __slots__ = ("delivery_start", "envelope_start", "keys", "origin", "values")
+    origin: Origin
 
     def __init__(
         self,
@@ -28,16 +32,17 @@ class FeatureVector:
         values: Sequence[float] | None,
         envelope_start: int,
         delivery_start: int | None = None,
-        ties: Sequence[int] = (),
+        origin: Origin | None = None,
     ) -> None:
         self.keys = keys
         self.values = values
         self.envelope_start = envelope_start
         self.delivery_start = len(keys) if delivery_start is None else delivery_start
-        self.ties = ties
+        if origin:
+            self.origin = origin
 
     def __reduce__(self) -> tuple[type[FeatureVector], tuple[object, ...]]:
-        return FeatureVector, (self.keys, self.values, self.envelope_start, self.delivery_start, self.ties)
+        return FeatureVector, (self.keys, self.values, self.envelope_start, self.delivery_start, self.origin)
 
     def key_array(self) -> Array:
         import numpy as np
@@ -49,6 +54,13 @@ class FeatureVector:
             return [1] * len(keys)
         return list(map(dict(zip(self.keys, self.values, strict=True)).__getitem__, keys))
 
+    def sketch(self) -> bytes:
+        """A MinHash of the text: two agree in about the share of their bytes that the texts do in their features."""
+        if (size := self.envelope_start) < _SKETCH_BYTES:
+            return b""
+        starts = range(0, 2**64, 2**64 // _SKETCH_BYTES)
+        return bytes(self.keys[bisect_left(self.keys, start, 0, size) % size] & 0xFF for start in starts)
+
     def delivery_keys(self) -> bytes:
         return self.keys[self.delivery_start :].tobytes()
 
@@ -56,7 +68,7 @@ class FeatureVector:
         """The vector of a copy that came another way."""
         start, others = self.delivery_start, array("Q", delivery_keys)
         values = None if self.values is None else [*self.values[:start], *[1] * len(others)]
-        return FeatureVector(self.keys[:start] + others, values, self.envelope_start, start, self.ties)
+        return FeatureVector(self.keys[:start] + others, values, self.envelope_start, start, self.origin)
 
     def thinned(self, max_text: int) -> FeatureVector:
         """With at most so many of the text's keys, and a fifth as many in each other part.
@@ -73,4 +85,4 @@ class FeatureVector:
         kept = [start + np.sort((keys[start:end] * np.uint64(_MIX)).argsort()[:limit]) for start, end, limit in parts]
         places, text, envelope = np.concatenate(kept), len(kept[0]), len(kept[1])
         values = None if self.values is None else np.asarray(self.values)[places].tolist()
-        return FeatureVector(array("Q", keys[places].tobytes()), values, text, text + envelope, self.ties)
+        return FeatureVector(array("Q", keys[places].tobytes()), values, text, text + envelope, self.origin)

@@ -10,7 +10,7 @@ from nbspam.counts.lookup import add_weights
 from nbspam.errors import NbspamError
 from nbspam.features.vector import FeatureVector
 from nbspam.kinds.kind import Kind
-from nbspam.kinds.statistics import BASE_CLASSES, Parameters, Statistics
+from nbspam.kinds.statistics import BASE_CLASSES, MESSAGE, Parameters, Statistics
 from nbspam.settings import MAX_CLASSES
 
 # The bound on a table: 4 million features with two classes.
@@ -23,10 +23,9 @@ class Accumulator:
     def __init__(self, kind: Kind, statistics: Statistics) -> None:
         self._kind, self.statistics = kind, statistics
         classes, size = len(statistics.classes), kind.moment_size
-        self.counts = Counts(statistics.counts, classes)
+        self.tables = {name: Counts(table, classes) for name, table in statistics.tables.items()}
+        self.counts = self.tables[MESSAGE]
         self.count_histograms = Counts(statistics.count_histograms, classes)
-        self.envelope_counts = Counts(statistics.envelope_counts, classes)
-        self._tables = self.counts, self.count_histograms, self.envelope_counts
         self.moments = np.array(np.frombuffer(statistics.moments)).reshape(classes, size, size)
         self.changes = self._fitted_at = 0
         # A model restored from text has no parameters yet.
@@ -37,12 +36,12 @@ class Accumulator:
         """In the form that its tables take."""
         return vector.key_array()
 
-    def weights(self, table: Counts, keys: Array, rows: Array) -> Array:
-        """Those of these keys, which have these rows in the table, with the base's added."""
-        weights = table.weights(rows)
+    def weights(self, opinion: str, keys: Array, rows: Array | None = None) -> Array:
+        """Those of these keys, with the base's added. `rows` are theirs, if those have been found already."""
+        table = self.tables[opinion]
+        weights = table.weights(table.find(keys) if rows is None else rows)
         if base := self.statistics.base:
-            under = base.envelope_counts if table is self.envelope_counts else base.counts
-            add_weights(weights, under, keys, self.statistics.base_columns())
+            add_weights(weights, base.tables[opinion], keys, self.statistics.base_columns())
         return weights
 
     def check_room(self, label: str) -> None:
@@ -57,10 +56,10 @@ class Accumulator:
             self.check_room(label)
             statistics.classes.insert(column, label)
             statistics.messages.insert(column, 0)
-            statistics.totals.insert(column, 0)
             self.moments = np.insert(self.moments, column, 0, axis=0)
-            statistics.envelope_totals.insert(column, 0)
-            for table in self._tables:
+            for totals in statistics.table_totals.values():
+                totals.insert(column, 0)
+            for table in (*self.tables.values(), self.count_histograms):
                 table.add_class(column)
         return column
 
@@ -69,10 +68,11 @@ class Accumulator:
         for column in reversed(range(len(statistics.classes))):
             if statistics.messages[column] or (statistics.base_path and statistics.classes[column] in BASE_CLASSES):
                 continue
-            del statistics.classes[column], statistics.messages[column], statistics.totals[column]
+            del statistics.classes[column], statistics.messages[column]
             self.moments = np.delete(self.moments, column, axis=0)
-            del statistics.envelope_totals[column]
-            for table in self._tables:
+            for totals in statistics.table_totals.values():
+                del totals[column]
+            for table in (*self.tables.values(), self.count_histograms):
                 table.remove_class(column)
 
     def refit(self, stale_share: float = 0.0) -> None:
@@ -92,17 +92,18 @@ class Accumulator:
         """Sort the tables, and prune them to their bounds."""
         self.counts.consolidate(self._max_rows(), by_weight=self._kind.prunes_by_weight)
         self.count_histograms.consolidate(self._max_rows() // 4)
-        self.envelope_counts.consolidate(self._max_rows() // 4, by_weight=True)
-        self.statistics.totals[:] = self.counts.totals()
-        self.statistics.envelope_totals[:] = self.envelope_counts.totals()
+        for name, table in self.tables.items():
+            if name != MESSAGE:
+                table.consolidate(self._max_rows() // 4, by_weight=True)
+            self.statistics.table_totals[name][:] = table.totals()
         self.statistics.moments = view(self.moments.copy())
 
     def store(self) -> None:
         self.drop_empty_classes()
         self.consolidate()
         self.refit()
-        self.statistics.counts, self.statistics.count_histograms = self.counts.table(), self.count_histograms.table()
-        self.statistics.envelope_counts = self.envelope_counts.table()
+        self.statistics.tables = {name: table.table() for name, table in self.tables.items()}
+        self.statistics.count_histograms = self.count_histograms.table()
 
     def _max_rows(self) -> int:
         return TABLE_BYTES // (8 + 8 * len(self.statistics.classes))

@@ -16,13 +16,9 @@ class CountingKind(Kind):
     """Keeps, for each feature and class, a number of messages and a weight: the vector's value, or the message's."""
 
     def add(self, accumulator: Accumulator, vector: FeatureVector, column: int, weight: int) -> None:
-        self._add_rows(
-            accumulator, accumulator.counts.rows(accumulator.keys(vector)), column, weights_of(vector, weight)
-        )
-
-    def _add_rows(self, accumulator: Accumulator, rows: Array, column: int, weights: Array | int) -> None:
+        rows = accumulator.counts.rows(accumulator.keys(vector))
         accumulator.statistics.messages[column] += 1
-        accumulator.statistics.totals[column] += accumulator.counts.add(rows, column, weights)
+        accumulator.statistics.totals[column] += accumulator.counts.add(rows, column, weights_of(vector, weight))
 
     def subtract(self, accumulator: Accumulator, vector: FeatureVector, column: int, weight: int) -> None:
         removed = accumulator.counts.subtract(accumulator.keys(vector), column, weights_of(vector, weight))

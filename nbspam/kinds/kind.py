@@ -12,17 +12,19 @@ from nbspam.features.extractor import PRESENCE, FeatureSpec
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Mapping, Sequence
 
     from nbspam.bayes.arrays import Array, Floats
     from nbspam.counts.table import View
     from nbspam.features.samples import Sample
     from nbspam.features.vector import FeatureVector
     from nbspam.kinds.accumulator import Accumulator
-    from nbspam.kinds.envelope import Envelope
+    from nbspam.kinds.everyday import Everyday
+    from nbspam.kinds.opinion import Opinion, Trust
     from nbspam.kinds.statistics import Calibration, Parameters, Statistics
     from nbspam.settings import Settings
 
+    Rows = Mapping[str, Array | None]  # By table.
     BatchScorer = Callable[[Sequence[FeatureVector]], list[list[float]]]
 
 # Fitting takes time in proportion to the model, so in training it waits until this share of it has changed.
@@ -30,8 +32,6 @@ _REFIT_SHARE = 0.25
 
 # A class's score is its offset plus its column, which has a term for each of the message's keys that the model knows.
 Terms = namedtuple("Terms", "keys offsets columns opinion", defaults=["message"])
-# A message's rows in the counts and in the envelope's counts, or None for those that have yet to be found.
-Rows = namedtuple("Rows", "whole envelope", defaults=[None, None])
 # Every feature's key, its mutual information, and its rate in each class.
 Ranking = namedtuple("Ranking", "keys information rates")
 # By class and feature: the messages behind the rate, the rate, and the ends of its 95% interval.
@@ -49,15 +49,25 @@ class Kind(ABC):
     moment_size = 0
     prunes_by_weight = False
     max_learnt = 50_000  # Of the features of one message's text, which bounds its size and its influence.
-    second_opinion: Envelope | None = None
+    # Opinions besides the one that gives the score.
+    envelope: Opinion | None = None
+    everyday: Everyday | None = None
     # For the logistic line on `calibration_axis`: the slope and intercept expected, and their spreads.
     calibration_prior = (1.0, 0.0), (0.5, 1.0)
+    contradicting_score = math.inf  # On that axis. A label with more than this against it may well be wrong.
     value_heading: str | None = None  # What `explain` calls a feature's value, if that is worth showing.
     rates_are_shares = True  # Or else means.
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.feature_spec = FeatureSpec(settings.features, settings.stemmer, self.encoding)
+
+    def further_opinions(self) -> list[Opinion]:
+        return [opinion for opinion in (self.envelope, self.everyday) if opinion]
+
+    def trust(self, accumulator: Accumulator, sample: Sample, opinion: str) -> Trust:
+        """How far one of its opinions is to trust a sample's label."""
+        return lambda margin: sample.trust
 
     # Statistics
 
@@ -80,8 +90,8 @@ class Kind(ABC):
         """A first look at all the messages that are about to be learnt for the first time."""
 
     def reserve(self, accumulator: Accumulator, block: Sequence[Sample]) -> Sequence[Rows]:
-        """Each message's rows, for `learn`, if finding them all at once is quicker."""
-        return [Rows()] * len(block)
+        """Each message's rows in the tables where finding them all at once is quicker."""
+        return [{}] * len(block)
 
     # Fitting
 
@@ -121,7 +131,7 @@ class Kind(ABC):
         return self.score(accumulator.statistics, vector)
 
     def is_divided(self, accumulator: Accumulator, vector: FeatureVector) -> bool:
-        """Whether it has two opinions, and they do not both find the message clearly spam."""
+        """Whether it has several opinions, and they do not all find the message clearly spam."""
         return False
 
     def lead(self, first: float, second: float) -> float:

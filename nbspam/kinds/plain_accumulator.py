@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from nbspam.counts.layers import summed
 from nbspam.counts.plain import PlainCounts
 from nbspam.features.vector import FeatureVector
-from nbspam.kinds.statistics import Statistics
+from nbspam.kinds.statistics import MESSAGE, Statistics
 
 
 class PlainAccumulator:
@@ -13,17 +13,18 @@ class PlainAccumulator:
 
     def __init__(self, statistics: Statistics) -> None:
         self.statistics, self.changes = statistics, 0
-        self.counts = PlainCounts(statistics.counts, len(statistics.classes))
-        self.envelope_counts = PlainCounts(statistics.envelope_counts, len(statistics.classes))
+        self.tables = {name: PlainCounts(table, len(statistics.classes)) for name, table in statistics.tables.items()}
+        self.counts = self.tables[MESSAGE]
 
     def keys(self, vector: FeatureVector) -> Sequence[int]:
         return vector.keys
 
-    def weights(self, table: PlainCounts, keys: Sequence[int], rows: list[list[int]]) -> list[list[int]]:
-        weights = table.weights(rows)
+    def weights(self, opinion: str, keys: Sequence[int], rows: list[list[int]] | None = None) -> list[list[int]]:
+        table = self.tables[opinion]
+        weights = table.weights(table.find(keys) if rows is None else rows)
         if not (base := self.statistics.base):
             return weights
-        found = (base.envelope_counts if table is self.envelope_counts else base.counts).weights(keys)
+        found = base.tables[opinion].weights(keys)
         columns = self.statistics.base_columns()
         return [
             summed(own, found[key], columns) if key in found else own for key, own in zip(keys, weights, strict=True)

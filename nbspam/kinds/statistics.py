@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from nbspam.settings import Settings
 
 BASE_CLASSES = [HAM, SPAM]
+# Every kind that counts has the first table, and the default kind has one for each of its opinions.
+TABLES = MESSAGE, ENVELOPE, EVERYDAY = "message", "envelope", "everyday"
 
 
 class Parameters:
@@ -43,27 +45,44 @@ class Statistics:
     def __init__(self) -> None:
         self.classes: list[str] = []  # Sorted; every list and row below follows this order.
         self.messages: list[int] = []
-        self.totals: list[int] = []  # Of each class's weights in `counts`.
-        self.counts = CountTable()
+        self.tables = {name: CountTable() for name in TABLES}
+        self.table_totals: dict[str, list[int]] = {name: [] for name in TABLES}  # Of each class's weights.
         self.count_histograms = CountTable()  # Messages by feature and how often it occurs in them.
         self.moments: View = NOTHING  # Each class's sums of products of (1, measures).
-        self.envelope_counts = CountTable()  # These two are as `counts` and `totals`, for the second opinion.
-        self.envelope_totals: list[int] = []
-        # These two are fitted. The second opinion is unused while its shift is infinite.
+        # These two are fitted. The envelope's opinion is unused while its shift is infinite.
         self.parameters = Parameters()
         self.envelope_shift = math.inf
         # A personal model's counts add to those of a base. It has the base's classes even while they are empty.
         self.base_path = ""
         self.base: Statistics | None = None
 
+    @property
+    def counts(self) -> CountTable:
+        return self.tables[MESSAGE]
+
+    @property
+    def totals(self) -> list[int]:
+        return self.table_totals[MESSAGE]
+
     def copy(self) -> Statistics:
-        """It shares the tables, and has lists of its own."""
+        """It shares each table, and has lists of its own."""
         other = Statistics()
-        vars(other).update({name: value[:] if isinstance(value, list) else value for name, value in vars(self).items()})
+        vars(other).update(vars(self), classes=self.classes[:], messages=self.messages[:], tables=dict(self.tables))
+        other.table_totals = {name: totals[:] for name, totals in self.table_totals.items()}
         return other
 
     def base_columns(self) -> list[int]:
         return [self.classes.index(name) for name in BASE_CLASSES]
+
+    def known_messages(self) -> dict[str, int]:
+        """Messages by class, with the base's."""
+        messages = summed(self.messages, self.base.messages, self.base_columns()) if self.base else self.messages
+        return dict(zip(self.classes, messages, strict=True))
+
+    def summed_totals(self, table: str) -> list[int]:
+        """With the base's."""
+        own = self.table_totals[table]
+        return summed(own, self.base.table_totals[table], self.base_columns()) if self.base else own
 
     def with_base(self) -> Statistics:
         """What verdicts rest on. Its tables can only be looked up by key."""
@@ -72,10 +91,9 @@ class Statistics:
         both, columns = self.copy(), self.base_columns()
         both.base = None
         both.messages = summed(self.messages, base.messages, columns)
-        both.totals = summed(self.totals, base.totals, columns)
-        both.envelope_totals = summed(self.envelope_totals, base.envelope_totals, columns)
-        both.counts = SummedTable(self.counts, base.counts, len(self.classes), columns)
-        both.envelope_counts = SummedTable(self.envelope_counts, base.envelope_counts, len(self.classes), columns)
+        for name in TABLES:
+            both.table_totals[name] = self.summed_totals(name)
+            both.tables[name] = SummedTable(self.tables[name], base.tables[name], len(self.classes), columns)
         return both
 
 

@@ -5,17 +5,17 @@ from __future__ import annotations
 import os
 
 from nbspam.errors import ModelError
-from nbspam.kinds.statistics import BASE_CLASSES
+from nbspam.kinds.statistics import BASE_CLASSES, TABLES
 from nbspam.model.state import Model
 from nbspam.settings import LEARNING_SETTINGS
 
 
 def new_personal(base: Model) -> Model:
-    """One that has learnt nothing, and so gives the base's verdicts."""
+    """One that has learnt nothing, and so gives the base's scores."""
     model = Model(base.settings)
     statistics = model.statistics
     statistics.classes = list(BASE_CLASSES)
-    statistics.messages, statistics.totals, statistics.envelope_totals = [0, 0], [0, 0], [0, 0]
+    statistics.messages, statistics.table_totals = [0, 0], {name: [0, 0] for name in TABLES}
     statistics.envelope_shift, model.libraries = base.statistics.envelope_shift, base.libraries
     return model
 

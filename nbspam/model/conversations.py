@@ -5,7 +5,7 @@ from __future__ import annotations
 from array import array
 
 from nbspam.counts.table import Table
-from nbspam.features.conversation import address_key, addresses_in, message_keys
+from nbspam.features.origin import address_key, addresses_in, message_keys
 from nbspam.mail.headers import Headers
 
 TYPE_CHECKING = False

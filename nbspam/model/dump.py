@@ -9,10 +9,10 @@ import numpy as np
 
 from nbspam.counts.table import Table
 from nbspam.errors import printable
-from nbspam.model.entries import FORMAT_VERSION
+from nbspam.kinds.statistics import ENVELOPE, EVERYDAY
 from nbspam.model.log import MessageLog
 from nbspam.model.names import feature_names
-from nbspam.model.state import Model
+from nbspam.model.state import FORMAT_VERSION, Model
 
 OPENING = "nbspam-dump"
 NO_CLASS = "-"
@@ -39,20 +39,27 @@ def dump(model: Model) -> Iterator[str]:
     if statistics.moments:
         for moments in np.frombuffer(statistics.moments).reshape(len(model.classes), -1).tolist():
             yield f"moments {' '.join(map(repr, moments))}"
-    for row in _rows(statistics.envelope_counts):
-        yield f"envelope {row}"
+    for name in (ENVELOPE, EVERYDAY):
+        for row in _rows(statistics.tables[name]):
+            yield f"{name} {row}"
     yield f"envelope-shift {statistics.envelope_shift!r}"
     for row in _rows(model.conversations):
         yield f"conversation {row}"
+    for act in model.senders.acts():
+        yield f"sender {' '.join(act)}"
     for name, version in model.libraries.items():
         yield f"library {name} {version}"
     for sort, label, name in model.labelling.items():
         if sort != "store":
             yield f"labelling {sort} {label or NO_CLASS} {json.dumps(name)}"
     for identity, record in MessageLog(model).records.items():
-        label, weight, score, lead, envelope_weight, envelope_score, places, flags, delivery_keys = record
+        label, weight, score, lead, envelope_weight, envelope_score, places, flags, everyday_weight, delivery_keys = (
+            record
+        )
         keys = ["?"] if delivery_keys is None else [f"{key:016x}" for key in array("Q", delivery_keys)]
-        numbers = f"{weight} {score!r} {lead!r} {places:x} {flags:x} {envelope_weight} {envelope_score!r}"
+        numbers = (
+            f"{weight} {score!r} {lead!r} {places:x} {flags:x} {envelope_weight} {envelope_score!r} {everyday_weight}"
+        )
         yield " ".join([f"message {identity:016x} {label or NO_CLASS} {numbers}", *keys])
     yield "end"
 

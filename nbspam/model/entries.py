@@ -9,15 +9,21 @@ from array import array
 
 from xxhash import xxh3_64
 
+from nbspam.counts.pickled import Value
 from nbspam.counts.table import CountTable, Table
-from nbspam.kinds.statistics import Calibration, Parameters
-from nbspam.model.pickled import Value
-from nbspam.model.state import Labelling, Model
+from nbspam.kinds.statistics import ENVELOPE, EVERYDAY, MESSAGE, Calibration, Parameters
+from nbspam.model.senders import Senders
+from nbspam.model.state import FORMAT_VERSION, Labelling, Model
 from nbspam.settings import Settings, class_name
 
 FORMAT = "nbspam-model"
-FORMAT_VERSION = 2
 _SHORT_COLUMNS, _LOG_COLUMNS = ("constants", "base", "labelling"), ("records", "transit")
+# The entries of each table of counts and of its totals.
+_TABLE_ENTRIES = {
+    MESSAGE: ("counts", "totals"),
+    ENVELOPE: ("envelope", "envelope_totals"),
+    EVERYDAY: ("everyday", "everyday_totals"),
+}
 
 
 def outline_checksum(entries: dict[str, Value]) -> str:
@@ -28,13 +34,14 @@ def outline_checksum(entries: dict[str, Value]) -> str:
         for name, value in entries.items()
         if name != "checksum"
     ]
-    return xxh3_64(ascii(outline).encode()).hexdigest()
+    # The senders can be long, and are quicker to hash as they are.
+    return xxh3_64(ascii(outline).encode() + entries.get("senders", b"")).hexdigest()  # type: ignore[operator]
 
 
 def check_as_read(model: Model, entries: dict[str, Value], path: str) -> None:
     """Have the long columns that one message needs checked when they are used."""
     for name, table in _tables(model).items():
-        table.check_as_read(memoryview(entries[f"{name}.checksums"]).cast("Q"), path)  # type: ignore[arg-type]
+        table.check_as_read(memoryview(entries.get(f"{name}.checksums", b"")).cast("Q"), path)  # type: ignore[arg-type]
     model.unchecked = {name: str(entries[f"{name}.checksum"]) for name in _LOG_COLUMNS}
 
 
@@ -62,25 +69,27 @@ def model_of(entries: dict[str, Value]) -> Model:
     statistics = model.statistics
     statistics.classes = [class_name(name) for name in str(entries["classes"]).split()]
     statistics.messages = [int(count) for count in str(entries["messages"]).split()]
-    statistics.totals = [int(total) for total in str(entries["totals"]).split()]
-    statistics.counts = CountTable(column("counts.keys"), column("counts.cells"))
+    model.stored_format = int(str(entries["format_version"]))
+    # Each format has added one table.
+    for name, (table_entry, totals_entry) in list(_TABLE_ENTRIES.items())[: model.stored_format]:
+        statistics.tables[name] = CountTable(column(f"{table_entry}.keys"), column(f"{table_entry}.cells"))
+        statistics.table_totals[name] = [int(total) for total in str(entries[totals_entry]).split()]
+    for name in list(_TABLE_ENTRIES)[model.stored_format :]:
+        statistics.table_totals[name] = [0] * len(model.classes)
     statistics.count_histograms = CountTable(column("bursts.keys"), column("bursts.cells"))
     statistics.moments = column("moments")
     constants = array("d", bytes(column("constants"))).tolist()
     split = len(model.classes) * ("offsets" in model.kind.class_parameters)
     table = Table(column("parameters.keys"), column("parameters.cells"), "d")
     statistics.parameters = Parameters(table, offsets=constants[:split], totals=constants[split:])
-    model.has_format_1_records = entries["format_version"] == 1
-    if model.has_format_1_records:
-        statistics.envelope_totals = [0] * len(model.classes)
-    else:
-        statistics.envelope_counts = CountTable(column("envelope.keys"), column("envelope.cells"))
-        statistics.envelope_totals = [int(total) for total in str(entries["envelope_totals"]).split()]
+    if model.stored_format >= 2:
         statistics.envelope_shift = float(str(entries["envelope_shift"]))
         statistics.base_path = os.fsdecode(bytes(column("base")))
         model.conversations = Table(column("conversations.keys"), column("conversations.cells"))
         model.libraries = dict(line.split(" ", 1) for line in str(entries["libraries"]).splitlines())
         model.labelling = Labelling.unpacked(bytes(column("labelling")))
+    if model.stored_format >= 3:
+        model.senders = Senders(column("senders"))
     check_shapes(model)
     return model
 
@@ -89,13 +98,11 @@ def check_shapes(model: Model) -> None:
     statistics, kind, classes = model.statistics, model.kind, len(model.classes)
     parameters = statistics.parameters
     widths: list[tuple[Table, int]] = [
-        (statistics.counts, 2),
-        (statistics.count_histograms, 2),
-        (statistics.envelope_counts, 2),
+        (table, 2) for table in (*statistics.tables.values(), statistics.count_histograms)
     ]
     widths = [*widths, (parameters.table, kind.values_per_class)]
     if (
-        {len(statistics.messages), len(statistics.totals), len(statistics.envelope_totals)} != {classes}
+        set(map(len, (statistics.messages, *statistics.table_totals.values()))) != {classes}
         or len(model.conversations.keys) != len(model.conversations.cells)
         or not statistics.envelope_shift >= 0
         or len(parameters.offsets + parameters.totals) != classes * len(kind.class_parameters)
@@ -107,19 +114,12 @@ def check_shapes(model: Model) -> None:
 
 def _tables(model: Model) -> dict[str, Table]:
     statistics = model.statistics
-    tables = {
-        "counts": statistics.counts,
-        "bursts": statistics.count_histograms,
-        "parameters": statistics.parameters.table,
-    }
-    return tables | {"envelope": statistics.envelope_counts, "conversations": model.conversations}
+    tables: dict[str, Table] = {_TABLE_ENTRIES[name][0]: table for name, table in statistics.tables.items()}
+    others = {"bursts": statistics.count_histograms, "parameters": statistics.parameters.table}
+    return tables | others | {"conversations": model.conversations}
 
 
 def entries_of(model: Model) -> dict[str, int | float | str | bytes]:
-    if model.has_format_1_records:
-        from nbspam.model.log import MessageLog
-
-        MessageLog(model).store(model)
     statistics, parameters = model.statistics, model.statistics.parameters
     entries: dict[str, Value] = {
         "format": FORMAT,
@@ -130,14 +130,14 @@ def entries_of(model: Model) -> dict[str, int | float | str | bytes]:
         **{f"calibration.{name}": float(value) for name, value in vars(model.own_calibration).items()},
         "classes": " ".join(statistics.classes),
         "messages": " ".join(map(str, statistics.messages)),
-        "totals": " ".join(map(str, statistics.totals)),
+        **{_TABLE_ENTRIES[name][1]: " ".join(map(str, totals)) for name, totals in statistics.table_totals.items()},
         "folders": "\n".join(f"{name} {model.folders[name]}" for name in model.classes if name in model.folders),
         "constants": memoryview(array("d", parameters.offsets + parameters.totals).tobytes()),
-        "envelope_totals": " ".join(map(str, statistics.envelope_totals)),
         "envelope_shift": statistics.envelope_shift,
         "libraries": "\n".join(map(" ".join, model.libraries.items())),
         "labelling": memoryview(model.labelling.packed()),
         "base": memoryview(os.fsencode(statistics.base_path)),
+        "senders": memoryview(model.senders.packed()),
         "names": model.names,
         "moments": statistics.moments,
         "records": model.records,

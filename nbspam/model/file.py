@@ -9,12 +9,13 @@ import struct
 import sys
 from collections.abc import Callable
 
+from nbspam.counts.pickled import CutShort, NotFlat, Value, read_flat_dict
 from nbspam.errors import DAMAGE_REMEDY, ModelError, damaged
 from nbspam.features.extractor import FEATURE_SET_VERSION
-from nbspam.model.entries import FORMAT, FORMAT_VERSION, check_as_read, column_checksum, model_of, outline_checksum
+from nbspam.kinds.built_in import starter_path
+from nbspam.model.entries import FORMAT, check_as_read, column_checksum, model_of, outline_checksum
 from nbspam.model.journal import Journal
-from nbspam.model.pickled import CutShort, NotFlat, Value, read_flat_dict
-from nbspam.model.state import Model
+from nbspam.model.state import FORMAT_VERSION, Model
 
 Read = Callable[[str], Model]  # One of the ways to read a file.
 
@@ -29,17 +30,6 @@ def model_path(given: str | os.PathLike[str] | None = None) -> str:
     return starter_path() if path == STARTER else os.path.expanduser(path)
 
 
-def starter_path() -> str:
-    return bundled("models", "starter.joblib")
-
-
-def bundled(folder: str, name: str) -> str:
-    """The path of something that a wheel holds in the package, and a checkout in this folder beside it."""
-    package = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-    in_wheel = os.path.join(package, name)
-    return in_wheel if os.path.exists(in_wheel) else os.path.join(os.path.dirname(package), folder, name)
-
-
 def file_stamp(file: str | int) -> tuple[int, ...] | None:
     """Changes whenever the model does. `file` is its path, or a descriptor."""
     try:
@@ -52,13 +42,26 @@ def file_stamp(file: str | int) -> tuple[int, ...] | None:
 def read_file(path: str) -> Model:
     """All of it, checked, and with its journal folded in. Like the next three, it leaves out any base."""
     model = read_layered(path)
+    try:
+        return whole(model)
+    except _DAMAGE as fault:
+        raise damaged(path, fault) from None
+
+
+def whole(model: Model) -> Model:
+    """Make a model as it was stored ready for any use: in today's format, and with its journal folded in."""
+    if is_old := model.stored_format < FORMAT_VERSION:
+        from nbspam.model import migration
+
+        model.records = memoryview(migration.current_records(model, model.records))
     if model.journal and model.journal.length:
         from nbspam.model.folding import fold
 
-        try:
-            fold(model, model.journal)
-        except _DAMAGE as fault:
-            raise damaged(path, fault) from None
+        fold(model, model.journal)
+    if is_old:
+        from nbspam.model.log import MessageLog
+
+        migration.migrate(model, MessageLog(model))
     model.journal = None
     return model
 
@@ -126,13 +129,12 @@ def _read(path: str, mapped: bool) -> Model:
     entries, size = _entries(content, path)
     try:
         model = _outlined(entries)
-        if mapped and size > _QUICKLY_CHECKED_BYTES and not model.has_format_1_records:
+        if mapped and size > _QUICKLY_CHECKED_BYTES and model.stored_format > 1:
             check_as_read(model, entries, path)
         elif entries["column_checksum"] != column_checksum(entries):
             raise ValueError("wrong checksum")
-        if not model.has_format_1_records:
-            _under(Journal(content, size, int(str(entries["checksum"]), 16)), model, check_all=not mapped)
-        return model
+        checksum = int(str(entries["checksum"]), 16)
+        return _under(Journal(content, size, checksum, model.stored_format), model, check_all=not mapped)
     except _DAMAGE as fault:
         raise damaged(path, fault) from None
 
@@ -141,7 +143,13 @@ def _under(journal: Journal, model: Model, check_all: bool) -> Model:
     if check_all:
         journal.check()
     model.journal, model.statistics = journal, journal.applied_to(model.statistics)
+    model.senders = model.senders.with_changes(journal.changed_senders())
     model.changes, model.torn_bytes = journal.length, journal.torn_bytes
+    if model.stored_format < FORMAT_VERSION:
+        from nbspam.model.migration import seed_everyday_table
+
+        model.statistics = model.statistics.copy()
+        seed_everyday_table(model)
     return model
 
 

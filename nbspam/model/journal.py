@@ -7,7 +7,7 @@ trailer, and readers go backwards from the last whole one. docs/model-file.md ha
 from __future__ import annotations
 
 from array import array
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from struct import Struct
 
 from xxhash import xxh3_64_intdigest
@@ -27,23 +27,23 @@ if TYPE_CHECKING:
 _MAGIC = b"\xffnbspam\xff\0change\0"
 # The magic; the previous change's checksum and the body's; the change's number; the message's identity; whether the
 # layers are cumulative; and the size of each part of the body. Its own checksum follows.
-_TRAILER, _CHECKSUM = Struct("=16sQQIQ?7I"), Struct("=Q")
-_TRAILER_BYTES = _TRAILER.size + _CHECKSUM.size
+_TRAILERS, _CHECKSUM = {2: Struct("=16sQQIQ?7I"), 3: Struct("=16sQQIQ?10I")}, Struct("=Q")  # By format.
 
 
 class Change:
     """Raises ValueError for what is damaged. The body is read and checked only when it is asked for."""
 
-    def __init__(self, content: View, end: int) -> None:
-        trailer = content[max(end - _TRAILER_BYTES, 0) : end]
-        self.checksum = xxh3_64_intdigest(trailer[: _TRAILER.size])
-        if trailer[_TRAILER.size :] != _CHECKSUM.pack(self.checksum):
+    def __init__(self, content: View, end: int, layout: Struct) -> None:
+        trailer_bytes = layout.size + _CHECKSUM.size
+        trailer = content[max(end - trailer_bytes, 0) : end]
+        self.checksum = xxh3_64_intdigest(trailer[: layout.size])
+        if trailer[layout.size :] != _CHECKSUM.pack(self.checksum):
             raise ValueError("a change has a wrong checksum")
         _, self.previous, self._body_checksum, self.number, self.identity, self.is_cumulative, *self._sizes = (
-            _TRAILER.unpack_from(trailer)
+            layout.unpack_from(trailer)
         )
-        self.start, self.end = end - _TRAILER_BYTES - sum(self._sizes), end
-        self._body, self._parts = content[max(self.start, 0) : end - _TRAILER_BYTES], list["View"]()
+        self.start, self.end = end - trailer_bytes - sum(self._sizes), end
+        self._body, self._parts = content[max(self.start, 0) : end - trailer_bytes], list["View"]()
 
     def parts(self) -> list[View]:
         if not self._parts:
@@ -53,7 +53,7 @@ class Change:
         return self._parts
 
     def numbers(self) -> list[int]:
-        """Each class's messages, then totals, then the envelope's totals."""
+        """Each class's messages, and then its total in each table."""
         return list(self.parts()[0].cast("q"))
 
     def record(self) -> View:
@@ -63,10 +63,14 @@ class Change:
     def names(self) -> View:
         return self.parts()[2]
 
-    def layers(self) -> tuple[CountTable, CountTable]:
-        """The changed rows of the counts and of the envelope. Cumulative ones have every earlier change's too."""
-        *_, keys, cells, envelope_keys, envelope_cells = self.parts()
-        return CountTable(keys, cells), CountTable(envelope_keys, envelope_cells)
+    def layers(self) -> list[CountTable]:
+        """The changed rows of each table. Cumulative ones have every earlier change's too."""
+        columns = self.parts()[3:9]
+        return list(map(CountTable, columns[::2], columns[1::2]))
+
+    def senders(self) -> bytes:
+        """Those that this change or an earlier one has touched."""
+        return b"".join(self.parts()[9:])
 
 
 class Journal:
@@ -75,9 +79,13 @@ class Journal:
     `checksum` is that of whatever they follow, so no change is ever applied to another model than its own.
     """
 
-    def __init__(self, content: bytes | mmap, start: int, checksum: int, earlier: Journal | None = None) -> None:
+    def __init__(
+        self, content: bytes | mmap, start: int, checksum: int, format_version: int, earlier: Journal | None = None
+    ) -> None:
         self._content, self._start, self._follows, self._earlier = memoryview(content), start, checksum, earlier
-        self._last = last = _last_whole(content, start)
+        # Format 1 had no journal, so none is found.
+        self._format, self._layout = format_version, _TRAILERS[max(format_version, 2)]
+        self._last = last = _last_whole(content, start, self._layout)
         end = last.end if last else start
         self.checksum = last.checksum if last else checksum
         self.length: int = last.number if last else earlier.length if earlier else 0
@@ -87,7 +95,7 @@ class Journal:
 
     def continued(self, content: bytes) -> Journal:
         """With the changes in what was appended after these."""
-        return Journal(content, 0, self.checksum, self)
+        return Journal(content, 0, self.checksum, self._format, self)
 
     def check(self) -> None:
         """Every change but the earlier journal's."""
@@ -105,7 +113,7 @@ class Journal:
         change = self._last
         while change:
             yield change
-            earlier = Change(self._content, change.start) if change.start > self._start else None
+            earlier = Change(self._content, change.start, self._layout) if change.start > self._start else None
             if change.start < self._start or change.previous != (earlier.checksum if earlier else self._follows):
                 raise ValueError("a change is out of place")
             change = earlier
@@ -119,20 +127,23 @@ class Journal:
                 break
         return changes[::-1]
 
+    def changed_senders(self) -> bytes:
+        return next((change.senders() for change in self.changes()), b"")
+
     def applied_to(self, statistics: Statistics) -> Statistics:
         if not (changes := self.in_effect()):
             return statistics
         numbers, classes, changed = changes[-1].numbers(), len(statistics.classes), statistics.copy()
         layers = list(zip(*(change.layers() for change in changes), strict=True))
-        is_misshapen = any(len(each.cells) != 2 * classes * len(each.keys) for each in (*layers[0], *layers[1]))
-        if is_misshapen or len(numbers) != 3 * classes:
+        is_misshapen = any(len(each.cells) != 2 * classes * len(each.keys) for table in layers for each in table)
+        if is_misshapen or len(numbers) != (1 + len(layers)) * classes:
             raise ValueError("a change does not fit it")
-        changed.messages, changed.totals = numbers[:classes], numbers[classes : 2 * classes]
-        changed.envelope_totals = numbers[2 * classes :]
-        changed.counts, changed.envelope_counts = (
-            LayeredTable(table.stored if isinstance(table, LayeredTable) else table, new, classes)
-            for table, new in zip((statistics.counts, statistics.envelope_counts), layers, strict=True)
-        )
+        changed.messages = numbers[:classes]
+        for number, ((name, table), new) in enumerate(zip(statistics.tables.items(), layers, strict=False), 1):
+            changed.table_totals[name] = numbers[number * classes : (number + 1) * classes]
+            changed.tables[name] = LayeredTable(
+                table.stored if isinstance(table, LayeredTable) else table, new, classes
+            )
         return changed
 
     def next_change(
@@ -143,31 +154,33 @@ class Journal:
         names: bytes,
         layers: Sequence[CountTable],
         is_cumulative: bool,
+        senders: bytes,
     ) -> bytes:
         """What to append."""
-        numbers = array("q", [*statistics.messages, *statistics.totals, *statistics.envelope_totals]).tobytes()
+        numbers = array("q", chain(statistics.messages, *statistics.table_totals.values())).tobytes()
         parts = [
             numbers,
             record,
             names,
             *(column.tobytes() for layer in layers for column in (layer.keys, layer.cells)),
+            senders,
         ]
         body = b"".join(parts)
-        trailer = _TRAILER.pack(
+        trailer = self._layout.pack(
             _MAGIC, self.checksum, xxh3_64_intdigest(body), self.length + 1, identity, is_cumulative, *map(len, parts)
         )
         return body + trailer + _CHECKSUM.pack(xxh3_64_intdigest(trailer))
 
 
-def _last_whole(content: bytes | mmap, start: int) -> Change | None:
+def _last_whole(content: bytes | mmap, start: int, layout: Struct) -> Change | None:
     """Nothing is ever appended to a torn change, so only the last can be one."""
-    end = len(content)
+    end, trailer_bytes = len(content), layout.size + _CHECKSUM.size
     while (found := content.rfind(_MAGIC, start, end)) >= 0:
         try:
-            (change := Change(memoryview(content), found + _TRAILER_BYTES)).parts()
+            (change := Change(memoryview(content), found + trailer_bytes, layout)).parts()
             return change
         except ValueError:
-            if found + _TRAILER_BYTES < len(content):
+            if found + trailer_bytes < len(content):
                 raise
             end = found
     return None

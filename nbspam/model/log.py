@@ -11,7 +11,7 @@ from xxhash import xxh3_64_hexdigest
 
 from nbspam.errors import ModelError
 from nbspam.features.keys import key_of
-from nbspam.model.journal import Change
+from nbspam.kinds.statistics import ENVELOPE, EVERYDAY
 from nbspam.model.state import Model
 from nbspam.settings import HAM, SPAM
 
@@ -19,8 +19,8 @@ MAX_MESSAGES = 1_000_000
 # Older messages give up their delivery keys, and are forgotten by the headers of the copy at hand.
 MESSAGES_WITH_DELIVERY_KEYS = 30_000
 _MAX_FINGERPRINTS = 2 * MAX_MESSAGES
-_RECORD, _FORMAT_1_RECORD = struct.Struct("=QiBIddIdQH"), struct.Struct("=QQIddiB")
-_KEY_COUNT = struct.Struct(f"=8xi{_RECORD.size - 12}x")
+RECORD = struct.Struct("=QiBIddIdQHI")
+_KEY_COUNT = struct.Struct(f"=8xi{RECORD.size - 12}x")
 _NO_COLUMN = 255
 
 SET_ASIDE = ""  # The label of a message that is known and not learnt.
@@ -35,6 +35,8 @@ FOUND_IN_JUNK = 16  # When `train` first saw it.
 UNTHINNED = 32  # Format 1 learnt every feature of a message, however many.
 UNREVIEWED = 64  # Format 1 took any folder at its word, and had no second opinion.
 DISCARDED = 128  # It was set aside, and has since been deleted or put in Trash.
+UNFAMILIAR = 256  # It was set aside, but is like everyday mail, so its score does not make it probable spam.
+DISPUTED = 512  # Its score was against its label, which came once the model had been tested.
 
 # A record's places: where copies of the message lay, and how they were marked. Other classes share the higher bits.
 IN_INBOX, IN_OTHER_FOLDER, IN_SPAM_FOLDER, IN_HAM_FOLDER = 1, 2, 4, 8
@@ -53,7 +55,12 @@ class Record(NamedTuple):
     envelope_score: float = math.nan
     places: int = 0  # When `train` last looked; 0 if it never did.
     flags: int = 0
+    everyday_weight: int = 0
     delivery_keys: bytes | None = None
+
+    def further_weights(self) -> dict[str, int]:
+        """By opinion."""
+        return {ENVELOPE: self.envelope_weight, EVERYDAY: self.everyday_weight}
 
 
 class MessageLog:
@@ -82,25 +89,25 @@ class MessageLog:
     def _read_one(self, model: Model, identity: int) -> None:
         for change in model.journal.changes() if model.journal else ():
             if change.identity == identity:
-                return self.apply(model, change)
+                return self.apply(model, identity, change.record())
         records, wanted, at = bytes(_checked(model, "records", model.records)), struct.pack("=Q", identity), -1
-        while (at := records.find(wanted, at + 1)) >= 0 and at % _RECORD.size:
+        while (at := records.find(wanted, at + 1)) >= 0 and at % RECORD.size:
             pass
         if at < 0:
             return
-        row, keys = _RECORD.unpack_from(records, at), b""
+        row, keys = RECORD.unpack_from(records, at), b""
         if row[1] > 0:
             # Its delivery keys come just before those of the later messages.
             from_end = 8 * sum(size for (size,) in _KEY_COUNT.iter_unpack(records[at:]) if size > 0)
             keys = bytes(_checked(model, "transit", model.delivery_keys)[-from_end:][: 8 * row[1]])
         self._read(model, [row], keys)
 
-    def apply(self, model: Model, change: Change) -> None:
-        """A record that keeps its label keeps its place."""
-        row, keys = change.record()[: _RECORD.size], change.record()[_RECORD.size :]
-        rows, earlier = list(_RECORD.iter_unpack(row)), self.records.get(change.identity)
+    def apply(self, model: Model, identity: int, packed: memoryview | bytes) -> None:
+        """The record in a change of the journal. One that keeps its label keeps its place."""
+        row, keys = packed[: RECORD.size], packed[RECORD.size :]
+        rows, earlier = list(RECORD.iter_unpack(row)), self.records.get(identity)
         if earlier and not (rows and model.classes[rows[0][2]] == earlier.label):
-            del self.records[change.identity]
+            del self.records[identity]
         self._read(model, rows, bytes(keys))
 
     def packed(self, model: Model, identity: int) -> bytes:
@@ -124,7 +131,6 @@ class MessageLog:
         fingerprints = [pair for pair in self.fingerprints.items() if pair[1] in self.records or pair[1] == NO_MESSAGE]
         model.records, model.delivery_keys = memoryview(b"".join(rows)), memoryview(b"".join(kept))
         model.fingerprints = memoryview(array("Q", chain.from_iterable(fingerprints[-_MAX_FINGERPRINTS:])).tobytes())
-        model.has_format_1_records = False
 
 
 def _checked(model: Model, name: str, column: memoryview) -> memoryview:
@@ -134,12 +140,12 @@ def _checked(model: Model, name: str, column: memoryview) -> memoryview:
 
 
 def _packed(identity: int, record: Record, column: int, delivery_keys: bytes | None) -> bytes:
-    return _RECORD.pack(identity, -1 if delivery_keys is None else len(delivery_keys) // 8, column, *record[1:-1])
+    return RECORD.pack(identity, -1 if delivery_keys is None else len(delivery_keys) // 8, column, *record[1:-1])
 
 
 def stored_records(model: Model) -> int:
     """How many there are, without the journal's."""
-    return len(model.records) // _RECORD.size
+    return len(model.records) // RECORD.size
 
 
 def latest_records(model: Model, count: int) -> list[Record]:
@@ -157,20 +163,5 @@ def class_places(class_key: int) -> int:
     return sum({128 << (class_key >> shift) % _SHARED_PLACES for shift in (0, 16, 32)})
 
 
-def format_1_record(label: str, weight: int, score: float, lead: float, filed: int) -> Record:
-    """`filed` is the key of the class whose folder `train` last found it in, or 0."""
-    places = filed and class_places(filed)
-    if places == IN_HAM_FOLDER:
-        places |= IN_INBOX | IN_OTHER_FOLDER
-    return Record(label, weight, score, lead, places=places, flags=UNTHINNED | UNREVIEWED)
-
-
 def _rows(model: Model, latest: int = MAX_MESSAGES) -> Iterator[tuple[Any, ...]]:
-    layout = _FORMAT_1_RECORD if model.has_format_1_records else _RECORD
-    rows = layout.iter_unpack(model.records[-latest * layout.size :])
-    if not model.has_format_1_records:
-        return rows
-    return (
-        (identity, size, column, *format_1_record("", weight, score, lead, filed)[1:-1])
-        for identity, filed, weight, score, lead, size, column in rows
-    )
+    return RECORD.iter_unpack(model.records[-latest * RECORD.size :])

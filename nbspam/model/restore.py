@@ -15,14 +15,16 @@ from nbspam.counts.table import CountTable
 from nbspam.errors import ModelError, printable
 from nbspam.features.stemming import check_stemmer
 from nbspam.kinds.accumulator import Accumulator
-from nbspam.kinds.statistics import BASE_CLASSES, Calibration
+from nbspam.kinds.statistics import BASE_CLASSES, TABLES, Calibration
 from nbspam.model.conversations import table_of
 from nbspam.model.dump import NO_CLASS, OPENING, unescaped, with_least_weights
 from nbspam.model.entries import check_shapes
 from nbspam.model.file import check_versions
-from nbspam.model.log import SET_ASIDE, MessageLog, Record, format_1_record
+from nbspam.model.log import SET_ASIDE, MessageLog, Record
+from nbspam.model.migration import format_1_record, migrate
 from nbspam.model.names import join_names
-from nbspam.model.state import Model
+from nbspam.model.senders import Act, Senders, checked_act
+from nbspam.model.state import FORMAT_VERSION, Model
 from nbspam.settings import MAX_CLASSES, Settings, class_name
 
 MAX_LINE = 2**22  # A message's line is the longest, at a few kilobytes.
@@ -62,10 +64,11 @@ class _Reader:
         self._model.feature_set_version = feature_set_version
         self._settings: dict[str, object] = {}
         self._calibration: dict[str, float] = {}
-        self._tables = {sort: (array("Q"), array("I")) for sort in ("feature", "burst", "envelope")}
+        self._tables = {sort: (array("Q"), array("I")) for sort in ("burst", "feature", "envelope", "everyday")}
         self._names: list[bytes] = []
         self._moments = array("d")
         self._conversations: dict[int, int] = {}
+        self._acts: list[Act] = []
         self._log = MessageLog(self._model)
         self._readers: dict[str, Callable[[str], None]] = {
             "setting": self._setting,
@@ -75,6 +78,7 @@ class _Reader:
             "moments": lambda rest: self._moments.extend(map(_finite, rest.split())),
             "envelope-shift": self._shift,
             "conversation": self._conversation,
+            "sender": lambda rest: self._acts.append(checked_act(rest.split())),
             "library": self._library,
             "labelling": self._labelling,
             "message": self._message,
@@ -100,12 +104,15 @@ class _Reader:
         if any(logged[name] > count for name, count in zip(classes, model.messages, strict=True)):
             raise ValueError("a class has more `message` lines than messages")
         check_stemmer(model.settings.stemmer)
-        tables = (self._table(*columns) for columns in self._tables.values())
-        statistics.counts, statistics.count_histograms, statistics.envelope_counts = tables
+        statistics.count_histograms, *tables = (self._table(*columns) for columns in self._tables.values())
+        statistics.tables = dict(zip(TABLES, tables, strict=True))
+        model.senders = Senders.of(self._acts)
         model.names, statistics.moments = memoryview(join_names(self._names)), memoryview(self._moments.tobytes())
         model.conversations = table_of(self._conversations)
         self._log.store(model)
-        statistics.totals, statistics.envelope_totals = [0] * len(classes), [0] * len(classes)
+        statistics.table_totals = {name: [0] * len(classes) for name in TABLES}
+        if self._format_version < FORMAT_VERSION:
+            migrate(model, self._log)
         Accumulator(model.kind, statistics).store()
         model.own_calibration = Calibration(**self._calibration)
         check_shapes(model)
@@ -139,6 +146,8 @@ class _Reader:
             flags, envelope_weight, envelope_score, *fields = fields
             record = record._replace(places=int(places, 16), flags=int(flags, 16))
             record = record._replace(envelope_weight=int(envelope_weight), envelope_score=_score(envelope_score))
+        if self._format_version >= 3:
+            record = record._replace(everyday_weight=int(fields.pop(0)))
         keys = None if fields == ["?"] else array("Q", [int(key, 16) for key in fields]).tobytes()
         self._log.records[int(identity, 16)] = record._replace(delivery_keys=keys)
 

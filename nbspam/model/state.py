@@ -8,15 +8,22 @@ from nbspam.counts.table import NOTHING, Table
 from nbspam.features.extractor import FEATURE_SET_VERSION
 from nbspam.kinds.registry import kind_of
 from nbspam.kinds.statistics import Calibration, Statistics
-from nbspam.settings import HAM, SPAM, Settings, class_name
+from nbspam.model.senders import Senders
+from nbspam.settings import HAM, MIN_MESSAGES, SPAM, Settings, class_name
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from nbspam.counts.table import View
     from nbspam.model.journal import Journal
 
+FORMAT_VERSION = 3
 # With this many messages of its own, a personal model's thresholds are half way from the base's.
 _HALF_WAY_MESSAGES = 100
+# A base's spam threshold was set on other people's mail, so a new user's starts no lower than this. With this many good
+# messages of their own, it is half way back.
+_NEW_USER_THRESHOLD, _HALF_WAY_GOOD_MESSAGES = 2.5, 500
+# For the scores that a model gives with the built-in counts, until it has that much spam.
+_STARTING_CALIBRATION = Calibration(slope=1.8, intercept=-1.0, spam_threshold=1.0, ham_threshold=0.0)
 
 
 class Labelling:
@@ -69,11 +76,12 @@ class Model:
         self.records: View = NOTHING  # These three are the message log.
         self.delivery_keys: View = NOTHING
         self.fingerprints: View = NOTHING
-        self.has_format_1_records = False  # They are converted when the log is read, which `classify` never does.
+        self.senders = Senders()
         self.conversations = Table()  # What the owner's sent mail says of addresses and Message-IDs.
         self.labelling = Labelling()
         self.libraries: dict[str, str] = {}  # The versions that it was first trained with, if known.
         # The rest is about the file that it was read from.
+        self.stored_format = FORMAT_VERSION
         self.journal: Journal | None = None  # Unless that has been folded in, or the file's format has none.
         self.changes = self.torn_bytes = 0  # In the journal, and after its last whole change.
         self.unchecked: dict[str, str] = {}  # The checksums of those of the log's columns that are yet to be checked.
@@ -95,13 +103,24 @@ class Model:
     @property
     def calibration(self) -> Calibration:
         if self.base is None:
-            return self.own_calibration
+            return _STARTING_CALIBRATION if self.awaits_spam() else self.own_calibration
         learnt = sum(self.messages)
-        return self.base.calibration.towards(self.own_calibration, learnt / (learnt + _HALF_WAY_MESSAGES))
+        calibration = self.base.calibration.towards(self.own_calibration, learnt / (learnt + _HALF_WAY_MESSAGES))
+        good = learnt - self.messages[self.classes.index(SPAM)]
+        caution = _HALF_WAY_GOOD_MESSAGES / (good + _HALF_WAY_GOOD_MESSAGES)
+        calibration.spam_threshold += caution * max(_NEW_USER_THRESHOLD - calibration.spam_threshold, 0)
+        return calibration
+
+    def awaits_spam(self) -> bool:
+        """Whether it has enough good mail and too little spam, so that the built-in counts help it to judge mail."""
+        counts = self.known_messages()
+        spam = counts.pop(SPAM, 0)
+        only_sorts = not spam and len(counts) > 1
+        return bool(self.kind.everyday) and spam < MIN_MESSAGES <= sum(counts.values()) and not only_sorts
 
     def known_messages(self) -> dict[str, int]:
         """Messages by class, with the base's."""
-        return dict(zip(self.classes, self.statistics.with_base().messages, strict=True))
+        return self.statistics.known_messages()
 
     def message_counts(self) -> dict[str, int]:
         """Messages by class. A model of fewer than two classes shows what it lacks."""

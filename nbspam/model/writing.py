@@ -8,9 +8,10 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from nbspam.errors import ModelError
+from nbspam.kinds.built_in import starter_path
 from nbspam.mail.message import looks_like_mail
 from nbspam.model.entries import entries_of
-from nbspam.model.file import file_stamp, read_file, starter_path
+from nbspam.model.file import file_stamp, read_file
 from nbspam.model.state import Model
 
 _PREVIOUS = ".previous"

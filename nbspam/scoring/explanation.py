@@ -8,10 +8,11 @@ import numpy as np
 from nbspam.bayes.arrays import Array
 from nbspam.features.extractor import NamingExtractor
 from nbspam.features.keys import key_of
+from nbspam.kinds.opinion import StoredTables
 from nbspam.mail.message import Message
 from nbspam.model.names import feature_names
 from nbspam.model.state import Model
-from nbspam.scoring.verdict import Verdict, decide
+from nbspam.scoring.verdict import Verdict, decide, starting_score
 from nbspam.settings import HAM, SPAM
 
 
@@ -48,7 +49,7 @@ class Explanation(NamedTuple):
     score: float
     baseline: float
     evidence: list[Evidence]
-    opinion: str = "message"  # Or "envelope", if the second opinion decided.
+    opinion: str = "message"  # Or "envelope" if that decided, or "everyday" while the model awaits spam.
 
 
 def top_features(model: Model, count: int, label: str | None = None, by_rate: bool = False) -> list[RankedFeature]:
@@ -71,15 +72,20 @@ def top_features(model: Model, count: int, label: str | None = None, by_rate: bo
 
 
 def explain(model: Model, raw: bytes) -> Explanation:
-    kind, statistics = model.kind, model.statistics.with_base()
+    kind, tables = model.kind, StoredTables(model.statistics)
+    statistics = tables.statistics
     extractor, message = NamingExtractor(kind.feature_spec), Message(raw)
     vector = extractor.vector(message)
     scores = kind.score(statistics, vector)
-    verdict = decide(model, scores, vector.ties)
-    if len(model.classes) < 2:
+    verdict, classes = decide(model, tables, vector, scores), model.classes
+    if kind.everyday and starting_score(model, tables, vector) is not None:
+        classes, scores = [HAM, SPAM], [-verdict.score, verdict.score]
+        keys, offsets, columns, opinion = kind.everyday.terms_with_built_in(tables, vector)
+    elif len(classes) < 2:
         return Explanation(verdict, (SPAM, HAM), 0.0, 0.0, [])
-    first, second, *_ = sorted(range(len(scores)), key=lambda column: (model.classes[column] != SPAM, -scores[column]))
-    keys, offsets, columns, opinion = kind.terms(statistics, vector)
+    else:
+        keys, offsets, columns, opinion = kind.terms(statistics, vector)
+    first, second, *_ = sorted(range(len(scores)), key=lambda column: (classes[column] != SPAM, -scores[column]))
     names = kind.fixed_names() or {key_of(name): name for name in extractor.names(message)}
     evidence = map(
         Evidence,
@@ -90,11 +96,11 @@ def explain(model: Model, raw: bytes) -> Explanation:
         _profiles(model, keys),
     )
     lead = kind.lead(scores[first], scores[second])
-    score = verdict.score if SPAM in model.classes else lead
+    score = verdict.score if SPAM in classes else lead
     # Spam's score is against all its rivals, so the baseline also holds what those beyond the best take from it.
     baseline = kind.lead(offsets[first], offsets[second]) + score - lead
     ranked = sorted(evidence, key=lambda item: (-abs(item.contribution), item.name))
-    return Explanation(verdict, (model.classes[first], model.classes[second]), score, baseline, ranked, opinion)
+    return Explanation(verdict, (classes[first], classes[second]), score, baseline, ranked, opinion)
 
 
 def _profiles(model: Model, keys: list[int]) -> list[Profile]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from nbspam.model.log import ARRIVED, CALLED_SPAM, MessageLog, Record
+from nbspam.model.log import ARRIVED, CALLED_SPAM, UNFAMILIAR, MessageLog, Record
 from nbspam.model.state import Model
 from nbspam.settings import SPAM
 
@@ -86,8 +86,9 @@ def _arrivals(model: Model, log: MessageLog) -> tuple[list[Record], list[Record]
     ham: list[Record] = []
     for record in log.records.values():
         if record.flags & ARRIVED:
+            is_doubted = not record.label and not record.flags & UNFAMILIAR
             is_spam = record.label == SPAM or (
-                not record.label and model.kind.log_odds(record.spam_score, model.calibration) > 0
+                is_doubted and model.kind.log_odds(record.spam_score, model.calibration) > 0
             )
             (spam if is_spam else ham).append(record)
     return spam, ham

@@ -5,27 +5,36 @@ from __future__ import annotations
 import math
 
 from nbspam.bayes.logistic import log_sum_exp, sigmoid
-from nbspam.settings import SPAM, UNSURE
+from nbspam.model.senders import TYPED
+from nbspam.settings import HAM, MIN_MESSAGES, SPAM, UNSURE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
+    from nbspam.features.origin import Origin
+    from nbspam.features.vector import FeatureVector
     from nbspam.kinds.kind import Kind
+    from nbspam.kinds.opinion import Tables
+    from nbspam.model.senders import Rule
     from nbspam.model.state import Model
 
-MIN_MESSAGES = 15
 # The plain and the numpy formulas add in different orders; rounding makes them give the same verdict.
 _SCORE_DECIMALS = 9
+TOO_LITTLE_TRAINING = "too-little-training"
 # By their word in the header.
-_TIE_REASONS = {
+_REASONS = {
+    "allowed": "its sender is allowed; `nbspam allow` lists those who are",
+    "blocked": "its sender is blocked; `nbspam block` lists those who are",
+    "corrected": "you have corrected this message, or a near-copy from the same sender",
     "reply": "it answers a message that you sent, so it is never junked",
     "correspondent": "it is from an address that you have written to, so it is never junked",
+    "unfamiliar": "it is unfamiliar: unlike your good mail, but like other people's everyday mail, so it is not junked",
 }
 
 
 class Verdict:
-    """`label` is a class or "unsure". `score` rises with spamminess. `reason` says why it is unsure despite that."""
+    """`label` is a class or "unsure". `score` rises with spamminess. `reason` says what overruled it, if anything."""
 
     __slots__ = ("label", "probabilities", "reason", "score")
 
@@ -47,41 +56,106 @@ class Verdict:
 def spam_score(kind: Kind, scores: Mapping[str, float]) -> float:
     if SPAM not in scores or len(scores) < 2:
         return 0.0
-    return round(kind.lead_over_rest(list(scores.values()), list(scores).index(SPAM)), _SCORE_DECIMALS) + 0.0
+    return _rounded(kind.lead_over_rest(list(scores.values()), list(scores).index(SPAM)))
 
 
-def reason_word(reason: str) -> str:
-    return next((word for word, text in _TIE_REASONS.items() if text == reason), "too-little-training")
+def reason_word(verdict: Verdict) -> str | None:
+    if not verdict.reason:
+        return None
+    return next((word for word, text in _REASONS.items() if text == verdict.reason), TOO_LITTLE_TRAINING)
 
 
-def training_shortfall(model: Model) -> str | None:
-    """Why the model has learnt too little to judge, if it has."""
+def training_shortfall(model: Model, for_mail: bool = True) -> str | None:
+    """Why the model has learnt too little to judge, if it has. For mail, the built-in counts can stand in for spam."""
     counts = model.known_messages()
     spam = counts.pop(SPAM, 0)
     sides = sorted(counts.values())[-2:] if not spam and len(counts) > 1 else [spam, sum(counts.values())]
-    if min(sides) >= MIN_MESSAGES:
+    if min(sides) >= MIN_MESSAGES or (for_mail and model.awaits_spam()):
         return None
     learnt = ", ".join(f"{count} {name}" for name, count in (model.base or model).message_counts().items())
-    return f"too little training: the model has learnt {learnt}, and needs {MIN_MESSAGES} of each"
+    needed = HAM if for_mail and model.kind.everyday and sides[0] == spam else "of each"
+    return f"too little training: the model has learnt {learnt}, and needs {MIN_MESSAGES} {needed}"
 
 
-def decide(model: Model, scores: Sequence[float], ties: Sequence[int]) -> Verdict:
-    reason = training_shortfall(model)
-    if len(model.classes) < 2:
-        return Verdict(UNSURE, 0.0, dict.fromkeys(model.message_counts(), 0.5), reason)
+def starting_score(model: Model, tables: Tables, vector: FeatureVector) -> float | None:
+    """What replaces the score of mail while the model awaits spam."""
+    if not (model.kind.everyday and vector.origin.is_mail and model.awaits_spam()):
+        return None
+    return _rounded(model.kind.everyday.score(tables, vector))
+
+
+def decide(model: Model, tables: Tables, vector: FeatureVector, scores: Sequence[float]) -> Verdict:
     by_class = dict(zip(model.classes, scores, strict=True))
-    score, temperature = spam_score(model.kind, by_class), model.kind.temperature(model.calibration)
-    others = {name: round(value, _SCORE_DECIMALS) * temperature for name, value in by_class.items() if name != SPAM}
-    label, total = max(others, key=others.__getitem__), log_sum_exp(list(others.values()))
-    probabilities = {name: math.exp(value - total) for name, value in others.items()}
-    if SPAM in model.classes:
-        log_odds = model.kind.log_odds(score, model.calibration)
-        probabilities = {name: share * sigmoid(-log_odds) for name, share in probabilities.items()}
-        probabilities[SPAM] = sigmoid(log_odds)
-        ham_threshold, spam_threshold = model.thresholds()
-        label = SPAM if score >= spam_threshold else label if score < ham_threshold else UNSURE
-        if label == SPAM and not reason and ties and len(model.conversations.keys):
-            from nbspam.model.conversations import tie
+    shares = _shares_of_good_classes(model, by_class)
+    verdict = _by_score(model, by_class, shares, starting_score(model, tables, vector))
+    origin = vector.origin
+    if shortfall := training_shortfall(model, origin.is_mail):
+        verdict.label, verdict.reason = UNSURE, shortfall
+    elif verdict.label == SPAM and (
+        word := _tie(model, origin) or _unfamiliarity(model, tables, vector, verdict.score)
+    ):
+        verdict.label, verdict.reason = UNSURE, _REASONS[word]
+    # The owner's word on the sender outranks all that, and their word on this very message outranks everything.
+    likeliest_good = max(shares, key=shares.__getitem__)
+    if (rule := sender_rule(model, origin)) and rule.label == HAM:
+        verdict.label, verdict.reason = likeliest_good, _REASONS["allowed"]
+    # A shop whose newsletter was junked may still answer a question.
+    elif rule and (rule.source == TYPED or _tie(model, origin) != "reply"):
+        verdict.label, verdict.reason = SPAM, _REASONS["blocked"]
+    if corrected := model.senders.correction_of(origin) or (not rule and model.senders.correction_of_near_copy(vector)):
+        label = corrected if corrected == SPAM or corrected in shares else likeliest_good
+        if label != verdict.label and (rule or not shortfall):
+            verdict.label, verdict.reason = label, _REASONS["corrected"]
+    return verdict
 
-            reason = _TIE_REASONS.get(tie(model.conversations, ties) or "")
-    return Verdict(UNSURE if reason else label, score, dict(sorted(probabilities.items())), reason)
+
+def _shares_of_good_classes(model: Model, scores: Mapping[str, float]) -> dict[str, float]:
+    """The probability of each class but spam, given that the message is not spam."""
+    temperature = model.kind.temperature(model.calibration)
+    others = {name: _rounded(value) * temperature for name, value in scores.items() if name != SPAM} or {HAM: 0.0}
+    total = log_sum_exp(list(others.values()))
+    return {name: math.exp(value - total) for name, value in others.items()}
+
+
+def _by_score(model: Model, scores: Mapping[str, float], shares: dict[str, float], starting: float | None) -> Verdict:
+    if starting is None and len(scores) < 2:
+        return Verdict(UNSURE, 0.0, dict.fromkeys(model.message_counts(), 0.5))
+    label = max(shares, key=shares.__getitem__)
+    if starting is None and SPAM not in scores:
+        return Verdict(label, 0.0, shares)
+    score = spam_score(model.kind, scores) if starting is None else starting
+    # A text has no starting score, so the calibration for those scores does not suit it.
+    calibration = model.own_calibration if starting is None and model.awaits_spam() else model.calibration
+    log_odds = model.kind.log_odds(score, calibration)
+    probabilities = {name: share * sigmoid(-log_odds) for name, share in shares.items()} | {SPAM: sigmoid(log_odds)}
+    ham_threshold, spam_threshold = calibration.thresholds(model.settings)
+    label = SPAM if score >= spam_threshold else label if score < ham_threshold else UNSURE
+    return Verdict(label, score, dict(sorted(probabilities.items())))
+
+
+def _unfamiliarity(model: Model, tables: Tables, vector: FeatureVector, score: float) -> str | None:
+    # A threshold that the owner has fixed may be so low that it junks mail which is like their own.
+    if not (everyday := model.kind.everyday) or not vector.origin.is_mail or score < model.calibration.ham_threshold:
+        return None
+    return None if everyday.agrees(tables, vector, math.inf if model.awaits_spam() else score) else "unfamiliar"
+
+
+def sender_rule(model: Model, origin: Origin) -> Rule | None:
+    """The owner's own, or else one that was typed into the base."""
+    rule = model.senders.rule_for(origin) if model.senders else None
+    if not rule and model.base and model.base.senders:
+        rule = model.base.senders.rule_for(origin, only_typed=True)
+    return rule
+
+
+def _tie(model: Model, origin: Origin) -> str | None:
+    if not len(model.conversations.keys) or origin.may_be_forged():
+        return None
+    from nbspam.model.conversations import CORRESPONDENT, tie
+
+    word = tie(model.conversations, origin.ties())
+    return None if word == CORRESPONDENT and model.senders.was_last_junked(origin) else word
+
+
+def _rounded(score: float) -> float:
+    return round(score, _SCORE_DECIMALS) + 0.0

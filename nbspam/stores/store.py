@@ -64,7 +64,7 @@ class Entry(NamedTuple):
             raise StoreError(entry.problem or IS_DELETED)
         data = entry.data
         if entry.occurrence:
-            return Message(entry.row_text())
+            return Message(entry.row_text(), is_row=True)
         message = Message(data)
         if message.headers.are_of_mail():
             return message

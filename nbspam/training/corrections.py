@@ -7,6 +7,7 @@ from nbspam.errors import report
 from nbspam.features.extractor import FeatureSpec
 from nbspam.features.samples import Sample
 from nbspam.model.file import Read, file_stamp, has_another_base, read_file, read_mapped, read_model, read_outline
+from nbspam.model.senders import TYPED, Rule
 from nbspam.model.state import Model
 from nbspam.model.writing import append_change, check_writable, locked, torn_end, write_model
 from nbspam.scoring.verdict import training_shortfall
@@ -62,8 +63,24 @@ def correct(
             if notice := torn_end(model, path):
                 report(notice)
             untested = model.spam_column() is not None and not model.calibration.messages_tested
-            correction.unmixed = untested and not forget and not training_shortfall(model)
+            correction.unmixed = untested and not forget and not training_shortfall(model, for_mail=False)
     return correction
+
+
+def change_senders(path: str, senders: list[str], label: str, remove: bool) -> list[Rule]:
+    """Allow them with the label ham, block them with spam, or take that back. Return the rules made or removed."""
+    with locked(path):
+        model = read_file(path) if remove or os.path.exists(path) else _open(path, None, False, read_file)
+        if remove:
+            rules = [rule for sender in senders if (rule := model.senders.remove(sender, label))]
+        else:
+            model.senders.set_typed(senders, label)
+            rules = [Rule(sender, label, TYPED) for sender in senders]
+        if rules:
+            write_model(model, path)
+            if notice := torn_end(model, path):
+                report(notice)
+    return rules
 
 
 def _open(path: str, base: str | None, must_exist: bool, read: Read) -> Model:
@@ -84,5 +101,6 @@ def _carry_out(learner: MessageLearner, samples: list[Sample], forget: bool, cor
     correction.moved = sum(learner.label_of(identity) is not None for identity in changes)
     correction.learnt, correction.unchanged = len(changes) - correction.moved, len(samples) - len(changes)
     correction.new_classes = sorted({sample.label for sample in samples}.difference(learner.model.classes))
+    is_news = learner.note_corrections(samples)
     learner.learn_all(changes.values())
-    return bool(sum(learner.confirm(sample.identity) for sample in samples) or changes)
+    return bool(sum(learner.confirm(sample.identity) for sample in samples) or changes or is_news)

@@ -20,10 +20,9 @@ from nbspam.training.evidence import (
     places_of,
     strongest,
 )
+from nbspam.training.message_learner import MAX_BY_HAND
 from nbspam.training.survey import Copy, Survey
 
-# More messages than this, moved into one folder between two runs, were not looked at one by one.
-_MAX_MOVED_BY_HAND = 20
 _MIN_TO_JUDGE_FOLDER = 10
 _MAX_RESCUED, _MAX_RESCUED_SHARE = 3, 0.2
 
@@ -120,5 +119,5 @@ def _discount_mass_moves(records: Mapping[int, Record], decisions: dict[int, Dec
         record, folder = records[identity], decisions[identity].folder
         if record.label == SPAM and not folder.is_inbox and looks_like_spam(folder, from_spam[folder]):
             decisions[identity] = Decision(SPAM, bool(record.flags & WEAK), folder)
-        elif arrivals[folder] > _MAX_MOVED_BY_HAND and _is_open(record):
+        elif arrivals[folder] > MAX_BY_HAND and _is_open(record):
             decisions[identity] = Decision(HAM, True, folder)

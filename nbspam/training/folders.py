@@ -17,7 +17,8 @@ from nbspam.settings import HAM, LEARNING_SETTINGS, SPAM
 from nbspam.stores.sources import Folder, Sources
 from nbspam.training import labelling
 from nbspam.training.decisions import decide, is_settled, looks_like_spam
-from nbspam.training.rebuilding import check_little_is_lost, emptied
+from nbspam.training.moves import note_moves
+from nbspam.training.rebuilding import check_little_is_lost, emptied, keep_senders
 from nbspam.training.survey import Survey
 
 # What each run that learns something judges again: the latest mail that is set aside, and of the latest weak ham the
@@ -71,11 +72,16 @@ def train(path: str, sources: Sources, request: Request, workers: Workers) -> Tr
             model, _ = _starting_model(path, sources, request)
             settings.check_still(model.settings)
             log = MessageLog(model)
+        if request.rebuild:
+            keep_senders(path, model)
         is_same_store = any(key in sources.stores for key in model.labelling.stores[-1:])
+        has_new_roles = labelling.is_new(model.labelling, sources) or bool(request.dropped_roles)
         labelling.remember(model.labelling, sources)
         if survey.sent:
             model.conversations = with_sent(model.conversations, survey.sent.values())
         decisions = decide(model, log.records, survey, bool(request.dropped_roles))
+        if not has_new_roles:
+            note_moves(model.senders, log.records, survey, decisions)
         log = update(model, survey, decisions, is_same_store)
         if request.rebuild and not request.force:
             check_little_is_lost(path, model)
@@ -110,7 +116,9 @@ def _starting_model(path: str, sources: Sources, request: Request) -> tuple[Mode
         is_changed = True
     else:
         stored = read_model(path, base=request.base)
-        _check_settings(stored, request.options)
+        # One that `allow` or `block` has made has learnt nothing that its settings must suit.
+        if stored.classes:
+            _check_settings(stored, request.options)
         model, classes = stored.with_settings(**request.options), stored.classes
         is_changed = vars(model.settings) != vars(stored.settings) or has_another_base(path, stored)
         is_changed |= bool(stored.changes or stored.torn_bytes)

@@ -9,7 +9,7 @@ from nbspam.features.samples import Sample
 from nbspam.kinds.plain_accumulator import PlainAccumulator
 from nbspam.model.journal import Journal
 from nbspam.model.log import MAX_MESSAGES, MessageLog, stored_records
-from nbspam.model.state import Model
+from nbspam.model.state import FORMAT_VERSION, Model
 from nbspam.scoring.verdict import training_shortfall
 from nbspam.training.message_learner import MessageLearner
 
@@ -25,7 +25,7 @@ class JournalLearner(MessageLearner):
 
     def __init__(self, model: Model, journal: Journal, sample: Sample) -> None:
         model = model.with_settings()
-        model.statistics = model.statistics.copy()
+        model.statistics, model.senders = model.statistics.copy(), model.senders.copy()
         self._journal, self._identity, self._changes = journal, sample.identity, PlainAccumulator(model.statistics)
         super().__init__(model, MessageLog(model, only=sample.identity), self._changes)  # type: ignore[arg-type]
 
@@ -33,11 +33,12 @@ class JournalLearner(MessageLearner):
         """`names` are those of the sample's features, a line each."""
         counts, journal = self._changes.counts, self._journal
         new_names = [name + b"\n" for name in names.split(b"\n") if xxh3_64_intdigest(name) in counts.new_keys]
-        layers = [counts.layer(), self._changes.envelope_counts.layer()]
+        layers = [table.layer() for table in self._changes.tables.values()]
         if is_cumulative := len(earlier := journal.in_effect()) >= _MAX_LAYERS:
             layers = list(map(merged, zip(*(change.layers() for change in earlier), layers, strict=True)))
         record, statistics = self.log.packed(self.model, self._identity), self.model.statistics
-        return journal.next_change(self._identity, statistics, record, b"".join(new_names), layers, is_cumulative)
+        names, senders = b"".join(new_names), self.model.senders.packed_changes()
+        return journal.next_change(self._identity, statistics, record, names, layers, is_cumulative, senders)
 
 
 def journal_learner(model: Model, path: str, sample: Sample, forget: bool) -> JournalLearner | None:
@@ -58,6 +59,7 @@ def _has_room(model: Model, journal: Journal, path: str) -> bool:
         and journal.size < _MAX_BYTES
         and stored_records(model) + journal.length < MAX_MESSAGES
         and not journal.torn_bytes
+        and model.stored_format == FORMAT_VERSION
         # Another link may be a backup.
         and os.stat(path).st_nlink == 1
     )
@@ -65,4 +67,4 @@ def _has_room(model: Model, journal: Journal, path: str) -> bool:
 
 def _can_wait_for_fitting(model: Model) -> bool:
     is_tested = model.own_calibration.messages_tested or model.spam_column() is None
-    return bool(not model.kind.needs_fit and is_tested and not training_shortfall(model))
+    return bool(not model.kind.needs_fit and is_tested and not training_shortfall(model, for_mail=False))

@@ -15,11 +15,19 @@ def recall(labelling: Labelling, sources: Sources, dropped: Sequence[str]) -> bo
     """Drop some of it, and apply the rest to `sources`. Say whether the model has something new to remember."""
     for name in dropped:
         _drop(labelling, name)
-    is_new = sources.by_folder > labelling.by_folder or not sources.given_roles.items() <= labelling.roles.items()
-    is_new = is_new or not _given_paths(sources).items() <= labelling.paths.items()
+    has_news = is_new(labelling, sources)
     roles = {name: role for name, role in labelling.roles.items() if not _among(name, sources.given_roles)}
     sources.recall(roles, labelling.paths, labelling.by_folder)
-    return is_new or bool(dropped)
+    return has_news or bool(dropped)
+
+
+def is_new(labelling: Labelling, sources: Sources) -> bool:
+    """Whether this run was told something of folders that the model does not remember yet."""
+    return (
+        sources.by_folder > labelling.by_folder
+        or not sources.given_roles.items() <= labelling.roles.items()
+        or not _given_paths(sources).items() <= labelling.paths.items()
+    )
 
 
 def remember(labelling: Labelling, sources: Sources) -> None:

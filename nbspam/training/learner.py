@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from nbspam.features.samples import Sample, interleaved
 from nbspam.kinds.accumulator import Accumulator
-from nbspam.model.log import SET_ASIDE, UNTHINNED, MessageLog, Record
+from nbspam.model.log import SET_ASIDE, UNFAMILIAR, UNTHINNED, MessageLog, Record
 from nbspam.model.names import NewNames
 from nbspam.model.state import Model
 from nbspam.scoring.scorer import Scorer
-from nbspam.scoring.verdict import spam_score
+from nbspam.scoring.verdict import spam_score, starting_score
 from nbspam.training.calibration import calibrate
 from nbspam.training.message_learner import MessageLearner, known_classes
 
@@ -41,7 +41,9 @@ class Learner(MessageLearner):
     def withdraw(self, sample: Sample) -> None:
         """Take a message out of the counts, and keep its record, as set aside."""
         self._count(sample, self.log.records[sample.identity], add=False)
-        self.log.update(sample.identity, label=SET_ASIDE, weight=0, envelope_weight=0, delivery_keys=None)
+        self.log.update(
+            sample.identity, label=SET_ASIDE, weight=0, envelope_weight=0, everyday_weight=0, delivery_keys=None
+        )
         self.accumulator.changes += 1
 
     def reinstate(self, sample: Sample, record: Record) -> None:
@@ -65,8 +67,16 @@ class Learner(MessageLearner):
     def set_aside(self, sample: Sample) -> None:
         """Log a new message's score without learning it."""
         self._check_room()
-        self.log.records[sample.identity] = Record(SET_ASIDE, spam_score=self.spam_score(sample))
+        self.log.records[sample.identity] = Record(SET_ASIDE)
+        self.note_doubt(sample, self.spam_score(sample))
         self.accumulator.changes += 1
+
+    def note_doubt(self, sample: Sample, score: float) -> None:
+        """Log the score of a message that is set aside."""
+        flags, everyday = self.log.records[sample.identity].flags, self.model.kind.everyday
+        if everyday and sample.vector.origin.is_mail and everyday.score(self.accumulator, sample.vector) < 0:
+            flags |= UNFAMILIAR
+        self.log.update(sample.identity, spam_score=score, flags=flags)
 
     def add_second_opinions(self, samples: Iterable[Sample]) -> None:
         """For learnt messages that have none, as in a model of format 1."""
@@ -78,12 +88,15 @@ class Learner(MessageLearner):
         seen: Counter[str] = Counter()
         for sample in interleaved(lacking):
             record, known = self.log.records[sample.identity], known_classes(seen.items())
-            score, weight = self._learn_envelope(sample._replace(vector=self._as_learnt(sample, record)), known)
+            as_learnt = sample._replace(vector=self._as_learnt(sample, record))
+            score, weight = self._learn_opinion(self.model.kind.envelope, as_learnt, known)
             self.log.update(sample.identity, envelope_score=score, envelope_weight=weight)
             seen[sample.label] += 1
 
     def spam_score(self, sample: Sample) -> float:
         """By the parameters as they were last fitted."""
+        if (starting := starting_score(self.model, self.accumulator, sample.vector)) is not None:
+            return starting
         scores = self.model.kind.score_while_learning(self.accumulator, sample.vector)
         return spam_score(self.model.kind, dict(zip(self.model.classes, scores, strict=True)))
 
@@ -91,7 +104,9 @@ class Learner(MessageLearner):
         """For use until the next change."""
         self.refresh(stale_share)
         score = self.model.kind.score_while_learning
-        return Scorer(self.model, lambda vectors: [score(self.accumulator, vector) for vector in vectors])
+        return Scorer(
+            self.model, lambda vectors: [score(self.accumulator, vector) for vector in vectors], self.accumulator
+        )
 
     def refresh(self, stale_share: float = 0.0) -> None:
         """Get ready to score. The parameters may lag behind the counts by this share of the messages."""

@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 
 from nbspam.errors import NbspamError
-from nbspam.kinds.kind import Rows
+from nbspam.kinds import envelope
+from nbspam.kinds.statistics import ENVELOPE, MESSAGE
 from nbspam.model.log import (
     ARRIVED,
     CALLED_SPAM,
+    DISPUTED,
     FOUND_IN_JUNK,
     MAX_MESSAGES,
     STAMPED,
@@ -23,15 +25,20 @@ from nbspam.settings import SPAM
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Sequence
 
     from nbspam.bayes.arrays import Array
     from nbspam.features.samples import Sample
     from nbspam.features.vector import FeatureVector
     from nbspam.kinds.accumulator import Accumulator
+    from nbspam.kinds.kind import Rows
+    from nbspam.kinds.opinion import Opinion
     from nbspam.model.state import Model
 
-_MIN_TO_TEST = 3
+# More messages than this, given or moved at once, were not looked at one by one.
+MAX_BY_HAND = 20
+_MIN_TO_TEST, _MIN_TRUST_TO_TEST = 3, 0.2
+_ORDINARY_FEATURES = 15_000  # The longest newsletters have about this many.
 _LASTING_FLAGS = ARRIVED | STAMPED | CALLED_SPAM | FOUND_IN_JUNK  # What happened to a message outlasts its label.
 
 
@@ -47,19 +54,33 @@ class MessageLearner:
 
     def learn(self, sample: Sample) -> bool:
         """Learn one message, or move it from another class. Say whether anything changed."""
-        return self._learn(sample, self._thinned(sample), Rows())
+        return self._learn(sample, self._thinned(sample), {})
 
     def learn_all(self, samples: Iterable[Sample]) -> None:
         for sample in samples:
             self.learn(sample)
 
     def forget(self, sample: Sample) -> bool:
-        """Say whether it had been learnt."""
+        """Say whether it had been learnt. What its correction said of its sender goes too."""
+        self.model.senders.forget(sample.vector.origin)
+        return self._take_out(sample)
+
+    def _take_out(self, sample: Sample) -> bool:
         if not self.label_of(sample.identity):
             return False
         self._count(sample, self.log.records.pop(sample.identity), add=False)
         self.accumulator.changes += 1
         return True
+
+    def note_corrections(self, samples: Sequence[Sample]) -> bool:
+        """Give the memory of senders the messages that the owner is about to have learnt. Say whether any is news."""
+        is_by_hand, senders = len(samples) <= MAX_BY_HAND, self.model.senders
+        news = [
+            senders.note_correction(sample.vector, sample.label)
+            for sample in samples
+            if is_by_hand or self.label_of(sample.identity) not in (None, sample.label)
+        ]
+        return any(news)
 
     def confirm(self, identity: int) -> bool:
         """Note that the owner vouches for a learnt message's label. Say whether that is news."""
@@ -74,13 +95,22 @@ class MessageLearner:
         if not earlier:
             self._check_room()
         self.accumulator.check_room(sample.label)
-        self.forget(sample)
+        if self.label_of(sample.identity):
+            self.model.senders.relabel(sample.vector, sample.label)
+        self._take_out(sample)
         self.log.records.pop(sample.identity, None)
-        known, vector = known_classes(self.model.known_messages().items()), thinned.vector
-        scores, weight = self.model.kind.learn(self.accumulator, thinned, rows.whole)
+        # What teaches the words next to nothing must not move the thresholds either, so no score is kept for it.
+        known = known_classes(self.model.known_messages().items()) if thinned.trust >= _MIN_TRUST_TO_TEST else []
+        if self.model.senders.correction_of(sample.vector.origin):
+            thinned = thinned._replace(is_correction=True)
+        kind, vector = self.model.kind, thinned.vector
+        scores, weight = kind.learn(self.accumulator, thinned, rows.get(MESSAGE))
         score, lead = self._held_out(scores, known, sample.label)
-        envelope_score, envelope_weight = self._learn_envelope(thinned, known, rows.envelope)
+        envelope_score, envelope_weight = self._learn_opinion(kind.envelope, thinned, known, rows.get(ENVELOPE))
+        _, everyday_weight = self._learn_opinion(kind.everyday, thinned, [])
         places, flags = (earlier.places, earlier.flags & _LASTING_FLAGS) if earlier else (0, 0)
+        if self._is_disputed(sample.label, score, envelope_score):
+            flags |= DISPUTED
         self.log.records[sample.identity] = Record(
             sample.label,
             weight,
@@ -90,28 +120,44 @@ class MessageLearner:
             envelope_score,
             places,
             flags,
+            everyday_weight,
             vector.delivery_keys(),
         )
         self.accumulator.changes += 1
         return True
 
-    def _learn_envelope(self, sample: Sample, known: list[str], rows: Array | None = None) -> tuple[float, int]:
-        if not (envelope := self.model.kind.second_opinion):
+    def _is_disputed(self, label: str, score: float, envelope_score: float) -> bool:
+        model = self.model
+        is_raised = envelope.is_used(model.statistics) and envelope_score >= model.thresholds()[1]
+        is_against = score < 0 if label == SPAM else score > 0 or is_raised
+        return is_against and bool(model.calibration.messages_tested)
+
+    def _learn_opinion(
+        self, opinion: Opinion | None, sample: Sample, known: list[str], rows: Array | None = None
+    ) -> tuple[float, int]:
+        """Its spam score for the message just before, and the weight that it gave."""
+        if not opinion:
             return math.nan, 0
-        scores, weight = envelope.learn(
-            self.accumulator, sample.vector, self.accumulator.column(sample.label), sample.trust, rows
-        )
-        return self._held_out(dict(zip(self.model.classes, scores, strict=True)), known, SPAM)[0], weight
+        column = self.accumulator.column(sample.label)
+        trust = self.model.kind.trust(self.accumulator, sample, opinion.name)
+        scores, weight = opinion.learn(self.accumulator, sample.vector, column, trust, rows)
+        return self._held_out(dict(zip(self.model.classes, scores, strict=False)), known, SPAM)[0], weight
 
     def _count(self, sample: Sample, record: Record, add: bool) -> None:
         kind, vector, column = self.model.kind, self._as_learnt(sample, record), self.accumulator.column(record.label)
-        for table, weight in ((kind, record.weight), (kind.second_opinion, record.envelope_weight)):
-            if table and weight:
-                (table.add if add else table.subtract)(self.accumulator, vector, column, weight)
+        (kind.add if add else kind.subtract)(self.accumulator, vector, column, record.weight)
+        for opinion in kind.further_opinions():
+            if weight := record.further_weights()[opinion.name]:
+                (opinion.add if add else opinion.subtract)(self.accumulator, vector, column, weight)
 
     def _thinned(self, sample: Sample) -> Sample:
         vector = sample.vector.thinned(self.model.kind.max_learnt)
-        return sample if vector is sample.vector else sample._replace(vector=vector)
+        if vector is sample.vector:
+            return sample
+        # Most of a huge message's words are its own, and would only dilute the rest of its class.
+        return sample._replace(
+            vector=vector, trust=sample.trust * min(1.0, _ORDINARY_FEATURES / len(sample.vector.keys)) ** 2
+        )
 
     def _as_learnt(self, sample: Sample, record: Record) -> FeatureVector:
         vector = sample.vector if record.flags & UNTHINNED else self._thinned(sample).vector

@@ -7,8 +7,9 @@ from collections.abc import Callable, Mapping
 from nbspam.errors import ModelError, NbspamError
 from nbspam.features.libraries import library_versions
 from nbspam.features.stemming import check_stemmer
-from nbspam.model.file import on_base, read_file, read_outline
+from nbspam.model.file import on_base, read_file, read_mapped, read_outline
 from nbspam.model.log import MessageLog
+from nbspam.model.senders import Senders
 from nbspam.model.state import Model
 from nbspam.settings import LEARNING_SETTINGS, Settings
 
@@ -40,6 +41,12 @@ def emptied(
     if old:
         model.labelling = old.labelling
     return model, old.classes if old else []
+
+
+def keep_senders(path: str, new: Model) -> None:
+    """They are no setting, and no mail can bring them back, so every rebuild keeps them."""
+    if old := _readable(path, read_mapped) or _readable(path, read_outline):
+        new.senders = Senders(old.senders.packed())
 
 
 def check_little_is_lost(path: str, new: Model) -> None:

@@ -24,22 +24,23 @@ _MAX_ROUNDS = 6
 _SUSPECT_SCORE = -1.0
 _NEGLIGIBLE_SHARE = 0.003
 _EQUAL_WEIGHT = adaptive.WEIGHT_UNIT / 4
-# How much a label counts for when nobody has vouched for it.
-_TRUST_IN_INBOX, _TRUST_IN_DIVIDED_VERDICT = 0.25, 0.1
+# How much a label counts for when it is only where the message lies.
+_TRUST_IN_INBOX = 0.25
 
 
 def as_junked(learner: Learner, sample: Sample) -> Sample:
-    """A message that the filter itself put in Junk. A false alarm that is learnt in full would bring more."""
+    """A message that the filter itself put in Junk. A false alarm that had any weight would bring more."""
     is_divided = learner.model.kind.is_divided(learner.accumulator, sample.vector)
-    return sample._replace(trust=_TRUST_IN_DIVIDED_VERDICT) if is_divided else sample
+    return sample._replace(trust=0.0) if is_divided else sample
 
 
 def admit(learner: Learner, samples: Sequence[Sample]) -> None:
     """Learn as ham those that the filter does not doubt, and set the rest aside."""
     learner.refresh()
     model, believed = learner.model, []
+    can_judge = model.spam_column() is not None or model.awaits_spam()
     for sample in samples:
-        if model.spam_column() is None or not model.kind.doubts(learner.spam_score(sample), model.calibration):
+        if not can_judge or not model.kind.doubts(learner.spam_score(sample), model.calibration):
             believed.append(sample._replace(trust=_TRUST_IN_INBOX))
         elif sample.identity not in learner.log.records:
             learner.set_aside(sample)
@@ -48,7 +49,7 @@ def admit(learner: Learner, samples: Sequence[Sample]) -> None:
 
 def withdraw_contradicted(learner: Learner, samples: Sequence[Sample]) -> None:
     """Judge each of some learnt weak ham by all the rest."""
-    if not samples or not _can_review(learner):
+    if not samples or not (learner.model.awaits_spam() or _can_review(learner)):
         return
     for sample in samples:
         record = learner.log.records[sample.identity]
@@ -57,7 +58,7 @@ def withdraw_contradicted(learner: Learner, samples: Sequence[Sample]) -> None:
         if learner.model.kind.log_odds(score, learner.model.calibration) < _CONTRADICTED_LOG_ODDS:
             learner.reinstate(sample, record)
         else:
-            learner.log.update(sample.identity, spam_score=score)
+            learner.note_doubt(sample, score)
 
 
 def withdraw_misfiled(learner: Learner, samples: Sequence[Sample], thorough: bool) -> list[Sample]:
@@ -66,6 +67,10 @@ def withdraw_misfiled(learner: Learner, samples: Sequence[Sample], thorough: boo
     Misfiled messages vouch for each other, so all the suspects are taken out together, and come back only as the rest
     clears them. Unless `thorough`, the first suspects are those that surprised the model as it learnt them.
     """
+    if learner.model.awaits_spam():
+        # The built-in counts alone would convict a whole run of good mail, so here each message vouches for its like.
+        withdraw_contradicted(learner, [each for each in samples if learner.log.records[each.identity].everyday_weight])
+        return []
     if not _can_review(learner):
         return []
     records = {sample.identity: learner.log.records[sample.identity] for sample in samples}
@@ -98,7 +103,7 @@ def _reinstate_cleared(
             misfiled = log_odds > -_CONTRADICTED_LOG_ODDS
         for sample, score, is_misfiled in zip(suspects, scores.tolist(), misfiled, strict=True):
             if is_misfiled:
-                learner.log.update(sample.identity, spam_score=score)
+                learner.note_doubt(sample, score)
             else:
                 learner.reinstate(sample, records[sample.identity])
         suspects = [sample for sample in suspects if not learner.label_of(sample.identity)]
@@ -110,7 +115,7 @@ def _reinstate_cleared(
 def _can_review(learner: Learner) -> bool:
     """Leaving one message out must not need a new fit."""
     model = learner.model
-    if model.kind.needs_fit or not {SPAM, HAM} <= set(model.classes) or training_shortfall(model):
+    if model.kind.needs_fit or not {SPAM, HAM} <= set(model.classes) or training_shortfall(model, for_mail=False):
         return False
     learner.refresh()
     return HAM in model.classes and SPAM in model.classes

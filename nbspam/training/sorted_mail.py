@@ -3,7 +3,8 @@
 import os
 
 from nbspam.features.samples import Sample
-from nbspam.model.file import model_path, starter_path
+from nbspam.kinds.built_in import starter_path
+from nbspam.model.file import model_path
 from nbspam.settings import SPAM
 from nbspam.stores import marks as mark
 from nbspam.stores.mailbox import plain_name

@@ -15,8 +15,8 @@ from nbspam.model.log import (
     Record,
 )
 from nbspam.model.state import Model
-from nbspam.scoring.verdict import training_shortfall
-from nbspam.settings import HAM, SPAM
+from nbspam.scoring.verdict import sender_rule, training_shortfall
+from nbspam.settings import HAM, MIN_MESSAGES, SPAM
 from nbspam.stores import marks as mark
 from nbspam.stores.sources import one_class_error
 from nbspam.training import review
@@ -44,18 +44,30 @@ def update(model: Model, survey: Survey, decisions: dict[int, Decision], is_same
         for identity, decision in decisions.items()
         if identity in survey.samples
     }
-    if not model.classes and len(labels := {sample.label for sample in samples.values()}) == 1:
+    is_mail = any(sample.vector.origin.is_mail for sample in samples.values())
+    labels = {sample.label for sample in samples.values()}
+    # For mail, the built-in counts stand in for spam. Nothing can for the owner's good mail, or for texts.
+    can_wait_for_spam = model.kind.everyday and any(not sample.group for sample in samples.values())
+    if not model.classes and len(labels) == 1 and (SPAM in labels or not can_wait_for_spam):
         raise one_class_error(*labels)
     for packed in survey.names:
         learner.names.note(packed)
     survey.names.clear()
 
     new = [sample for identity, sample in samples.items() if identity not in before]
-    is_collection = bool(training_shortfall(model)) or len(new) > sum(model.messages)
+    is_collection = bool(training_shortfall(model, is_mail)) or len(new) > sum(model.messages)
     outcomes = {} if is_collection else {sample.identity: _outcome(learner, sample) for sample in new}
     for identity, outcome in outcomes.items():
         if outcome & CALLED_SPAM and outcome & FOUND_IN_JUNK and not decisions[identity].folder.is_given:
             samples[identity] = review.as_junked(learner, samples[identity])
+    for sample in new if model.senders or model.base else ():
+        if sample.label == SPAM and _is_blocked(model, sample):
+            # It lies in Junk for its sender's sake, which says nothing of its words.
+            samples[sample.identity] = sample._replace(trust=0.0)
+    trusted_spam = sum(sample.label == SPAM and bool(sample.trust) for sample in samples.values())
+    if model.known_messages().get(SPAM, 0) + trusted_spam < MIN_MESSAGES:
+        # Spam without weight must not count towards what the model needs to judge by itself.
+        samples = {identity: sample for identity, sample in samples.items() if sample.trust}
     weak = {identity for identity in samples if decisions[identity].is_weak and decisions[identity].label == HAM}
     _learn(learner, survey, samples, weak, is_collection)
     _note(learner, survey, decisions, outcomes)
@@ -64,6 +76,11 @@ def update(model: Model, survey: Survey, decisions: dict[int, Decision], is_same
     _count(learner, decisions, before)
     learner.consolidate()
     return learner.log
+
+
+def _is_blocked(model: Model, sample: Sample) -> bool:
+    rule = sender_rule(model, sample.vector.origin)
+    return rule is not None and rule.label == SPAM and not model.senders.correction_of(sample.vector.origin)
 
 
 def _outcome(learner: Learner, sample: Sample) -> int:

@@ -160,6 +160,8 @@ def test_doctor(model, tmp_path):
     os.utime(model, (0, 0))
     assert [check for check, status in statuses().items() if status == "warning"] == ["permissions", "age"]
     run("forget", SAMPLE / "spam", "--model", model)
+    assert statuses()["balance"] == "warning"
+    run("forget", SAMPLE / "ham", "--model", model)
     assert statuses(1)["balance"] == "failure"
     model.unlink()
     assert statuses(1) == {"model": "failure"}
@@ -167,7 +169,7 @@ def test_doctor(model, tmp_path):
 
 def test_a_closed_pipe_is_no_error(sample_model):
     done = subprocess.run(f"'{NBSPAM}' dump --model '{sample_model}' | head -n 1", shell=True, capture_output=True)
-    assert (done.stdout, done.stderr) == (b"nbspam-dump 2 1\n", b"")
+    assert (done.stdout, done.stderr) == (b"nbspam-dump 3 1\n", b"")
 
 
 def test_the_most_telling_features_of_one_class(sample_model):

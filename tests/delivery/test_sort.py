@@ -98,7 +98,7 @@ def test_mail_that_the_owner_has_marked_stays(inbox, flags):
 def test_mail_that_was_given_as_ham_stays(inbox):
     command("learn", "--as", "ham", deliver(inbox, SPAM[0]))
     [outcome], _ = sort(inbox, thresholds={"spam_threshold": -50, "ham_threshold": -60})
-    assert (outcome.label, outcome.moved) == ("spam", False)
+    assert (outcome.label, outcome.moved) == ("ham", False)
 
 
 @pytest.mark.parametrize("trained", ["never", "in the inbox", "in Junk"])
@@ -296,13 +296,13 @@ def test_without_a_usable_model_nothing_moves(inbox, damage, cause):
 
 
 def test_too_little_training_moves_nothing_and_judges_nothing(tmp_path):
-    inbox = make_maildir(tmp_path / "Maildir", OLD_HAM)
-    make_maildir(inbox / ".Junk", OLD_SPAM[:3])
+    inbox = make_maildir(tmp_path / "Maildir", OLD_HAM[:3])
+    make_maildir(inbox / ".Junk", OLD_SPAM)
     train(inbox)
     deliver(inbox, SPAM[0])
     with pytest.raises(NbspamError, match="too little training"):
         sort(inbox)
-    train(Source(str(make_maildir(tmp_path / "more", OLD_SPAM)), "spam"))
+    train(Source(str(make_maildir(tmp_path / "more", OLD_HAM)), "ham"))
     assert moved(inbox) == 1
 
 

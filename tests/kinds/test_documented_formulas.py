@@ -35,12 +35,8 @@ def adaptive_score(weights, words):
 def adaptive_learn(weights, words, label):
     sign = 1 if label == "spam" else -1
     margin = sign * adaptive_score(weights, words)
-    weight = 36 * (0.005 + expit(2.5 - margin)) / len(words) ** (2 / 3)
-    for factor in (1, 2, 4):
-        after = weights | {label: weights[label] + Counter(dict.fromkeys(words, factor * weight))}
-        if margin >= 0 or sign * adaptive_score(after, words) >= 4:
-            break
-    return after
+    weight = 36 * (0.005 + expit(2.5 - margin)) * max(0.02, expit(3 * (margin + 3.5))) / len(words) ** (2 / 3)
+    return weights | {label: weights[label] + Counter(dict.fromkeys(words, weight))}
 
 
 def test_the_adaptive_kind_scores_and_weighs_as_documented():

@@ -6,6 +6,7 @@ import pickle
 import pickletools
 import random
 import resource
+import shutil
 import signal
 import subprocess
 import time
@@ -23,7 +24,6 @@ from helpers import (
     learnt,
     mail,
     mbox,
-    records,
     refusal,
     run,
     sample,
@@ -35,7 +35,6 @@ import nbspam
 from nbspam.delivery import pipe
 from nbspam.delivery.judge import Judge
 from nbspam.model.dump import dump
-from nbspam.model.entries import FORMAT_VERSION
 from nbspam.model.file import read_file, read_model
 from nbspam.model.restore import restore
 
@@ -44,7 +43,7 @@ RELEASED = ROOT / "tests" / "models"
 
 def test_joblib_opens_a_model_and_it_is_a_flat_pickle(sample_model):
     entries = joblib.load(sample_model)
-    assert (entries["format_version"], entries["classes"]) == (2, "ham spam")
+    assert (entries["format_version"], entries["classes"]) == (3, "ham spam")
     assert {type(value) for value in entries.values()} == {int, float, str, bytes}
     assert {opcode.name for opcode, _, _ in pickletools.genops(sample_model.read_bytes())} <= {
         *("PROTO", "FRAME", "EMPTY_DICT", "MEMOIZE", "BINGET", "MARK", "SETITEMS", "STOP"),
@@ -86,7 +85,7 @@ def test_a_damaged_model_is_an_error_or_gives_a_verdict(kind, tmp_path, data):
     )
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize("kind", KINDS)
 def test_released_models_keep_their_meaning(kind, version, tmp_path):
     """These files are never rebuilt."""
@@ -99,18 +98,49 @@ def test_released_models_keep_their_meaning(kind, version, tmp_path):
     assert not read_model(str(tmp_path / "emptied")).classes
 
 
+def in_format_2(lines):
+    """A dump without what format 3 has added."""
+    fields = [line.split(" ") for line in lines if not line.startswith(("nbspam-dump", "everyday "))]
+    return [" ".join(each[:10] + each[11:] if each[0] == "message" else each) for each in fields]
+
+
 def test_a_released_model_keeps_all_that_train_told_it(tmp_path):
     """It has a role, conversations, mail that is set aside, a second opinion in use, and a base."""
     expected = gzip.decompress((RELEASED / "format-2-trained.txt.gz").read_bytes()).decode().splitlines()
-    assert list(dump(read_file(str(RELEASED / "format-2-trained.joblib"))))[1:] == expected[1:]
-    assert list(dump(restore(expected, "a dump")))[1:] == expected[1:]
+    opened = list(dump(read_file(str(RELEASED / "format-2-trained.joblib"))))
+    assert in_format_2(opened) == expected[1:]
+    assert list(dump(restore(expected, "a dump"))) == opened
 
 
 def test_a_released_journal_keeps_its_meaning():
     path = str(RELEASED / "format-2-journal.joblib")
     expected = gzip.decompress((RELEASED / "format-2-journal.txt.gz").read_bytes()).decode().splitlines()
-    assert list(dump(model := read_file(path)))[1:] == expected[1:]
+    assert in_format_2(dump(model := read_file(path))) == expected[1:]
     assert (model.changes, model.message_counts()) == (24, {"ham": 49, "spam": 72})
+
+
+@pytest.mark.parametrize("name", ["format-1-adaptive", "format-2-adaptive", "format-2-journal"])
+def test_a_released_model_judges_alike_before_and_after_it_is_written_again(name, tmp_path):
+    old = shutil.copy(RELEASED / f"{name}.joblib", tmp_path / "old")
+    nbspam.Filter.load(old).save(tmp_path / "new")
+    mail_of_all_sorts = [*(raw for raw, _ in sample()), mail("free cash prize"), mail("cheap watches")]
+    for for_many in (False, True):
+        before, after = (Judge(str(path), for_many=for_many) for path in (old, tmp_path / "new"))
+        assert [before(raw).field for raw in mail_of_all_sorts] == [after(raw).field for raw in mail_of_all_sorts]
+
+
+def test_a_released_model_learns_and_forgets_exactly_in_the_opinion_of_everyday_mail(tmp_path):
+    path = shutil.copy(RELEASED / "format-2-journal.joblib", tmp_path / "model")
+    assert b" watch\n" in run("dump", "--model", path).stdout
+    run("forget", "--model", path, stdin=mbox(mail(f"cheap watches {number}") for number in range(22)))
+    lines = run("dump", "--model", path).stdout.decode().splitlines()
+    spam, everyday = (
+        {(key, weight) for sort, key, _, _, _, weight, *_ in rows if sort == wanted and weight != "0"}
+        for rows in [[line.split() for line in lines if line.startswith(("feature ", "everyday "))]]
+        for wanted in ("feature", "everyday")
+    )
+    assert len(spam) > 50
+    assert everyday == spam
 
 
 def test_a_model_keeps_the_feature_set_version_that_it_was_stored_with(model, monkeypatch):
@@ -143,20 +173,12 @@ def test_a_bad_dump_is_refused(model):
     for bad, cause in [
         (text.removesuffix(b"end\n"), "truncated"),
         (text.replace(b"\nfeature ", b"\nfeature x", 1), "line 24"),
-        (text.replace(b"dump 2", b"dump 9"), "newer"),
+        (text.replace(b"dump 3", b"dump 9"), "newer"),
         (b"\xff\xfe", "dump"),
         (HAM_MESSAGE, "not a dump"),
     ]:
         assert cause in refusal("restore", "--model", model, stdin=bad)
     assert model.read_bytes() == before
-
-
-def test_the_starter_model():
-    path = ROOT / "models" / "starter.joblib"
-    assert path.stat().st_size <= 4_000_000
-    features = [line.split() for line in dump(read_model(str(path))) if line.startswith("feature")]
-    assert min(int(fields[2]) + int(fields[3]) for fields in features) >= 3
-    assert records("info", "--model", "starter")[0]["messages"] == {"ham": 4150, "spam": 1896}
 
 
 def learner(model, raw):

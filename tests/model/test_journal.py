@@ -113,9 +113,10 @@ def test_the_journal_gives_the_model_and_the_verdicts_that_rewriting_gives(start
     for raw, label in data.draw(st.lists(lessons, min_size=5, max_size=8)):
         with monkeypatch.context() as patch:
             patch.setattr(corrections, "journal_learner", lambda *_: None)
+            before = file.file_stamp(str(slow))
             expected = teach(slow, raw, label, base)
         assert teach(quick, raw, label, base, read_layers=data.draw(readers)) == expected
-        changes += not expected["unchanged"]
+        changes += file.file_stamp(str(slow)) != before
         verdict = nbspam.Filter.load(quick).classify(raw)
         assert Judge(str(quick))(raw).verdict == daemon(raw).verdict == verdict
     assert (changes_in(quick), changes_in(slow)) == (changes, 0)
@@ -169,9 +170,10 @@ def test_what_a_journal_cannot_hold_rewrites_the_model(model, tmp_path):
     trained(sample(), kind="multinomial").save(fitted := tmp_path / "fitted")
     trained(sample()[::4]).save(young := tmp_path / "young")
     old = shutil.copy(ROOT / "tests" / "models" / "format-1-adaptive.joblib", tmp_path)
-    for path in (fitted, young, old):
+    previous = shutil.copy(ROOT / "tests" / "models" / "format-2-journal.joblib", tmp_path)
+    for path in (fitted, young, old, previous):
         teach(path, SPAM_MESSAGE, "spam")
-        assert (changes_in(path), joblib.load(path)["format_version"]) == (0, 2)
+        assert (changes_in(path), joblib.load(path)["format_version"]) == (0, 3)
 
 
 def test_a_backup_by_hard_link_stays_as_it_was(model, tmp_path):

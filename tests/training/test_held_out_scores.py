@@ -62,7 +62,7 @@ def test_the_outlook_is_the_share_of_each_side_above_the_threshold(model):
 
 
 def test_three_spams_are_too_few_for_confidence():
-    verdict = trained(sample()[:35]).classify(SPAM_MESSAGE)
+    verdict = trained(sample()[:35], features="text").classify(SPAM_MESSAGE)
     assert logit(verdict.probabilities["spam"]) == pytest.approx((3 / 15) ** 2 * 1.8 * verdict.score)
 
 

@@ -8,7 +8,8 @@ from nbspam.cli import options as shared
 from nbspam.cli.descriptions import rate_cells
 from nbspam.cli.output import plural, print_json, print_table, verdict_fields
 from nbspam.errors import printable
-from nbspam.kinds.envelope import ENVELOPE
+from nbspam.kinds import envelope
+from nbspam.kinds.statistics import ENVELOPE, EVERYDAY
 from nbspam.model.file import model_path, read_model
 from nbspam.model.state import Model
 from nbspam.scoring.explanation import Explanation, explain
@@ -47,15 +48,15 @@ def command(
     chances = ", ".join(f"{name} {share:.4f}" for name, share in verdict.probabilities.items())
     print(f"Verdict: {verdict.label}; score {verdict.score:z.2f}; probabilities: {chances}")
     if verdict.reason:
-        print(f"Why unsure: {verdict.reason}")
-    elif stored.spam_column() is not None:
+        print(f"Why {verdict.label}: {verdict.reason}")
+    elif stored.spam_column() is not None or found.opinion == EVERYDAY:
         print("Not spam below {:z.2f}; spam from {:z.2f}".format(*stored.thresholds()))
     if found.opinion == ENVELOPE:
-        print(
-            "Decided by the envelope: the header and structure alone look more like spam than the whole message does."
-        )
-    elif stored.kind.second_opinion and stored.kind.second_opinion.is_used(stored.statistics):
-        print("Decided by the whole message: its envelope alone looks no more like spam.")
+        print("Scored by the envelope: the header and structure alone look more like spam than the whole message does.")
+    elif found.opinion == EVERYDAY:
+        print("The model has too little spam yet, so the built-in counts were added to its own, which are shown.")
+    elif envelope.is_used(stored.statistics):
+        print("Scored by the whole message: its envelope alone looks no more like spam.")
     if stored.base:
         own, base = sum(stored.messages), printable(stored.statistics.base_path)
         print(f"The counts are those of the base, {base}, and of this model's own {plural(own)}.")

@@ -6,7 +6,6 @@ from nbspam.cli import options as shared
 from nbspam.cli.descriptions import outlook
 from nbspam.cli.output import print_json
 from nbspam.errors import printable
-from nbspam.model.entries import FORMAT_VERSION
 from nbspam.model.file import model_path, read_model
 from nbspam.model.log import MessageLog
 from nbspam.scoring.figures import Figures, in_training, lately
@@ -22,7 +21,7 @@ def command(model: shared.ModelFile = None, as_json: shared.Json = False) -> Non
     fields: dict[str, object] = {
         "path": path,
         "bytes": os.path.getsize(path),
-        "format_version": 1 if stored.has_format_1_records else FORMAT_VERSION,
+        "format_version": stored.stored_format,
         "feature_set_version": stored.feature_set_version,
         "messages": stored.message_counts(),
         "vocabulary": len(stored.features_in_use()),

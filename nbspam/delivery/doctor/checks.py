@@ -9,12 +9,14 @@ from nbspam.delivery.doctor.delivery import delivery, mail_owner
 from nbspam.delivery.doctor.finding import FAILURE, OK, WARNING, Finding
 from nbspam.errors import ModelError
 from nbspam.features.libraries import library_versions
-from nbspam.model.file import read_model, starter_path
+from nbspam.kinds.built_in import starter_path
+from nbspam.model.file import read_model
 from nbspam.model.log import MessageLog
 from nbspam.model.state import Model
 from nbspam.model.writing import check_writable, torn_end
 from nbspam.scoring.figures import caught_before, in_training, in_words, lately
 from nbspam.scoring.verdict import training_shortfall
+from nbspam.settings import MIN_MESSAGES
 from nbspam.training.sorted_mail import sort_log_of
 
 _STALE_DAYS = 90
@@ -37,7 +39,7 @@ def examine(path: str, from_environment: bool, command: list[str]) -> Iterator[F
         return
     owner = mail_owner(path, model)
     if path == starter_path():
-        yield Finding("model", WARNING, "the starter model knows the spam of 2002; train your own")
+        yield Finding("model", WARNING, "the starter model knows nothing of your mail; train your own")
     else:
         note = "; it comes from NBSPAM_MODEL, which delivery agents do not pass on, so recipes need --model"
         yield Finding("model", OK, f"{path}, {model.settings.kind}{note * from_environment}")
@@ -48,7 +50,7 @@ def examine(path: str, from_environment: bool, command: list[str]) -> Iterator[F
     if model.base:
         yield Finding("base", OK, f"{model.statistics.base_path}, with {sum(model.base.messages):,} messages")
     yield _balance(model)
-    if model.spam_column() is not None and not training_shortfall(model):
+    if model.spam_column() is not None and not training_shortfall(model, for_mail=False):
         yield _catch(model, log)
         yield _threshold(model)
     yield _libraries(model)
@@ -92,6 +94,8 @@ def _age(path: str) -> Finding:
 def _balance(model: Model) -> Finding:
     if shortfall := training_shortfall(model):
         return Finding("balance", FAILURE, shortfall)
+    if model.awaits_spam():
+        return Finding("balance", WARNING, f"it junks only the plainest spam until it has learnt {MIN_MESSAGES}")
     counts = model.known_messages()
     detail = ", ".join(f"{count} {name}" for name, count in counts.items())
     if max(counts.values()) > _LOPSIDED * min(counts.values()):

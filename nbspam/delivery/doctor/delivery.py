@@ -101,7 +101,7 @@ def _is_shadowed(path: str, catch_all: str) -> bool:
 
 def _stores(model: Model) -> list[str]:
     """Format 1 did not say where the mail is."""
-    return model.labelling.stores or [os.path.expanduser("~/Maildir")] * model.has_format_1_records
+    return model.labelling.stores or ([os.path.expanduser("~/Maildir")] if model.stored_format == 1 else [])
 
 
 def _latest_are_stamped(model: Model, log: MessageLog, sort_log: SortLog) -> list[bool]:

@@ -33,11 +33,13 @@ _REPLACED_FIELDS = VERDICT_FIELD + rb"|x-spam-[!-9;-~]*"
 def points(judgement: Judgement) -> float:
     """The score on SpamAssassin's scale. Rounding never takes it across 5.0, since clients compare it with that."""
     verdict, model = judgement.verdict, judgement.model
-    if not verdict or not model or training_shortfall(model) or model.spam_column() is None:
+    if not verdict or not model:
         return 0.0
-    beyond = verdict.score - model.thresholds()[1]
-    value = REQUIRED_POINTS + float(model.kind.calibration_axis(beyond))
-    return min(value, _MAX_POINTS) if verdict.label == SPAM else min(max(value, -_MAX_POINTS), REQUIRED_POINTS - 0.1)
+    value = 0.0
+    if not training_shortfall(model) and (model.spam_column() is not None or model.awaits_spam()):
+        value = REQUIRED_POINTS + float(model.kind.calibration_axis(verdict.score - model.thresholds()[1]))
+    lowest, highest = (REQUIRED_POINTS, _MAX_POINTS) if verdict.label == SPAM else (-_MAX_POINTS, REQUIRED_POINTS - 0.1)
+    return min(max(value, lowest), highest)
 
 
 class Answer(NamedTuple):

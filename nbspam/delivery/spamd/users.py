@@ -7,7 +7,7 @@ from urllib.parse import quote
 from xxhash import xxh3_128_hexdigest
 
 from nbspam.errors import ModelError, NbspamError, report
-from nbspam.model.base import over
+from nbspam.model.base import new_personal, over
 from nbspam.model.file import file_stamp
 from nbspam.model.held import HeldModels
 from nbspam.scoring.scorer import Scorer
@@ -43,9 +43,9 @@ class Users:
         return stamp is None or stamp[1] < _QUICK_BYTES or self.models.is_current(path)
 
     def scorer(self, user: str, base: Scorer) -> Scorer:
-        """The base's own for a user who has no model, or one that cannot be used."""
+        """A new user's, for one who has no model or one that cannot be used."""
         if file_stamp(path := self.path(user)) is None:
-            return base
+            return self._new_users_scorer(path, base)
         was_read, own = self.models.is_current(path), None
         try:
             own = self.models.read(path)
@@ -53,4 +53,12 @@ class Users:
         except ModelError as fault:
             if own or not was_read:
                 report(str(fault))
+            return self._new_users_scorer(path, base)
+
+    def _new_users_scorer(self, path: str, base: Scorer) -> Scorer:
+        """The base's scores, with a new user's thresholds."""
+        try:
+            return base.with_model(over(new_personal(base.model), path, base.model, self.base_path))
+        except ModelError:
+            # A model that no personal one can lie over still judges by itself.
             return base

@@ -1,0 +1,113 @@
+"""The opinion that knows what ordinary people are sent.
+
+The owner's own counts say which of their two piles a message is nearer to. If their good mail is all lists and letters,
+every receipt is nearer to spam. So mail is junked only if it is also nearer to spam than to the built-in everyday mail.
+This opinion's own table adds the owner's spam to the built-in spam. Until there is enough of that for the owner's own
+counts to judge, it adds their good mail too, and gives the score.
+"""
+
+from __future__ import annotations
+
+import math
+
+from nbspam.bayes import adaptive
+from nbspam.counts.layers import summed
+from nbspam.features.authentication import PASS
+from nbspam.kinds.built_in import built_in
+from nbspam.kinds.kind import Terms
+from nbspam.kinds.opinion import Opinion, stored_weights
+from nbspam.kinds.statistics import EVERYDAY
+from nbspam.settings import MIN_MESSAGES, SPAM
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from nbspam.bayes.adaptive import Weights
+    from nbspam.bayes.arrays import Array
+    from nbspam.features.vector import FeatureVector
+    from nbspam.kinds.accumulator import Accumulator
+    from nbspam.kinds.opinion import Tables, Trust
+
+_GOOD_COLUMN, _SPAM_COLUMN = 0, 1  # Of the built-in table, and of the weights here.
+# A feature that only the owner's spam has may be the owner's name or address, which their good mail has too. So it is
+# taken to be this common in everyday mail, as a share of how common it is in spam.
+_UNKNOWN_SHARE = 0.1
+# The scores from which it agrees. Nearly all everyday mail passes authentication, and much spam does not.
+_AGREEING_SCORE, _AGREEING_SCORE_WITH_PASS = 1.0, 2.0
+# The owner's threshold may be low, so its score and the owner's own must also add up to this.
+_JOINT_SCORE = 4.25
+# Padding with good words lowers the score. So a message without a pass that has this many features of text, and at
+# least this score, may go by its envelope's score, less this shift.
+_PADDED_FEATURES, _PADDED_SCORE, _ENVELOPE_SHIFT = 400, -1.0, 1.5
+# On each side, it does not learn a message that already has this margin. Spam would add many rows and almost no weight.
+# Good mail would teach it a list's footer, which the list's spam has too.
+_KNOWN_MARGINS = -1.0, 6.0
+
+
+class Everyday(Opinion):
+    """It reads only what the author wrote, since the built-in mail came by no route that the owner's does."""
+
+    def __init__(self) -> None:
+        super().__init__(EVERYDAY, alpha=1.0)
+
+    def learn(
+        self, accumulator: Accumulator, vector: FeatureVector, column: int, trust: Trust, rows: Array | None = None
+    ) -> tuple[list[float], int]:
+        statistics = accumulator.statistics
+        side = _SPAM_COLUMN if statistics.classes[column] == SPAM else _GOOD_COLUMN
+        if not vector.origin.is_mail or (
+            side == _GOOD_COLUMN and statistics.known_messages().get(SPAM, 0) >= MIN_MESSAGES
+        ):
+            return [], 0
+        scores, weight = adaptive.weigh(*self._weights(accumulator, vector), self.alpha, side, trust)
+        if scores[side] >= _KNOWN_MARGINS[side] or weight <= 1:
+            return [], 0
+        self.add(accumulator, vector, column, weight)
+        return [], weight
+
+    def reserve(self, accumulator: Accumulator, vectors: Sequence[FeatureVector]) -> Sequence[Array | None]:
+        return [None] * len(vectors)
+
+    def score(self, tables: Tables, vector: FeatureVector) -> float:
+        """Above 0, the message is nearer to spam than to everyday mail."""
+        return adaptive.class_scores(*self._weights(tables, vector), self.alpha)[_SPAM_COLUMN]
+
+    def agrees(self, tables: Tables, vector: FeatureVector, own_score: float = math.inf) -> bool:
+        """Whether a message that has this score by the owner's own mail is unlike enough to everyday mail to junk."""
+        weights, totals = self._weights(tables, vector)
+        score = adaptive.class_scores(weights, totals, self.alpha)[_SPAM_COLUMN]
+        if score >= max(_AGREEING_SCORE_WITH_PASS, _JOINT_SCORE - own_score):
+            return True
+        if score < _PADDED_SCORE or vector.origin.authentication() == PASS:
+            return False
+        if vector.envelope_start >= _PADDED_FEATURES:
+            envelope = adaptive.class_scores(weights[vector.envelope_start :], totals, self.alpha)[_SPAM_COLUMN]
+            score = max(score, envelope - _ENVELOPE_SHIFT)
+        return score >= max(_AGREEING_SCORE, _JOINT_SCORE - own_score)
+
+    def terms_with_built_in(self, tables: Tables, vector: FeatureVector) -> Terms:
+        """Those of `score`, for good mail and then spam. In plain Python."""
+        weights, totals = self._weights(tables, vector)
+        known = {key: row for key, row in zip(vector.keys, weights, strict=False) if any(row)}
+        columns = adaptive.terms(list(known.values()), len(weights), totals, self.alpha)
+        return Terms(list(known), [0.0, 0.0], columns, EVERYDAY)
+
+    def _weights(self, tables: Tables, vector: FeatureVector) -> tuple[Weights, list[float]]:
+        """Each feature's weight in good mail and in spam, and the totals of both."""
+        keys, (table, built_in_totals) = tables.keys(vector)[: vector.delivery_start], built_in()
+        sides = [_SPAM_COLUMN if name == SPAM else _GOOD_COLUMN for name in tables.statistics.classes]
+        totals = summed(built_in_totals, tables.statistics.summed_totals(EVERYDAY), sides)
+        known, own = stored_weights(table, keys, 2), tables.weights(EVERYDAY, keys)
+        unknown_share = _UNKNOWN_SHARE * totals[_GOOD_COLUMN] / totals[_SPAM_COLUMN]
+        if isinstance(known, list):
+            rows = [summed(row, added, sides) if any(added) else row for row, added in zip(known, own, strict=True)]
+            return [
+                row if any(built) else [row[_GOOD_COLUMN] + unknown_share * row[_SPAM_COLUMN], row[_SPAM_COLUMN]]
+                for row, built in zip(rows, known, strict=True)
+            ], totals
+        is_unknown = known[:, _GOOD_COLUMN] + known[:, _SPAM_COLUMN] == 0
+        for column, side in enumerate(sides):
+            known[:, side] += own[:, column]  # type: ignore[call-overload]
+        known[:, _GOOD_COLUMN] += unknown_share * known[:, _SPAM_COLUMN] * is_unknown
+        return known, totals
