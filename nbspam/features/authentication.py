@@ -57,7 +57,6 @@ def topmost_results(fields: Fields) -> Fields:
         if name == _RESULTS or (name == _SPF and (is_at_top or not found)):
             found.setdefault(name, []).append(value)
     return [(name, value) for name in (_RESULTS, _SPF) for value in found.get(name, [])[: 1 if name == _SPF else None]]
-    return found
 
 
 def _server_results(fields: Fields) -> Iterator[tuple[str, str, dict[str, str]]]:

@@ -98,8 +98,7 @@ class Adaptive(CountingKind):
         if len(block) < _MIN_TO_RESERVE + len(accumulator.counts) // _ROWS_A_MESSAGE_REPAYS:
             return super().reserve(accumulator, block)
         accumulator.column(block[0].label)  # A table without classes can hold no rows.
-        vectors = [sample.vector for sample in block]
-        rows = {each.name: each.reserve(accumulator, vectors) for each in (self._whole, *self.further_opinions())}
+        rows = {each.name: each.reserve(accumulator, block) for each in (self._whole, *self.further_opinions())}
         return [dict(zip(rows, own, strict=True)) for own in zip(*rows.values(), strict=True)]
 
     # Fitting

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
     from nbspam.bayes.adaptive import Weights
     from nbspam.bayes.arrays import Array
+    from nbspam.features.samples import Sample
     from nbspam.features.vector import FeatureVector
     from nbspam.kinds.accumulator import Accumulator
     from nbspam.kinds.opinion import Tables, Trust
@@ -60,14 +61,18 @@ class Everyday(Opinion):
             side == _GOOD_COLUMN and statistics.known_messages().get(SPAM, 0) >= MIN_MESSAGES
         ):
             return [], 0
-        scores, weight = adaptive.weigh(*self._weights(accumulator, vector), self.alpha, side, trust)
+        own = accumulator.weights(EVERYDAY, accumulator.keys(vector), rows)[: vector.delivery_start]
+        scores, weight = adaptive.weigh(*self._weights(accumulator, vector, own), self.alpha, side, trust)
         if scores[side] >= _KNOWN_MARGINS[side] or weight <= 1:
             return [], 0
-        self.add(accumulator, vector, column, weight)
+        self.add(accumulator, vector, column, weight, rows)
         return [], weight
 
-    def reserve(self, accumulator: Accumulator, vectors: Sequence[FeatureVector]) -> Sequence[Array | None]:
-        return [None] * len(vectors)
+    def reserve(self, accumulator: Accumulator, samples: Sequence[Sample]) -> Sequence[Array | None]:
+        """Only for spam, since it learns little else."""
+        spam = [sample for sample in samples if sample.label == SPAM]
+        rows = iter(super().reserve(accumulator, spam) if spam else ())
+        return [next(rows) if sample.label == SPAM else None for sample in samples]
 
     def score(self, tables: Tables, vector: FeatureVector) -> float:
         """Above 0, the message is nearer to spam than to everyday mail."""
@@ -93,12 +98,16 @@ class Everyday(Opinion):
         columns = adaptive.terms(list(known.values()), len(weights), totals, self.alpha)
         return Terms(list(known), [0.0, 0.0], columns, EVERYDAY)
 
-    def _weights(self, tables: Tables, vector: FeatureVector) -> tuple[Weights, list[float]]:
-        """Each feature's weight in good mail and in spam, and the totals of both."""
+    def _weights(
+        self, tables: Tables, vector: FeatureVector, own: Weights | None = None
+    ) -> tuple[Weights, list[float]]:
+        """Each feature's weight in good mail and in spam, and the totals of both. `own` saves looking those up."""
         keys, (table, built_in_totals) = tables.keys(vector)[: vector.delivery_start], built_in()
         sides = [_SPAM_COLUMN if name == SPAM else _GOOD_COLUMN for name in tables.statistics.classes]
         totals = summed(built_in_totals, tables.statistics.summed_totals(EVERYDAY), sides)
-        known, own = stored_weights(table, keys, 2), tables.weights(EVERYDAY, keys)
+        known = stored_weights(table, keys, 2)
+        if own is None:
+            own = tables.weights(EVERYDAY, keys)
         unknown_share = _UNKNOWN_SHARE * totals[_GOOD_COLUMN] / totals[_SPAM_COLUMN]
         if isinstance(known, list):
             rows = [summed(row, added, sides) if any(added) else row for row, added in zip(known, own, strict=True)]

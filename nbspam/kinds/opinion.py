@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from nbspam.bayes.adaptive import Weights
     from nbspam.bayes.arrays import Array
     from nbspam.counts.table import CountTable
+    from nbspam.features.samples import Sample
     from nbspam.features.vector import FeatureVector
     from nbspam.kinds.accumulator import Accumulator
     from nbspam.kinds.kind import BatchScorer
@@ -54,16 +55,21 @@ class Opinion:
         rows = table.rows(keys) if rows is None else rows
         weights, totals = accumulator.weights(self.name, keys, rows), accumulator.statistics.summed_totals(self.name)
         scores, weight = adaptive.weigh(weights, totals, self.alpha, column, trust)
-        accumulator.statistics.table_totals[self.name][column] += table.add(rows, column, weight)
+        self.add(accumulator, vector, column, weight, rows)
         return scores, weight
 
-    def reserve(self, accumulator: Accumulator, vectors: Sequence[FeatureVector]) -> Sequence[Array | None]:
+    def reserve(self, accumulator: Accumulator, samples: Sequence[Sample]) -> Sequence[Array | None]:
         """Each message's rows, for `learn`."""
-        return accumulator.tables[self.name].reserve([self.part_of(each.key_array(), each) for each in vectors])
+        keys = [self.part_of(sample.vector.key_array(), sample.vector) for sample in samples]
+        return accumulator.tables[self.name].reserve(keys)
 
-    def add(self, accumulator: Accumulator, vector: FeatureVector, column: int, weight: int) -> None:
-        keys, table = self.part_of(accumulator.keys(vector), vector), accumulator.tables[self.name]
-        accumulator.statistics.table_totals[self.name][column] += table.add(table.rows(keys), column, weight)
+    def add(
+        self, accumulator: Accumulator, vector: FeatureVector, column: int, weight: int, rows: Array | None = None
+    ) -> None:
+        table = accumulator.tables[self.name]
+        if rows is None:
+            rows = table.rows(self.part_of(accumulator.keys(vector), vector))
+        accumulator.statistics.table_totals[self.name][column] += table.add(rows, column, weight)
 
     def subtract(self, accumulator: Accumulator, vector: FeatureVector, column: int, weight: int) -> None:
         keys, table = self.part_of(accumulator.keys(vector), vector), accumulator.tables[self.name]

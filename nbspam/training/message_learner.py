@@ -6,7 +6,7 @@ import math
 
 from nbspam.errors import NbspamError
 from nbspam.kinds import envelope
-from nbspam.kinds.statistics import ENVELOPE, MESSAGE
+from nbspam.kinds.statistics import ENVELOPE, EVERYDAY, MESSAGE
 from nbspam.model.log import (
     ARRIVED,
     CALLED_SPAM,
@@ -107,7 +107,7 @@ class MessageLearner:
         scores, weight = kind.learn(self.accumulator, thinned, rows.get(MESSAGE))
         score, lead = self._held_out(scores, known, sample.label)
         envelope_score, envelope_weight = self._learn_opinion(kind.envelope, thinned, known, rows.get(ENVELOPE))
-        _, everyday_weight = self._learn_opinion(kind.everyday, thinned, [])
+        _, everyday_weight = self._learn_opinion(kind.everyday, thinned, [], rows.get(EVERYDAY))
         places, flags = (earlier.places, earlier.flags & _LASTING_FLAGS) if earlier else (0, 0)
         if self._is_disputed(sample.label, score, envelope_score):
             flags |= DISPUTED
