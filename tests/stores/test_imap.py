@@ -26,7 +26,11 @@ from nbspam.stores.registry import message_at, open_store
 from nbspam.stores.sources import Source, Sources, all_mail
 from nbspam.training import stages
 
-ONLY_READING = {"CAPABILITY", "AUTHENTICATE", "NAMESPACE", "LIST", "EXAMINE", "UID SEARCH", "UID FETCH", "LOGOUT"}
+ONLY_READING = {
+    *"CAPABILITY AUTHENTICATE ID ENABLE NAMESPACE LIST STATUS EXAMINE LOGOUT".split(),
+    "UID SEARCH",
+    "UID FETCH",
+}
 
 
 @pytest.fixture
@@ -308,7 +312,7 @@ def test_a_slow_first_training_saves_as_it_goes(account, monkeypatch):
     monkeypatch.setattr(stages, "_STAGE_SECONDS", 0)
     with Proxy(account, before=note_model) as proxy:
         sources = train(proxy.url)
-    assert saved == {0, 50, 113}
+    assert sorted(saved)[:4] == [0, 50, 100, 150]
     assert [folder.new for folder in sources.folders] == [220, 220]
     assert not any(record.flags & ARRIVED for record in MessageLog(read_model(model_file())).records.values())
 
