@@ -36,6 +36,11 @@ def printable(text: str) -> str:
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
 
 
+def about(store: str, fault: Exception, is_one_of_several: bool = True) -> str:
+    """A failure, with the store that it is of unless that is plain."""
+    return f"{store}: {fault}" if is_one_of_several and store not in str(fault) else str(fault)
+
+
 def report(problem: str) -> None:
     """One line on standard error. If that is closed or full, the mail must still go through."""
     try:

@@ -3,12 +3,15 @@
 import json
 import os
 import time
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 from helpers import identity_of, make_mailbox, topical_mail
 from typer.testing import CliRunner
 
 from nbspam.cli.app import application
+from nbspam.delivery.sorting import watching
 from nbspam.delivery.sorting.destinations import open_mailbox
 from nbspam.delivery.sorting.sorter import Options, Sorter
 from nbspam.features.workers import Workers
@@ -77,6 +80,35 @@ def sort(address, **options):
 
 def moved(address, **options):
     return sort(address, **options)[1].moved
+
+
+def watch(monkeypatch, wait, login, *addresses):
+    """`sort --watch` on a clock of its own. `wait` is told the number and length of each wait, and may interrupt."""
+    waits = []
+
+    def select(sockets, writing, failing, seconds):
+        waits.append(seconds)
+        wait(len(waits), seconds)
+        return [], [], []
+
+    def sorter_of(address):
+        return Sorter(open_mailbox(address, login), model_file(), Options())
+
+    monkeypatch.setattr(watching, "select", SimpleNamespace(select=select))
+    monkeypatch.setattr(watching, "time", SimpleNamespace(monotonic=lambda: sum(waits)))
+    stores = [watching.Watched(address, partial(sorter_of, address)) for address in addresses]
+    watching.Watcher(stores, login, print, print).watch()
+
+
+def pauses_of_watching(monkeypatch, count, login, *addresses):
+    def wait(number, seconds):
+        pauses.append(seconds)
+        if number == count:
+            raise KeyboardInterrupt
+
+    pauses = []
+    watch(monkeypatch, wait, login, *addresses)
+    return pauses
 
 
 def lesson(raw):

@@ -15,6 +15,7 @@ from nbspam import __version__
 TASKS = {
     "Get started": {
         "demo": "Train on made-up mail, and judge a few messages.",
+        "setup": "Add a mail account or a maildir, and train on it.",
         "train": "Learn from your mail: Junk is spam, and the rest is ham.",
         "recipe": "Print the set-up for a delivery agent, systemd, cron or mutt.",
         "doctor": "Check the model, its recent record and the delivery.",
@@ -64,7 +65,9 @@ def application(first_argument: str | None = None) -> typer.Typer:
         cls=_ByTask,
         callback=_options,
         help="A naive Bayes spam filter for people who run their own mail.",
-        epilog=_examples(["train ~/Maildir", "recipe procmail >> ~/.procmailrc", "top-features -n 20"]),
+        epilog=_examples(
+            ["setup pat@gmail.com", "train ~/Maildir", "recipe procmail >> ~/.procmailrc", "top-features -n 20"]
+        ),
         add_completion=False,
         no_args_is_help=True,
         pretty_exceptions_enable=False,

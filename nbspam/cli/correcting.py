@@ -6,6 +6,7 @@ from nbspam.features.parallel import read_samples
 from nbspam.features.workers import Workers
 from nbspam.model.file import model_path
 from nbspam.settings import HAM, SPAM
+from nbspam.setup.config import Config
 from nbspam.stores.login import Login
 from nbspam.stores.message_files import STANDARD_INPUT
 from nbspam.stores.sources import Source, Sources, all_mail
@@ -22,7 +23,7 @@ def correct_and_report(
     login: Login | None = None,
 ) -> None:
     """Learn the messages as `label`, or forget them if it is None."""
-    path, login = model_path(model), login or Login()
+    path, login = model_path(model), login or Config(model)
     if label is None:
         sources = all_mail(paths, login)
     else:

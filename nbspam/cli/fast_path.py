@@ -33,4 +33,6 @@ def parse(arguments: list[str]) -> dict[str, object] | None:
             paths.append(argument)
     if command == "classify":
         return None if paths else parameters
+    if command == "train" and not paths:
+        return None
     return parameters | {"paths": paths} if command != "learn" or "label" in parameters else None

@@ -13,7 +13,7 @@ from nbspam.errors import NbspamError
 from nbspam.features.workers import Workers
 from nbspam.kinds.registry import KINDS
 from nbspam.settings import ESTIMATES, FEATURE_SETS, HAM, SPAM, Settings
-from nbspam.stores.login import Login
+from nbspam.setup.config import Config
 from nbspam.stores.sources import Source, Sources
 from nbspam.stores.store import TableOptions
 
@@ -44,6 +44,13 @@ Senders = Annotated[
     Argument(metavar="[SENDER]...", help="An address, or @domain with its subdomains. With none, list them."),
 ]
 Remove = Annotated[bool, Option("--remove", help="Take these senders off the list.")]
+Roles = Annotated[
+    list[str] | None,
+    Option("--role", metavar="FOLDER=CLASS", help="Give a folder a class, or 'skip'. May be repeated."),
+]
+OneOrAll = Annotated[
+    str | None, Argument(metavar="[STORE]", help="A maildir, or imaps://USER@HOST. Default: all that are set up.")
+]
 
 NewClass = Annotated[bool, Option("--new-class", help="Take a class's name as typed, even if it is like spam or ham.")]
 KIND_NAMES = ", ".join(KINDS)
@@ -92,8 +99,8 @@ class Server:
         str | None, Option("--token-command", metavar="COMMAND", help="Prints an OAuth 2 token to use instead.")
     ] = None
 
-    def login(self) -> Login:
-        return Login(self.password_command, self.token_command)
+    def login(self, model: str | None = None) -> Config:
+        return Config(model, self.password_command, self.token_command)
 
 
 @dataclass
@@ -110,10 +117,7 @@ class LabelledMail(Server, Tables):
         list[str] | None, Option("--class", metavar="NAME=PATH", help="A store of any class. May be repeated.")
     ] = None
     by_folder: Annotated[bool, Option("--by-folder", help="Make each ordinary folder a class of its own.")] = False
-    roles: Annotated[
-        list[str] | None,
-        Option("--role", metavar="FOLDER=CLASS", help="Give a folder a class, or 'skip'. May be repeated."),
-    ] = None
+    roles: Roles = None
     new_class: NewClass = False
 
     def sources(self) -> Sources:
@@ -122,14 +126,21 @@ class LabelledMail(Server, Tables):
         sources.name_classes(insist=True)
         return sources
 
-    def unchecked_sources(self) -> Sources:
+    def unchecked_sources(self, model: str | None = None, or_all: bool = False, forgiving: bool = False) -> Sources:
+        """With `or_all`, those that are set up if none is given. Then it may be `forgiving` of one that is down."""
         sources = [Source(path) for path in self.paths or ()]
         sources += [Source(path, HAM) for path in self.ham or ()] + [Source(path, SPAM) for path in self.spam or ()]
         # Not every shell expands a ~ after an equals sign.
         sources += [Source(expanduser(path), name) for name, path in _pairs(self.classes, "--class NAME=PATH")]
-        roles = dict(_pairs(self.roles, "--role FOLDER=CLASS"))
+        login, is_bare = self.login(model), or_all and not sources
         return Sources(
-            sources, roles, self.by_folder, self.new_class, table_options=self.table_options(), login=self.login()
+            [Source(store.address) for store in login.chosen(None)] if is_bare else sources,
+            roles_of(self.roles),
+            self.by_folder,
+            self.new_class,
+            table_options=self.table_options(),
+            login=login,
+            forgiving=is_bare and forgiving,
         )
 
 
@@ -185,6 +196,10 @@ class Parallel:
     def with_progress(self, sources: Sources) -> Iterator[Workers]:
         with progress_bars() as (progress, sources.downloads.progress):
             yield Workers(self.jobs, self.cluster, progress)
+
+
+def roles_of(given: list[str] | None) -> dict[str, str]:
+    return dict(_pairs(given, "--role FOLDER=CLASS"))
 
 
 def _pairs(texts: list[str] | None, form: str) -> list[tuple[str, str]]:

@@ -1,11 +1,11 @@
 """Printing. Text from mail goes through `printable`, and is never read as rich markup."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import zip_longest
 
-from nbspam.errors import printable, report
+from nbspam.errors import NbspamError, about, printable, report
 from nbspam.scoring.verdict import Verdict
 from nbspam.stores.sources import Sources
 
@@ -91,6 +91,21 @@ def report_problems(problems: Sequence[tuple[str, str]], name_all: bool = False)
         report(f"skipped {location}: {cause}")
     if len(problems) > len(named):
         report(f"skipped {len(problems) - len(named):,} more; `nbspam train --dry-run` names them all")
+
+
+@contextmanager
+def reporting_failures(failures: Mapping[str, Exception]) -> Iterator[None]:
+    """Of stores that the block went on without, by address. Any makes the command fail in the end."""
+    try:
+        yield
+    except NbspamError as fault:
+        if fault not in failures.values():
+            raise
+    finally:
+        for address, cause in failures.items():
+            report(about(address, cause))
+    if failures:
+        raise SystemExit(1)
 
 
 @contextmanager

@@ -9,12 +9,12 @@ from nbspam.model.state import Model
 from nbspam.scoring.batch import verdicts
 from nbspam.scoring.verdict import TOO_LITTLE_TRAINING, reason_word
 from nbspam.settings import SPAM
-from nbspam.stores.login import Login
+from nbspam.setup.config import Config
 from nbspam.stores.sources import Sources, all_mail
 
 
 def score_plainly(paths: list[str], model: str | None = None, as_json: bool = False) -> None:
-    score_and_report(read_model(model_path(model)), all_mail(paths, Login()), Workers(), as_json, as_csv=False)
+    score_and_report(read_model(model_path(model)), all_mail(paths, Config(model)), Workers(), as_json, as_csv=False)
 
 
 def score_and_report(stored: Model, sources: Sources, workers: Workers, as_json: bool, as_csv: bool) -> None:

@@ -1,12 +1,14 @@
 """What `train` prints. It is apart from typer for the sake of the fast path."""
 
+import math
+
 from nbspam.cli.descriptions import outlook
 from nbspam.cli.output import plural, print_json, print_table, progress_bars, report_reading
 from nbspam.errors import printable, report
 from nbspam.features.workers import Workers
 from nbspam.model.file import model_path
+from nbspam.setup.config import Config
 from nbspam.stores.downloads import NoDownloads
-from nbspam.stores.login import Login
 from nbspam.stores.roles import DOUBTFUL
 from nbspam.stores.sources import Folder, Source, Sources
 from nbspam.training.folders import Request, Training, preview
@@ -14,14 +16,23 @@ from nbspam.training.stages import train_in_stages
 
 
 def train_plainly(paths: list[str], model: str | None = None) -> None:
-    train_and_report(Sources(list(map(Source, paths)), login=Login()), Request(), Workers(), model, as_json=False)
+    train_and_report(Sources(list(map(Source, paths)), login=Config(model)), Request(), Workers(), model, as_json=False)
 
 
-def train_and_report(sources: Sources, request: Request, workers: Workers, model: str | None, as_json: bool) -> None:
+def train_and_report(
+    sources: Sources,
+    request: Request,
+    workers: Workers,
+    model: str | None,
+    as_json: bool,
+    seconds: float = math.inf,
+    is_brief: bool = False,
+) -> None:
+    """`is_brief` leaves out the folders, which have just been shown."""
     path = model_path(model)
     with progress_bars() as (workers.progress, sources.downloads.progress), sources.blaming_skipped():
-        result = train_in_stages(path, sources, request, workers)
-    if not (as_json and request.list_set_aside):
+        result = train_in_stages(path, sources, request, workers, seconds)
+    if not (is_brief or (as_json and request.list_set_aside)):
         _print_folders(sources, as_json, learnt=True)
     report_reading(sources)
     if result.disputed:
@@ -79,6 +90,8 @@ def _print_summary(sources: Sources, result: Training, path: str, request: Reque
     )
     counts = ", ".join(f"{count:,} {name}" for name, count in result.model.message_counts().items())
     print(f"\nLearnt {plural(new, 'new message')} and moved {moved:,}." if new or moved else "\nNothing new to learn.")
+    if postponed := sum(folder.postponed for folder in sources.folders):
+        print(f"It left {plural(postponed, 'older message')} for later runs, to keep each day's download small.")
     if set_aside and not request.list_set_aside:
         print(f"It has set aside {plural(set_aside)} that may be spam; add --list-set-aside to see which.")
     print(f"The {result.model.settings.kind} model at {printable(path)} has {counts}.")

@@ -15,10 +15,11 @@ _PROGRESS_STEP = 50
 
 
 class Downloads:
-    """Everything, in the order of listing. `train` and `review` have subclasses that fetch less."""
+    """Everything, in the order of listing. `train` has a subclass that fetches less."""
 
     def __init__(self, progress: Callable[[int, int], None] = lambda done, total: None) -> None:
         self.progress = progress
+        self.backlog = 0  # How many of those fetched are older than mail that was already known.
 
     def wanted(self, items: Sequence[Item], fetch: Fetch) -> Iterator[Item]:
         for done, item in enumerate(fetch(items), 1):

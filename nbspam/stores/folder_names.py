@@ -53,7 +53,7 @@ TRASH_NAMES = """
     các mục đã xóa, sampah, tong sampah, item terhapus, item dihapus, item dipadam, 已删除, 已删除邮件, 废纸篓,
     废件箱, 回收站, 垃圾桶, 刪除的郵件, 已刪除, ゴミ箱, ごみ箱, 削除済み, 削除済みアイテム, 휴지통, 지운편지함
 """
-# Mail that is not yet sent, that is not mail, or that also lies in another folder.
+# Mail that is not yet sent, that is not mail or not the owner's, or that also lies in another folder.
 OTHER_SKIPPED_NAMES = """
     outbox, unsent messages, drafts, templates, postponed, postponed-msgs, scheduled, all mail, unsure, chats,
     conversation history, sync issues, postausgang, entwürfe, entwurf, vorlagen, alle nachrichten, boîte d'envoi,
@@ -63,7 +63,9 @@ OTHER_SKIPPED_NAMES = """
     juodraščiai, kopie robocze, wersje robocze, robocze, szkice, skrzynka nadawcza, koncepty, rozepsané, piszkozatok,
     ciorne, schițe, osnutki, skice, nacrti, taslaklar, giden kutusu, πρόχειρα, исходящие, черновики, вся почта,
     чернетки, чернови, טיוטות, المسودات, مسودات, ड्राफ्ट, ฉบับร่าง, แบบร่าง, thư nháp, bản nháp, draf, 发件箱, 草稿,
-    草稿箱, 所有邮件, 下書き, すべてのメール, 임시보관함, 전체보관함
+    草稿箱, 所有邮件, 下書き, すべてのメール, 임시보관함, 전체보관함, other users, shared folders,
+    public folders, synchronisierungsprobleme, problèmes de synchronisation, problemas de sincronización,
+    problemi di sincronizzazione, problemas de sincronização, synchronisatieproblemen
 """
 # These may hold spam or good mail, so only the owner can say.
 DOUBTFUL_NAMES = """

@@ -10,7 +10,7 @@ from contextlib import suppress
 from nbspam.errors import StoreError, printable
 from nbspam.stores.keywords import translated_flags
 from nbspam.stores.local import Directory, maildir_entries
-from nbspam.stores.mailbox import Mailbox, Names
+from nbspam.stores.mailbox import Mailbox, Names, is_named_as_shared, is_placed_as_own
 from nbspam.stores.maildir import maildir_files, maildir_name, renamed_to
 from nbspam.stores.maildir_layout import STAGES, folders_in, inbox_in, is_subfolder, maildir_root, new_folder_path
 from nbspam.stores.marks import DELETED, UNREAD, VOUCHED_FOR, letter_marks, maildir_letters
@@ -22,7 +22,6 @@ _OFFLINEIMAP_FIELD = ",FMD5="
 _MBSYNC_PLACEHOLDER = (
     rb"\n\r?\nHaving a size of [^\n]{1,20}, this message is over the MaxSize limit\.[^\n]*\n[^\n]*\s*\Z"
 )
-_POLL_SECONDS = 1
 
 
 class MaildirMailbox(Mailbox):
@@ -44,7 +43,13 @@ class MaildirMailbox(Mailbox):
 
     def folders(self) -> dict[Names, str]:
         self._paths = {names: path for names, path in folders_in(self.address) if path != self._inbox}
+        # A sync program copies the folders that others share, too.
+        if any(map(is_named_as_shared, self._paths)) and self._is_synced():
+            self._paths = {names: path for names, path in self._paths.items() if not is_named_as_shared(names)}
         return dict.fromkeys(self._paths, "")
+
+    def is_surely_own(self, folder: Names) -> bool:
+        return is_placed_as_own(folder, self._paths) or not (is_named_as_shared(folder) or self._is_synced())
 
     def entries(self, folder: Names = ()) -> list[Entry]:
         entries = maildir_entries(maildir_files(self._paths[folder] if folder else self._inbox), ("", *folder), ())
@@ -88,13 +93,6 @@ class MaildirMailbox(Mailbox):
     def stamp(self) -> object:
         stages = [os.path.join(self._inbox, stage) for stage in ("new", "cur")]
         return [os.stat(stage).st_mtime_ns for stage in stages if os.path.isdir(stage)]
-
-    def wait(self, stamp: object, seconds: float) -> None:
-        deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline:
-            time.sleep(_POLL_SECONDS)
-            if self.stamp() != stamp:
-                return
 
     def _is_synced(self) -> bool:
         by_mbsync = any(os.path.exists(os.path.join(self._inbox, name)) for name in _MBSYNC_FILES)

@@ -13,6 +13,8 @@ SKIP = "skip"
 # Why a folder is skipped.
 SENT, TRASH, DOUBTFUL, OTHER = "sent", "trash", "doubtful", "other"
 
+GMAIL_FOLDERS = "[Gmail]", "[Google Mail]"
+
 _FILE_SUFFIXES = re.compile(r"(?i)(?:\.(?:gz|bz2|xz|zst|lz4|tar|tgz|tbz2?|txz|mbox|mbx|sbd))+$")
 _NEUTRAL_WORDS = frozenset(names.NEUTRAL_WORDS.split())
 # Programs, lists and words that only have it in their name.
@@ -96,7 +98,7 @@ def role_of(folder: Sequence[str], overrides: Mapping[str, str] | None = None) -
         for pattern, role in (overrides or {}).items():
             if _ends_with(folder[:depth], pattern):
                 return role
-        if meaning := meaning_of(folder[depth - 1]):
+        if meaning := _meaning_at(folder, depth):
             return meaning if meaning in (SPAM, HAM) else SKIP
     return None
 
@@ -113,7 +115,13 @@ def with_special_uses(
 
 def purpose_of(folder: Sequence[str]) -> str | None:
     """The meaning of the innermost name that has one."""
-    return next(filter(None, map(meaning_of, reversed(folder))), None)
+    return next(filter(None, (_meaning_at(folder, depth) for depth in range(len(folder), 0, -1))), None)
+
+
+def _meaning_at(folder: Sequence[str], depth: int) -> str | None:
+    """Those of Gmail's own folders whose names say nothing, such as Important in any language, show others' mail."""
+    is_gmails = depth > 1 and folder[depth - 2] in GMAIL_FOLDERS
+    return meaning_of(folder[depth - 1]) or (OTHER if is_gmails else None)
 
 
 def names_folder(pattern: str, folder: Sequence[str]) -> bool:

@@ -10,17 +10,20 @@ from typing import TYPE_CHECKING, NamedTuple
 from nbspam.errors import SettingsError, StoreError, TooFewMessages
 from nbspam.mail.message import Message
 from nbspam.settings import HAM, SPAM
+from nbspam.stores.cache import Cache
 from nbspam.stores.downloads import Downloads
 from nbspam.stores.folder_classes import FolderClasses, meant_class
 from nbspam.stores.login import Login
 from nbspam.stores.marks import DELETED
 from nbspam.stores.message_files import STANDARD_INPUT
 from nbspam.stores.registry import open_store
-from nbspam.stores.roles import DOUBTFUL, SKIP, name_parts, names_folder, purpose_of, role_of, with_special_uses
-from nbspam.stores.store import IS_DELETED, Entry, Store, TableOptions
+from nbspam.stores.roles import DOUBTFUL, SENT, SKIP, name_parts, names_folder, purpose_of, role_of, with_special_uses
+from nbspam.stores.store import IS_DELETED, IS_STUB, Entry, Store, TableOptions
 
 if TYPE_CHECKING:
     from nbspam.stores.sort_log import SortLog
+
+_HEADER_BYTES = 2_000  # About.
 
 
 class Source(NamedTuple):
@@ -40,6 +43,9 @@ class Folder:
         self.is_inbox = False
         self.is_given = False  # The user has named its class, for the whole path or in an index.
         self.messages = self.deleted = self.unreadable = self.new = self.moved = self.set_aside = 0
+        # Of a server's messages that are wanted: how many in all, how many of them came before one that is already
+        # known, and how many are left for a later run.
+        self.wanted = self.backlog = self.postponed = 0
 
     @property
     def title(self) -> str:
@@ -65,23 +71,28 @@ class Sources:
         every_folder: bool = False,
         table_options: TableOptions | None = None,
         login: Login | None = None,
+        forgiving: bool = False,
     ) -> None:
+        """If `forgiving`, a store that fails is noted in `failures`, and the others go on."""
         self.sources, self.roles, self.by_folder = sources, roles or {}, by_folder
         self.new_classes = new_classes  # Take a class's name as it is, even if it looks like a slip.
         self.every_folder = every_folder  # Take Sent and Trash as well, for a job that has no use for labels.
         self.table_options = table_options or TableOptions()
-        self.login, self.downloads = login, Downloads()  # For remote stores.
+        self.login, self.downloads, self.cache = login, Downloads(), Cache()  # For remote stores.
+        self.failures: dict[str, StoreError] = {}  # By address.
+        self._is_forgiving = forgiving
         self.sort_log: SortLog | None = None  # Of what `sort` has done to this mail.
         self.folders: list[Folder] = []
         self.problems: list[tuple[str, str]] = []
         if not self.sources:
-            raise StoreError("no mail was given; name a store, such as ~/Maildir, or use --ham PATH and --spam PATH")
+            raise StoreError("no mail was given; name a store, or use --ham PATH and --spam PATH")
         self.stores: dict[str, tuple[Store, str | None]] = {}
         for source in sorted(self.sources, key=lambda source: source.label is None):
-            store, label = open_store(source.address, self.login), source.label and source.label.lower()
-            _, earlier = self.stores.setdefault(store.key, (store, label))
-            if label and earlier != label:
-                raise SettingsError(f"{source.address} is given as both {earlier} and {label}; choose one")
+            with self._forgiven(source.address):
+                store, label = open_store(source.address, self.login), source.label and source.label.lower()
+                _, earlier = self.stores.setdefault(store.key, (store, label))
+                if label and earlier != label:
+                    raise SettingsError(f"{source.address} is given as both {earlier} and {label}; choose one")
         self._folder_classes = FolderClasses()
         self.given_roles = dict(self.roles)
 
@@ -117,16 +128,34 @@ class Sources:
             store.choose_columns(self.table_options, self.roles, takes_labels, needs_labels=takes_labels and not label)
             waiting: deque[Folder] = deque()
             listed = self._listed(store, label, wanted, waiting.append)
-            if store.is_remote:
-                remote += [(entry, waiting.popleft()) for entry in listed]
-            else:
+            if not store.is_remote:
                 yield from ((entry, waiting.popleft()) for entry in store.fetch(listed))
-        yield from self.downloads.wanted(remote, _fetched)
+            elif store.title not in self.failures:
+                store.cache = self.cache
+                with self._forgiven(store.title):
+                    remote += [(entry, waiting.popleft()) for entry in listed]
+        yield from self.downloads.wanted(remote, self._fetched)
 
     def again(self, items: Sequence[tuple[Entry, Folder]]) -> Iterator[tuple[Entry, Folder]]:
         """Fetch some that `entries` passed over."""
-        yield from _fetched([item for item in items if not item[1].store.is_remote])
-        yield from self.downloads.again([item for item in items if item[1].store.is_remote], _fetched)
+        yield from self._fetched([item for item in items if not item[1].store.is_remote])
+        yield from self.downloads.again([item for item in items if item[1].store.is_remote], self._fetched)
+
+    def _fetched(self, items: Iterable[tuple[Entry, Folder]]) -> Iterator[tuple[Entry, Folder]]:
+        for title, group in groupby(items, key=lambda item: item[1].store.title):
+            entries, folders = zip(*group, strict=True)
+            if title not in self.failures:
+                with self._forgiven(title):
+                    yield from zip(folders[0].store.fetch(entries), folders, strict=True)
+
+    @contextmanager
+    def _forgiven(self, address: str) -> Iterator[None]:
+        try:
+            yield
+        except StoreError as fault:
+            if not self._is_forgiving:
+                raise
+            self.failures[address] = fault
 
     def _listed(
         self, store: Store, label: str | None, wanted: Wanted, note_folder: Callable[[Folder], None]
@@ -141,9 +170,15 @@ class Sources:
                 folder.deleted += 1
                 continue
             folder.messages += 1
-            if wanted(entry, folder):
+            if entry.problem == IS_STUB:
+                self.note_unreadable(entry, folder, IS_STUB)
+            elif wanted(entry, folder):
                 note_folder(folder)
-                yield entry
+                folder.wanted += 1
+                is_sent = store.is_remote and folder.purpose == SENT
+                yield entry._replace(is_header_only=True, size=min(entry.size, _HEADER_BYTES)) if is_sent else entry
+            else:
+                folder.backlog = folder.wanted
 
     def note_unreadable(self, entry: Entry, folder: Folder, cause: str) -> None:
         folder.messages -= 1
@@ -151,7 +186,7 @@ class Sources:
             folder.deleted += 1
             return
         folder.unreadable += 1
-        if folder.label != SKIP:
+        if folder.label != SKIP and cause != IS_STUB:
             self.problems.append((entry.location, cause))
 
     def read(self, allow_empty: bool = False) -> Iterator[tuple[Message, Entry, Folder]]:
@@ -181,7 +216,7 @@ class Sources:
             labels = {folder.label for folder in self.folders if folder.messages}
             lost = [each for each in self.folders if each.label not in {*labels, SKIP} and each.unreadable]
             skipped, read = len(self.problems), sum(each.messages for each in self.folders if each.label != SKIP)
-            if skipped <= read and not any(each.is_given or not each.by_default for each in lost):
+            if not skipped or (skipped <= read and not any(each.is_given or not each.by_default for each in lost)):
                 raise TooFewMessages(". ".join([str(fault), *self.table_descriptions()])) from None
             cause, _ = Counter(cause for _, cause in self.problems).most_common(1)[0]
             location = next(location for location, other in self.problems if other == cause)
@@ -203,14 +238,16 @@ class Sources:
             raise self._no_mail_error()
 
     def _no_mail_error(self) -> StoreError:
+        if self.failures:
+            return next(iter(self.failures.values()))
         paths = ", ".join(store.title for store, _ in self.stores.values())
         if self.problems:
             location, cause = self.problems[0]
             where = "" if location in (STANDARD_INPUT, paths) else f"{location}: "
             return StoreError(f"found no readable messages in {paths} ({where}{cause}); check what you gave")
         if self.skipped():
-            return StoreError(f"every folder in {paths} is of a kind that is skipped; use --ham, --spam or --role")
-        return StoreError(f"found no messages in {paths}: it is empty; check the path")
+            return TooFewMessages(f"every folder in {paths} is of a kind that is skipped; use --ham, --spam or --role")
+        return TooFewMessages(f"found no messages in {paths}: it is empty; check the path")
 
     def _folder(self, store: Store, given: str | None, entry: Entry) -> Folder:
         name, inside = entry.folder[0], entry.folder[1:]
@@ -252,12 +289,6 @@ class Sources:
         every_name = (*name_parts(entry.folder[0]), *entry.folder[1:])
         is_named = any(names_folder(pattern, every_name) for pattern in self.roles)
         return role_of(every_name if is_named else names, self.roles)
-
-
-def _fetched(items: Iterable[tuple[Entry, Folder]]) -> Iterator[tuple[Entry, Folder]]:
-    for _, group in groupby(items, key=lambda item: item[1].store.key):
-        entries, folders = zip(*group, strict=True)
-        yield from zip(folders[0].store.fetch(entries), folders, strict=True)
 
 
 def one_class_error(label: str) -> StoreError:

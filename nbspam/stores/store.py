@@ -7,10 +7,14 @@ from typing import NamedTuple, Protocol
 
 from nbspam.errors import StoreError, printable
 from nbspam.mail.message import Message
+from nbspam.stores.cache import Cache
 from nbspam.stores.login import Login
 from nbspam.stores.marks import DELETED, header_marks
 
 IS_DELETED = "it is marked as deleted"
+IS_STUB = "it is Exchange's stand-in for an item that is not mail"
+_LARGEST_STUB = 10_000
+_STUB_FIELD = rb'(?m)^(?:Subject: Retrieval using the IMAP4 protocol failed|From: "?Microsoft Exchange Server[^@\n]*$)'
 
 has_table_name = re.compile(r"(?is).*\.(?:csv|tsv|tab|psv)(?:\.(?:gz|bz2|xz|zst|lz4))?").fullmatch
 
@@ -21,6 +25,12 @@ class Refused(StoreError):
 
 class Unreachable(StoreError):
     """A server does not answer, but may later."""
+
+    seconds = 0.0  # How long it has asked to be left alone.
+
+
+class WrongPassword(StoreError):
+    """Trying it again and again could get the account locked."""
 
 
 class Dropped(Unreachable):
@@ -41,7 +51,9 @@ class Entry(NamedTuple):
     label: str = ""  # From a store that labels each message, as a corpus's index does.
     may_be_text: bool = False  # Whether it is plain text if it is not mail.
     occurrence: int = 0  # For a table's row, whose data is in UTF-8: which of the rows with this text it is, from 1.
-    date: int = 0  # When it reached the store, in seconds since 1970, if that is known: see `Store.dated`.
+    date: int = 0  # When it reached the store, in seconds since 1970, if that is known.
+    size: int = 0  # On a server: about how much there is to download.
+    is_header_only: bool = False  # Whether a server need not send the rest.
 
     def loaded(self) -> "Entry":
         """This entry with its data and all its marks, or with the reason that there is none."""
@@ -65,6 +77,8 @@ class Entry(NamedTuple):
         data = entry.data
         if entry.occurrence:
             return Message(entry.row_text(), is_row=True)
+        if is_stub(data):
+            raise StoreError(IS_STUB)
         message = Message(data)
         if message.headers.are_of_mail():
             return message
@@ -78,6 +92,14 @@ class Entry(NamedTuple):
         if data.startswith(b"PK\3\4"):
             raise StoreError("it is a zip archive; unpack it first")
         raise StoreError("it is not mail" if data.strip() else "it is empty")
+
+
+def is_stub(data: bytes) -> bool:
+    """Exchange shows each appointment or contact as one of these. Mail that only poses as one has a Received field."""
+    if len(data) > _LARGEST_STUB or b"IMAP4" not in data:
+        return False
+    header = re.split(rb"\n\r?\n", data, maxsplit=1)[0]
+    return bool(re.search(_STUB_FIELD, header)) and not re.search(rb"(?im)^received:", header)
 
 
 class TableOptions(NamedTuple):
@@ -98,6 +120,7 @@ class Store(Protocol):
     is_lasting: bool = True  # Whether that address will name the same store another day.
     is_stream: bool = False  # Whether its entries are in order of arrival, copies and all.
     is_remote: bool = False
+    cache: Cache  # Of a remote store.
     description: str = ""  # Of a table: which columns were taken.
     # For each folder that the store itself says is for junk, sent mail or the like, a name with that role.
     special_uses: Mapping[tuple[str, ...], str] = {}
@@ -132,6 +155,6 @@ class Store(Protocol):
         """The same entries in the same order, ready for `Entry.message`. A remote store downloads them here."""
         return entries
 
-    def dated(self, entries: Sequence[Entry]) -> Sequence[Entry]:
-        """The same entries with their dates, which a remote store does not list."""
-        return entries
+    def is_rationed(self) -> bool:
+        """Whether it is known to shut out a client that downloads too much."""
+        return False

@@ -1,39 +1,62 @@
-"""`train` as the commands run it. From a server it learns in stages, so that an interruption wastes little."""
+"""`train` as the commands run it. From a server it learns in stages, newest first, and only so much in a day."""
 
+import math
 import os
 import signal
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from types import FrameType
 from typing import Any
 
-from nbspam.errors import StoreError, report
+from nbspam.errors import ModelError, StoreError, report
 from nbspam.features.workers import Workers
 from nbspam.model.file import read_outline
+from nbspam.stores.cache import DAILY_BYTES, Allowance, Cache
 from nbspam.stores.downloads import Downloads, Fetch, Item
+from nbspam.stores.registry import store_at
 from nbspam.stores.roles import SKIP
 from nbspam.stores.sources import Folder, Sources
+from nbspam.stores.store import Store
 from nbspam.training.folders import Request, Training, train
 from nbspam.training.sorted_mail import sort_log_of
 
-_SLICES, _MIN_SLICE = 16, 25
+_FIRST_SLICE, _MAX_SLICE = 25, 200
 _MIN_WORTH_SAVING = 25
-_STAGE_SECONDS = 5  # Of waiting for the server.
-# `update` learns a stage as a collection only if it outnumbers all before it. The margin is for copies.
-_GROWTH = 1.25
+_STAGE_SECONDS = 10  # Of waiting for the server in the first stage. Each later one is twice as long as the last.
+_LARGE_BYTES = 10**6  # A message that is larger teaches no more than a small one.
 # Mail that is judged again must be downloaded again, so that is done once in this many messages learnt.
 _REVISIT_EVERY = 50
 
 
-def train_in_stages(path: str, sources: Sources, request: Request, workers: Workers) -> Training:
-    sources.sort_log = sort_log_of(path)
-    # A rebuild replaces the model only when it is whole.
-    if request.rebuild or not any(store.is_remote for store, _ in sources.stores.values()):
+def has_learnt(path: str, mailbox: str) -> bool:
+    """Whether the model has been trained on a store that has the mailbox with this key."""
+    with suppress(ModelError):
+        labelling = read_outline(path).labelling
+        for key in (*labelling.stores, *labelling.paths):
+            with suppress(StoreError):
+                if store_at(key).holds(mailbox):
+                    return True
+    return False
+
+
+def train_in_stages(
+    path: str, sources: Sources, request: Request, workers: Workers, seconds: float = math.inf
+) -> Training:
+    """After so many `seconds` of downloading, the rest is left for a later run."""
+    sources.sort_log, sources.cache = sort_log_of(path), Cache(path)
+    if not any(store.is_remote for store, _ in sources.stores.values()):
         return train(path, sources, request, workers)
     progress, new, moved = sources.downloads.progress, Counter[str](), Counter[str]()
+    if request.rebuild:
+        # It replaces the model only when it is whole.
+        sources.downloads = _Rationed(progress, sources.cache, is_rebuild=True)
+        return train(path, sources, request, workers)
+    stage_seconds: float = _STAGE_SECONDS
     while True:
-        stage = sources.downloads = _Stage(progress, _messages_learnt(path), request.list_set_aside)
+        learnt, limit = _messages_learnt(path), min(stage_seconds, seconds)
+        stage = sources.downloads = _Stage(progress, sources.cache, learnt, limit, request.list_set_aside)
         try:
             training = train(path, sources, request, workers)
         except StoreError:
@@ -46,7 +69,8 @@ def train_in_stages(path: str, sources: Sources, request: Request, workers: Work
         for folder in sources.folders:
             new[folder.title] = folder.new = folder.new + new[folder.title]
             moved[folder.title] = folder.moved = folder.moved + moved[folder.title]
-        if not stage.is_paused:
+        stage_seconds, seconds = 2 * stage_seconds, seconds - stage.waited
+        if not stage.is_paused or seconds <= 0:
             return training
 
 
@@ -54,27 +78,68 @@ class _Interrupted(BaseException):
     pass
 
 
-class _Stage(Downloads):
+class _Rationed(Downloads):
+    """The newest mail first, and no more from an account than the day's allowance. What has just come always is."""
+
+    def __init__(self, progress: Callable[[int, int], None], cache: Cache, is_rebuild: bool = False) -> None:
+        super().__init__(progress)
+        self._cache, self._is_rebuild = cache, is_rebuild
+        self.planned = self.first_turn = 0
+
+    def wanted(self, items: Sequence[Item], fetch: Fetch) -> Iterator[Item]:
+        by_folder: dict[Folder, list[Item]] = defaultdict(list)
+        for item in items:
+            by_folder[item[1]].append(item)
+        backlog = {entry.location for folder, members in by_folder.items() for entry, _ in members[: folder.backlog]}
+        latest = {entry.location for members in by_folder.values() for entry, _ in members[-_MAX_SLICE:]} - backlog
+        allowances = {each.store: Allowance(self._cache, "train", each.store.key) for each in by_folder}
+        left: dict[Store, float] = {store: allowance.left for store, allowance in allowances.items()}
+        if self._is_rebuild:
+            left = {store: DAILY_BYTES if store.is_rationed() else math.inf for store in left}
+        ordered, self.first_turn = _newest_first(by_folder.values())
+        planned = []
+        for entry, folder in ordered:
+            folder.postponed += 1
+            is_known = folder.wanted < folder.messages or folder.wanted <= _FIRST_SLICE
+            is_news = is_known and entry.location in latest and entry.size < _LARGE_BYTES
+            if entry.problem or entry.size <= left[folder.store] or is_news:
+                left[folder.store] -= entry.size
+                planned.append((entry, folder))
+        self.planned = len(planned)
+        try:
+            for entry, folder in super().wanted(planned, fetch):
+                folder.postponed -= 1
+                if entry.data:
+                    allowances[folder.store].spend(entry.size)
+                    self.backlog += entry.location in backlog
+                yield entry, folder
+        finally:
+            for allowance in allowances.values():
+                allowance.save()
+
+
+class _Stage(_Rationed):
     """Ends the download early, as if that were all the mail: on a failure or a signal, or to save what has come."""
 
-    def __init__(self, progress: Callable[[int, int], None], learnt: int, revisits: bool) -> None:
-        super().__init__(progress)
-        self.is_paused = False
-        self._learnt, self._always_revisits = learnt, revisits
-        self._taken, self._waited, self._is_waiting = 0, 0.0, False
+    def __init__(
+        self, progress: Callable[[int, int], None], cache: Cache, learnt: int, seconds: float, revisits: bool
+    ) -> None:
+        super().__init__(progress, cache)
+        self.is_paused, self.waited = False, 0.0
+        self._learnt, self._seconds, self._always_revisits = learnt, seconds, revisits
+        self._taken, self._is_waiting = 0, False
         self._fault: StoreError | None = None
         self._signal = 0
         self._handlers: dict[int, Any] = {}
 
     def wanted(self, items: Sequence[Item], fetch: Fetch) -> Iterator[Item]:
-        ordered, first_slices = _mixed(items)
-        to_learn = sum(folder.label != SKIP for _, folder in items)
-        for done, (entry, folder) in enumerate(self._until_stopped(super().wanted(ordered, fetch)), 1):
+        for done, (entry, folder) in enumerate(self._until_stopped(super().wanted(items, fetch)), 1):
             yield entry, folder
-            self._taken += folder.label != SKIP
+            self._taken += folder.label != SKIP and not entry.problem
             if done == 1 and len(items) > _MIN_WORTH_SAVING:
                 self._catch_signals()
-            if done >= first_slices and self._waited > _STAGE_SECONDS and self._may_pause(to_learn - self._taken):
+            is_worth_saving = self._taken and self.first_turn <= done < self.planned - _MIN_WORTH_SAVING
+            if is_worth_saving and self.waited > self._seconds:
                 self.is_paused = True
                 return
 
@@ -96,9 +161,6 @@ class _Stage(Downloads):
         if self._fault:
             raise self._fault
 
-    def _may_pause(self, left: int) -> bool:
-        return self._taken > _GROWTH * self._learnt and left > _GROWTH * (self._learnt + self._taken)
-
     def _until_stopped(self, items: Iterator[Item]) -> Iterator[Item]:
         while not (self._signal or self._fault):
             started = time.monotonic()
@@ -113,7 +175,7 @@ class _Stage(Downloads):
                 if not self._taken:
                     raise
                 return
-            self._waited += time.monotonic() - started
+            self.waited += time.monotonic() - started
             if item is None:
                 return
             yield item
@@ -139,14 +201,17 @@ def _messages_learnt(path: str) -> int:
     return sum(read_outline(path).messages) if os.path.exists(path) else 0
 
 
-def _mixed(items: Sequence[Item]) -> tuple[list[Item], int]:
-    """A slice of each folder in turn, so that any part has every class; and the size of the first turn."""
-    by_folder: dict[Folder, list[Item]] = defaultdict(list)
-    for item in items:
-        by_folder[item[1]].append(item)
+def _newest_first(folders: Iterable[list[Item]]) -> tuple[list[Item], int]:
+    """In slices that can be fetched together. Each folder has one in the first turn, whose size is returned too."""
     slices = []
-    for members in by_folder.values():
-        size = max(-(-len(members) // _SLICES), _MIN_SLICE)
-        slices += [(start / len(members), members[start : start + size]) for start in range(0, len(members), size)]
-    slices.sort(key=lambda each: (each[0], len(each[1])))
-    return [item for _, part in slices for item in part], sum(len(part) for at, part in slices if not at)
+    for members in folders:
+        # Those that reached the folder last may be old, and moved there by the owner.
+        rest = sorted(members[:-_FIRST_SLICE], key=lambda item: item[0].date)
+        ordered = (rest + members[-_FIRST_SLICE:])[::-1]
+        for is_large in (False, True):
+            alike, start = [item for item in ordered if (item[0].size >= _LARGE_BYTES) == is_large], 0
+            while part := alike[start : start + min(max(start, _FIRST_SLICE), _MAX_SLICE)]:
+                slices.append(((is_large, start > 0, -(part[0][0].date // 86_400), start), part))
+                start += len(part)
+    slices.sort(key=lambda each: each[0])
+    return [item for _, part in slices for item in part], sum(len(part) for at, part in slices if not any(at[:2]))

@@ -18,20 +18,18 @@ from hosted import (
     model_file,
     moved,
     old_mailbox,
+    pauses_of_watching,
     rows_of,
     sort,
     train,
+    watch,
 )
 from imap_server import JUNK, TOKEN, Proxy, wait_until
 from test_docs import blocks
 
-from nbspam.delivery.sorting import watching
 from nbspam.delivery.sorting.destinations import open_mailbox
 from nbspam.delivery.sorting.junked import junked_since
-from nbspam.delivery.sorting.sorter import Options, Sorter
 from nbspam.errors import StoreError
-from nbspam.stores.imap import connection
-from nbspam.stores.imap import mailbox as imap_mailbox
 from nbspam.stores.login import Login
 from nbspam.stores.sources import Source, Sources
 
@@ -169,40 +167,32 @@ def test_watching_idles_reconnects_learns_and_stops(account):
     assert (b"lost the connection" in said, said.count(b"\n"), process.returncode) == (True, 1, 0), said
 
 
-def test_news_that_comes_before_idling_begins_does_not_hang_it(account, monkeypatch):
-    monkeypatch.setattr(connection, "_LOGOUT_SECONDS", 0.1)
+def test_news_that_comes_before_idling_begins_ends_the_wait(account):
     with Proxy(account, reply=lambda line: line.replace(b"+ idling", b"* 0 EXISTS\r\n+ idling")) as proxy:
         (mailbox := open_mailbox(proxy.url, Login())).connect()
         stamp = mailbox.stamp()
-        with pytest.raises(StoreError, match="IDLE"):
-            mailbox.wait(stamp, 3600)
+        assert mailbox.listen()[1] == 0
+        assert mailbox.stop_listening()
         assert mailbox.stamp() == stamp
 
 
 def test_without_idle_it_polls(account, monkeypatch):
-    monkeypatch.setattr(imap_mailbox.time, "sleep", lambda _: account.add("INBOX", SPAM[:1]))
+    def wait(_, seconds):
+        if account.messages(JUNK):
+            raise KeyboardInterrupt
+        account.add("INBOX", SPAM[:1])
+
     with Proxy(account, ["IDLE"]) as proxy:
-        (mailbox := open_mailbox(proxy.url, Login())).connect()
-        mailbox.wait(mailbox.stamp(), 3600)
-    assert ("IDLE" in proxy.verbs(), account.messages("INBOX")) == (False, SPAM[:1])
+        watch(monkeypatch, wait, Login(), proxy.url)
+    assert "IDLE" not in proxy.verbs()
+    assert account.messages(JUNK) == SPAM[:1]
 
 
 def test_watching_backs_off_from_a_server_that_is_down_and_not_from_a_wrong_password(account, monkeypatch):
-    def sleep(seconds):
-        pauses.append(seconds)
-        if len(pauses) == 11:
-            raise KeyboardInterrupt
-
-    def watch(address, login):
-        watching.Watcher(Sorter(open_mailbox(address, login), model_file(), Options()), login, print, print).watch()
-
-    pauses = []
-    monkeypatch.setattr(watching.time, "sleep", sleep)
     with Proxy(account, before=lambda _: "cut") as proxy:
-        watch(proxy.url, Login())
-    assert pauses == [1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300]
+        assert pauses_of_watching(monkeypatch, 11, Login(), proxy.url) == [1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300]
     with pytest.raises(StoreError, match="cannot log in"):
-        watch(account.url, Login("echo wrong"))
+        pauses_of_watching(monkeypatch, 1, Login("echo wrong"), account.url)
 
 
 def test_a_round_trip_through_mbsync_as_the_docs_set_it_up(server, tmp_path):

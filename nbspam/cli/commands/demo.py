@@ -20,4 +20,4 @@ def command(model: shared.UnusedModel = None) -> None:
         reasons = [item for item in found.evidence if item.contribution * verdict.score > 0][:_REASONS]
         rows = [[f"  {item.name}", *item.profile.messages.values()] for item in reasons]
         print_table(["  Because of", *(f">Seen in {name}" for name in counts)], rows)
-    print("\nNext, on your own mail: nbspam train ~/Maildir")
+    print("\nNext, on your own mail: nbspam setup YOUR-ADDRESS-OR-MAILDIR")

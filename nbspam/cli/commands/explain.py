@@ -28,7 +28,7 @@ def command(
     as_json: shared.Json = False,
 ) -> None:
     stored = read_model(model_path(model), base=base)
-    found = explain(stored, message_at(file, server.login()))
+    found = explain(stored, message_at(file, server.login(model)))
     if as_json:
         features = [
             {"feature": name, "contribution": contribution, "value": value, "weight": weight} | profile._asdict()

@@ -9,4 +9,4 @@ EXAMPLES = ["< message"]
 def command(
     *, paths: shared.Paths = None, server: shared.Server, model: shared.ModelFile = None, as_json: shared.Json = False
 ) -> None:
-    correct_and_report(paths or [], None, model, as_json, login=server.login())
+    correct_and_report(paths or [], None, model, as_json, login=server.login(model))

@@ -20,4 +20,4 @@ def command(
     base: shared.Base = None,
     as_json: shared.Json = False,
 ) -> None:
-    correct_and_report(paths or [], label, model, as_json, new_class, base, server.login())
+    correct_and_report(paths or [], label, model, as_json, new_class, base, server.login(model))

@@ -1,5 +1,6 @@
 """nbspam recipe"""
 
+import os
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -10,7 +11,8 @@ from nbspam.cli.output import print_lines
 from nbspam.delivery.recipes import agents, daemon, doveconf, dovecot, postfix, systemd, teaching
 from nbspam.errors import NbspamError
 from nbspam.model.file import model_path
-from nbspam.stores.imap.address import is_imap
+from nbspam.setup.config import Config
+from nbspam.stores.imap.address import is_imap, parse_address
 
 EXAMPLES = [
     "procmail >> ~/.procmailrc",
@@ -24,7 +26,6 @@ EXAMPLES = [
 RECIPES = {
     "procmail": agents.procmail,
     "maildrop": agents.maildrop,
-    "cron": teaching.cron,
     "mutt": teaching.mutt,
 }
 # These have parts, each of which is a method of the recipe.
@@ -33,7 +34,7 @@ PARTS = {
     "dovecot": ("unit", "config", "commands"),
     "postfix": ("unit", "milter", "commands"),
 }
-_PROGRAMS = [*RECIPES, "systemd", *PARTS]
+_PROGRAMS = [*RECIPES, "cron", "systemd", *PARTS]
 
 
 @dataclass
@@ -74,7 +75,7 @@ def command(
     *,
     agent: Annotated[str, Argument(metavar="|".join(_PROGRAMS), help="The program to set up.")],
     store: Annotated[
-        str | None, Argument(metavar="[STORE]", help="As --maildir. For systemd, it may be imaps://USER@HOST.")
+        str | None, Argument(metavar="[STORE]", help="As --maildir. For systemd and cron, it may be imaps://USER@HOST.")
     ] = None,
     maildir: Annotated[
         str | None,
@@ -104,17 +105,24 @@ def command(
     if part and part not in PARTS.get(name, ()):
         choices = "; ".join(f"{each} has {', '.join(parts)}" for each, parts in PARTS.items())
         raise NbspamError(f"{name} has no --part {part!r}: {choices}")
-    store = store or maildir
-    if name == "systemd":
-        options = {
-            "--junk": junk,
-            "--password-command": server.password_command,
-            "--token-command": server.token_command,
-        }
-        print_lines(systemd.unit(agents.own_command(), store or agents.USUAL_MAILDIR, model_path(model), options))
+    store, config = store or maildir, server.login(model)
+    sign_in = {"--password-command": server.password_command, "--token-command": server.token_command}
+    if name in ("systemd", "cron"):
+        store = _address(store) if store else None if config.stores else _usual_store(config)
+        path = os.path.abspath(config.model)
+        if name == "cron":
+            print_lines(teaching.cron(agents.own_command(), store, path, sign_in))
+        else:
+            signs_in = bool(store) and config.chosen(store)[0].sign_in.is_stored
+            print_lines(systemd.unit(agents.own_command(), store, path, {"--junk": junk} | sign_in, signs_in))
         return
+    if name in ("procmail", "maildrop") and not store and os.path.exists(config.model):
+        trained = config.last_trained() or ""
+        store = (
+            trained if is_imap(trained) and not os.path.isdir(agents.plan(config.model, None, None).maildir) else None
+        )
     if store and is_imap(store):
-        raise NbspamError(f"the recipe for {agent} needs a maildir; for IMAP, use `nbspam recipe systemd`")
+        raise NbspamError(f"the recipe for {agent} needs a maildir; for {_address(store)}, use `nbspam recipe systemd`")
     if name in RECIPES:
         print_lines(RECIPES[name](agents.plan(model_path(model), store, junk)))
         return
@@ -126,3 +134,14 @@ def command(
     else:
         recipe = postfix.Postfix(for_daemon.plan(model), reject, domain)
     print_lines(getattr(recipe, part or "whole")())
+
+
+def _address(store: str) -> str:
+    return parse_address(store).account.url() if is_imap(store) else os.path.abspath(os.path.expanduser(store))
+
+
+def _usual_store(config: Config) -> str:
+    usual = os.path.expanduser(agents.USUAL_MAILDIR)
+    if store := usual if os.path.isdir(usual) else config.last_trained():
+        return store
+    raise NbspamError("no mail was given or set up; name a store, or run `nbspam setup STORE`")

@@ -29,5 +29,5 @@ def command(
     if as_json and as_csv:
         raise NbspamError("choose one of --json and --csv")
     stored = read_model(model_path(model), base=base).with_settings(**thresholds.given())
-    sources = all_mail(paths or [], server.login(), tables.table_options())
+    sources = all_mail(paths or [], server.login(model), tables.table_options())
     score_and_report(stored, sources, Workers(parallel.jobs, parallel.cluster), as_json, as_csv)

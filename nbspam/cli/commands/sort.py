@@ -1,26 +1,40 @@
 """nbspam sort"""
 
+import math
+import os
 import sys
+from contextlib import suppress
 from functools import partial
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Exit, Option
 
 from nbspam.cli import options as shared
-from nbspam.cli.output import plural, print_json
+from nbspam.cli.output import plural, print_json, reporting_failures
 from nbspam.cli.times import time_since
 from nbspam.delivery.sorting.destinations import open_mailbox
-from nbspam.delivery.sorting.sorter import RECENT_DAYS, Options, Outcome, Sorter
-from nbspam.delivery.sorting.watching import Watcher
-from nbspam.errors import NbspamError, printable, report
-from nbspam.model.file import model_path
+from nbspam.delivery.sorting.sorter import RECENT_DAYS, Options, Outcome, Sorter, Summary
+from nbspam.delivery.sorting.watching import BACKLOG_SECONDS, Watched, Watcher
+from nbspam.errors import ModelError, NbspamError, SettingsError, StoreError, TooFewMessages, printable, report
+from nbspam.features.workers import Workers
+from nbspam.model.writing import check_writable
+from nbspam.setup.config import Configured
+from nbspam.stores.cache import Cache
+from nbspam.stores.login import Login
+from nbspam.stores.roles import SKIP
+from nbspam.stores.sources import Source, Sources
+from nbspam.training.folders import Request
+from nbspam.training.stages import has_learnt, train_in_stages
 
-EXAMPLES = ["~/Mail --dry-run", "imaps://pat@mail.example.org --password-command 'pass mail' --watch"]
+EXAMPLES = ["--watch", "~/Mail --dry-run", "imaps://pat@mail.example.org --password-command 'pass mail' --watch"]
+
+# With fewer messages an account has little to teach, and its own spam would have too much say.
+_MIN_TO_LEARN = 50
 
 
 def command(
     *,
-    store: Annotated[str, Argument(metavar="STORE", help="A maildir, or imaps://USER@HOST.")],
+    store: shared.OneOrAll = None,
     dry_run: Annotated[bool, Option("--dry-run", help="List what would move, and change nothing.")] = False,
     watch: Annotated[bool, Option("--watch", help="Keep running, and learn from your moves.")] = False,
     since: Annotated[
@@ -43,22 +57,67 @@ def command(
     if watch and dry_run:
         raise NbspamError("--watch moves mail and learns, so it does not go with --dry-run")
     start = 0 if everything else time_since(since) if since else None
-    options, login = Options(junk, start, dry_run, thresholds.given(), base), server.login()
-    sorter = Sorter(open_mailbox(store, login), model_path(model), options)
-    tell = partial(_print_outcome, dry_run=dry_run, as_json=as_json)
+    config = server.login(model)
+    stores, tell = config.chosen(store), partial(_print_outcome, dry_run=dry_run, as_json=as_json)
+
+    def sorter_of(each: Configured) -> Sorter:
+        cache, seconds = Cache("" if dry_run else config.model), BACKLOG_SECONDS if watch else math.inf
+        options = Options(junk or each.junk, start, dry_run, thresholds.given(), base)
+        return Sorter(open_mailbox(each.address, config, cache, seconds), config.model, options)
+
     if watch:
-        Watcher(sorter, login, tell, partial(_print_learnt, as_json=as_json)).watch()
+        watched = [Watched(each.address, partial(sorter_of, each)) for each in stores]
+        Watcher(watched, config, tell, partial(_print_learnt, as_json=as_json)).watch()
         return
-    summary = sorter.sort(tell)
+    failures: dict[str, NbspamError] = {}
+    is_refused = False
+    with reporting_failures(failures):
+        for each in stores:
+            if len(stores) > 1 and not as_json:
+                print(f"{printable(each.address)}:")
+            try:
+                _learn_if_new(sorter := sorter_of(each), config, as_json)
+                summary = sorter.sort(tell)
+            except (StoreError, SettingsError) as fault:
+                if store:
+                    raise
+                failures[each.address] = fault
+            else:
+                _print_summary(summary, dry_run, bool(since), as_json)
+                is_refused |= bool(summary.refusals)
+    raise Exit(int(is_refused))
+
+
+def _learn_if_new(sorter: Sorter, login: Login, as_json: bool) -> None:
+    """To a model of other mail, much of an account's good mail is unfamiliar."""
+    mailbox, path = sorter.mailbox, sorter.model_path
+    if not os.path.exists(path) or has_learnt(path, mailbox.key):
+        return
+    try:
+        check_writable(path)
+    except ModelError:
+        return
+    sources, request = Sources([Source(mailbox.address)], login=login), Request(base=sorter.options.base)
+    list(sources.entries(lambda entry, folder: False))
+    if sum(folder.messages for folder in sources.folders if folder.label != SKIP) < _MIN_TO_LEARN:
+        return
+    if sorter.options.dry_run:
+        report(f"{mailbox.address} is not learnt yet; a real run learns it first, and may then move less")
+        return
+    with suppress(TooFewMessages):
+        train_in_stages(path, sources, request, Workers(), BACKLOG_SECONDS)
+        _print_learnt(sum(each.new for each in sources.folders), sum(each.moved for each in sources.folders), as_json)
+
+
+def _print_summary(summary: Summary, dry_run: bool, has_since: bool, as_json: bool) -> None:
     for complaint in summary.complaints():
         report(complaint)
     if not as_json:
         moved = "would move" if dry_run else "moved"
         print(f"Judged {plural(summary.judged, 'new message')}, and {moved} {summary.moved:,}.")
         if summary.too_old:
-            age = "from before then" if since else f"more than {RECENT_DAYS} days old"
+            age = "from before then" if has_since else f"more than {RECENT_DAYS} days old"
             print(f"Left alone {plural(summary.too_old, 'read message')} {age}; --all judges those too.")
-    raise Exit(int(bool(summary.refusals)))
 
 
 def _print_outcome(outcome: Outcome, dry_run: bool, as_json: bool) -> None:

@@ -28,7 +28,7 @@ def command(
     as_json: shared.Json = False,
 ) -> None:
     """Standard error shows the leading rules. If the messages share none, it says so and exits 1."""
-    agent, login = agent_named(agent), server.login()
+    agent, login = agent_named(agent), server.login(model)
     shown, mailbox = all_mail(examples, login), all_mail(among, login)
     if not folder.strip("./ "):
         raise NbspamError("--folder needs the name of a folder")

@@ -51,7 +51,7 @@ def command(
             report(f"using the default settings, since {fault}")
     settings = settings.changed(**reading.given())
     extractor = NamingExtractor(FeatureSpec(settings.features, settings.stemmer))
-    names = [printable(name) for name in extractor.names(Message(message_at(file, server.login())))]
+    names = [printable(name) for name in extractor.names(Message(message_at(file, server.login(model))))]
     values = known.indices(names) if known else names
     if as_json:
         for value in values:

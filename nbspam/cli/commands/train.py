@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from nbspam.cli import options as shared
+from nbspam.cli.output import reporting_failures
 from nbspam.cli.training import preview_and_report, train_and_report
 from nbspam.features.workers import Workers
 from nbspam.training.folders import Request
@@ -45,11 +46,17 @@ def command(
     base: shared.Base = None,
     as_json: shared.Json = False,
 ) -> None:
-    """Run it again to learn only what is new or has been moved or marked. It never writes to a mail store."""
+    """Run it again to learn only what is new or has been moved or marked. It never writes to a mail store.
+
+    With no PATH, it learns from every store that `setup` has added.
+    """
     options = shared.given(kind=kind, alpha=alpha, select=select, max_features=max_features)
     options |= learning.given() | thresholds.given()
     request = Request(options, rebuild, force, defaults, dropped_roles or (), list_set_aside, base)
-    if dry_run:
-        preview_and_report(mail.unchecked_sources(), request, model, as_json)
-    else:
-        train_and_report(mail.unchecked_sources(), request, Workers(parallel.jobs, parallel.cluster), model, as_json)
+    # A rebuild without one store would lose its mail.
+    sources = mail.unchecked_sources(model, or_all=True, forgiving=not rebuild)
+    with reporting_failures(sources.failures):
+        if dry_run:
+            preview_and_report(sources, request, model, as_json)
+        else:
+            train_and_report(sources, request, Workers(parallel.jobs, parallel.cluster), model, as_json)

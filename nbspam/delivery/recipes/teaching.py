@@ -9,8 +9,10 @@ _MUTT_KEYS = {SPAM: "S", HAM: "H"}
 _MUTT_SETTINGS = {"auto_tag": "yes", "pipe_split": "yes", "pipe_decode": "no", "wait_key": "no"}
 
 
-def cron(setup: Setup) -> list[str]:
-    command = " ".join(map(shell_word, [*setup.command, "train", setup.maildir, "--model", setup.model]))
+def cron(program: list[str], store: str | None, model: str, options: dict[str, str | None]) -> list[str]:
+    """Without a store, for all that are set up. `options` are for `train`, by flag."""
+    given = [word for flag, value in options.items() if value for word in (flag, value)]
+    command = " ".join(map(shell_word, [*program, "train", *filter(None, [store]), "--model", model, *given]))
     # To cron a bare % ends the command.
     line = "17 * * * * " + command.replace("%", "\\%") + " > /dev/null"
     return ["# For `crontab -e`. Each hour it learns what is new; cron mails you only errors.", line]

@@ -1,8 +1,11 @@
 """Which folder each class's mail is moved to."""
 
+import math
+
 from nbspam.errors import SettingsError, StoreError
 from nbspam.model.state import Model
 from nbspam.settings import SPAM
+from nbspam.stores.cache import Cache
 from nbspam.stores.imap.address import is_imap, parse_address
 from nbspam.stores.imap.mailbox import ImapMailbox
 from nbspam.stores.login import Login
@@ -13,9 +16,11 @@ from nbspam.stores.roles import SKIP, name_parts, role_of, with_special_uses
 _USUAL_JUNK = ("junk", "spam", "junk e-mail", "junk email", "bulk", "bulk mail")
 
 
-def open_mailbox(address: str, login: Login) -> Mailbox:
-    """It is not yet connected."""
-    return ImapMailbox(parse_address(address), login) if is_imap(address) else MaildirMailbox(address)
+def open_mailbox(address: str, login: Login, cache: Cache | None = None, seconds: float = math.inf) -> Mailbox:
+    """It is not yet connected. `seconds` is how long a run may spend on a server's older mail."""
+    if is_imap(address):
+        return ImapMailbox(parse_address(address), login, cache or Cache(), seconds)
+    return MaildirMailbox(address)
 
 
 class Destinations:
@@ -23,6 +28,8 @@ class Destinations:
         self._mailbox, self._model, self._uses = mailbox, model, mailbox.folders()
         self._special = {names: use for names, use in self._uses.items() if use}
         self._chosen = {SPAM: self._named(junk) if junk else self._best(SPAM) or ("Junk",)}
+        if not junk and self.exists(SPAM) and not mailbox.is_surely_own(self._chosen[SPAM]):
+            del self._uses[self._chosen[SPAM]]
         if self._role(self._chosen[SPAM]) not in (SPAM, SKIP):
             name = "/".join(self._chosen[SPAM])
             raise SettingsError(f"`train` would take {name} for good mail; first train with --role '{name}=spam'")
@@ -49,7 +56,7 @@ class Destinations:
     def _best(self, label: str) -> Names | None:
         """The server's choice, or else one with a usual name rather than such as `spam-2019`."""
         return min(
-            (folder for folder in self._uses if self._role(folder) == label),
+            (folder for folder in self._uses if self._role(folder) == label and self._mailbox.is_surely_own(folder)),
             key=lambda folder: (
                 not self._uses[folder],
                 plain_name(folder).count("/"),
@@ -68,6 +75,8 @@ class Destinations:
         found = [
             folder
             for folder in self._uses
-            if f"/{plain_name(folder)}".endswith(f"/{wanted}") and not self._role(folder[: -1 - wanted.count("/")])
+            if f"/{plain_name(folder)}".endswith(f"/{wanted}")
+            and not self._role(folder[: -1 - wanted.count("/")])
+            and (self._mailbox.is_surely_own(folder) or len(folder) == len(names))
         ]
         return min(found, key=len, default=names[names[0].lower() == "inbox" :])

@@ -1,9 +1,6 @@
 """`review`: recent mail in the junk folders, least certain first."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
-from operator import itemgetter
 from typing import NamedTuple
 
 from nbspam.delivery.judge import Judge
@@ -12,7 +9,7 @@ from nbspam.mail.identity import identity
 from nbspam.model.file import read_model
 from nbspam.model.log import ARRIVED, MessageLog
 from nbspam.settings import SPAM
-from nbspam.stores.downloads import Downloads, Fetch, Item
+from nbspam.stores.cache import Cache
 from nbspam.stores.sort_log import delivery_of
 from nbspam.stores.sources import Sources
 from nbspam.stores.store import Entry
@@ -40,7 +37,7 @@ def junked_since(since: int, sources: Sources, path: str, base: str | None = Non
     def may_be_recent(entry: Entry) -> bool:
         return not entry.date or entry.date >= since or entry.date in dates
 
-    sources.downloads, found = _ByDate(may_be_recent), []
+    sources.cache, found = Cache(path), []
     for entry, folder in sources.entries(lambda entry, folder: folder.label == SPAM and may_be_recent(entry)):
         try:
             message = (entry := entry.loaded()).message()
@@ -60,16 +57,3 @@ def junked_since(since: int, sources: Sources, path: str, base: str | None = Non
             score = verdict.score if (verdict := judge(entry.data).verdict) else 0.0
         found.append(Junked(score, date, message.headers.text(b"from")[:200], message.subject[:200], entry.location))
     return sorted(found)
-
-
-class _ByDate(Downloads):
-    """Asks for the dates first, and downloads only what they leave in question."""
-
-    def __init__(self, may_be_recent: Callable[[Entry], bool]) -> None:
-        super().__init__()
-        self._may_be_recent = may_be_recent
-
-    def wanted(self, items: Sequence[Item], fetch: Fetch) -> Iterator[Item]:
-        for folder, group in groupby(items, key=itemgetter(1)):
-            dated = folder.store.dated([entry for entry, _ in group])
-            yield from fetch([(entry, folder) for entry in dated if self._may_be_recent(entry)])

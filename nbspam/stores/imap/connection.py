@@ -1,48 +1,60 @@
 """One logged-in connection, which is made again when it is lost. IMAPClient's errors become ours here."""
 
 import atexit
+import hmac
 import ipaddress
 import re
 import socket
 import ssl
+import time
 from base64 import b64encode
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from imapclient import IMAPClient
 from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, IMAPClientReadOnlyError, ProtocolError
 
-from nbspam.errors import StoreError
+from nbspam import __version__
+from nbspam.errors import StoreError, report
 from nbspam.stores.imap.address import Account
+from nbspam.stores.imap.client import Client
 from nbspam.stores.login import Login
-from nbspam.stores.store import Dropped, Refused, Unreachable
+from nbspam.stores.store import Dropped, Refused, Unreachable, WrongPassword
 
 Answer = TypeVar("Answer")
-Status = dict[bytes, Any]
 
 _CONNECT_SECONDS, _REPLY_SECONDS, _LOGOUT_SECONDS = 20, 120, 2
+_PAUSES, _MAX_PAUSE, _SILENT_PAUSE = (1, 2, 4, 8), 300, 10
 _QUOTED_CHARACTERS = 300
 _LONG_BASE64 = r"[A-Za-z0-9+/]{32,}"
+_HOSTNAME_MISMATCH = 62  # OpenSSL's code.
+# Refusals that pass. The first are of the whole account, in providers' words. The rest, mostly RFC 5530's, may instead
+# be of one folder or message, and last.
+_OVERLOADED = (
+    r"(?i)backoff|throttl|but not connected|too many \w* ?connections|number of connections|rate limit|bandwidth"
+)
+_UNAVAILABLE = r"(?i)\[(?:UNAVAILABLE|INUSE|SERVERBUG|LIMIT)\]|try again later|temporar"
+
+
+class _Busy(Unreachable):
+    """The server has done nothing, and asks for patience."""
+
+
+class _Unavailable(_Busy, Refused):
+    pass
 
 
 class Connection:
     def __init__(self, account: Account, login: Login) -> None:
         self.account, self._login = account, login
-        self._client: Any = None
-        self._secret = ""
+        self._client: Client | None = None
+        self._secret = self._mechanism = ""
         self._selected: tuple[str, bool] | None = None
-        self._status: Status = {}
+        self._numbers: list[int] = []
 
     def open(self) -> None:
-        if self._client is None:
-            try:
-                self._connect()
-                self._log_in()
-            except BaseException:
-                self._drop()
-                raise
+        self.change(lambda client: None)
 
     def close(self) -> None:
         """Without CLOSE, which would expunge."""
@@ -53,56 +65,117 @@ class Connection:
             self._drop()
 
     @contextmanager
-    def session(self) -> Iterator[Any]:
-        """The IMAPClient. Raises Refused if the server says no, and Unreachable if what it did is not known."""
-        self.open()
+    def session(self) -> Iterator[Client]:
+        """Raises Refused if the server says no, and Unreachable if what it did is not known."""
         try:
-            yield self._client
+            client = self._client or self._logged_in()
+        except BaseException:
+            self._drop()
+            raise
+        try:
+            yield client
         except StoreError:
             raise
         except BaseException as fault:
-            if _is_refusal(fault):
-                raise Refused(f"{self.account.host} said: {self._in_words(fault)}") from None
+            host, words = self.account.host, self._in_words(fault)
+            if _is_refusal(fault) and not re.search(_OVERLOADED, words):
+                # `messages.py` finds out which message a FETCH fails for, and that one can wait for the next run.
+                may_pass = re.search(_UNAVAILABLE, words) and not words.startswith("fetch")
+                raise (_Unavailable if may_pass else Refused)(f"{host} said: {words}") from None
             # Part of a reply may still be on its way.
             self._drop()
-            # The last two are how IMAPClient fails on some malformed replies.
-            if not isinstance(fault, IMAPClientError | OSError | ValueError | LookupError):
+            if isinstance(fault, ProtocolError | ValueError | LookupError | TypeError | AttributeError):
+                raise Dropped(f"closed the connection to {host}, whose reply is not IMAP ({words})") from None
+            if not isinstance(fault, IMAPClientError | OSError):
                 raise
+            if re.search(_OVERLOADED, words) and _is_refusal(fault):
+                raise _Busy(f"{host} is busy ({words}); try again") from None
             kind = Unreachable if isinstance(fault, TimeoutError) else Dropped
-            raise kind(f"lost the connection to {self.account.host} ({self._in_words(fault)}); try again") from None
+            raise kind(f"lost the connection to {host} ({words}); try again") from None
 
-    def read(self, request: Callable[[Any], Answer]) -> Answer:
-        """For a request that changes nothing, and so can be repeated on a new connection."""
-        with suppress(Dropped), self.session() as client:
-            return request(client)
+    def change(self, request: Callable[[Client], Answer]) -> Answer:
+        """The request is repeated only if the server has turned it down for now."""
+        for usual in _PAUSES:
+            try:
+                with self.session() as client:
+                    return request(client)
+            except _Busy as fault:
+                asked = re.search(r"(?i)backoff time: ?(\d{1,9})", str(fault))
+                fault.seconds = int(asked[1]) / 1000 if asked else usual
+                if fault.seconds > _MAX_PAUSE:
+                    raise
+                if fault.seconds > _SILENT_PAUSE:
+                    report(f"{self.account.host} is busy; waiting {fault.seconds:.0f} s, as it asks")
+                time.sleep(fault.seconds)
         with self.session() as client:
             return request(client)
 
-    def select(self, mailbox: str, uid_validity: int = 0, writable: bool = False) -> Status:
-        """Within a session. Given `uid_validity`, make sure that UIDs from then still mean the same messages."""
-        if not uid_validity or self._selected != (mailbox, writable):
-            self._selected = None
-            self._status = self._client.select_folder(mailbox, readonly=not writable)
-            self._selected = mailbox, writable
-        if uid_validity and uid_validity != self._status.get(b"UIDVALIDITY"):
-            raise StoreError(f"{self.account.host} has just renumbered the messages in {mailbox}; try again")
-        return self._status
+    def read(self, request: Callable[[Client], Answer]) -> Answer:
+        """For a request that changes nothing, and so can also be repeated if the connection is lost."""
+        with suppress(Dropped):
+            return self.change(request)
+        return self.change(request)
 
-    def _connect(self) -> None:
-        scheme, _, host, port = self.account
-        context = ssl.create_default_context()
+    def select(self, mailbox: str, uid_validity: int = 0, writable: bool = False) -> list[int]:
+        """Within a request. Given `uid_validity`, make sure that UIDs from then still mean the same messages."""
+        if self._client and (not uid_validity or self._selected != (mailbox, writable)):
+            self._selected = None
+            self._numbers = self._client.open_folder(mailbox, writable)
+            self._selected = mailbox, writable
+        if uid_validity and uid_validity != self._numbers[0]:
+            raise StoreError(f"{self.account.host} has just renumbered the messages in {mailbox}; try again")
+        return self._numbers
+
+    def is_selected(self, mailbox: str) -> bool:
+        return self._selected is not None and self._selected[0] == mailbox
+
+    def _logged_in(self) -> Client:
+        client, url = self._connected(self.account.host), self.account.url()
+        self._secret = self._login.secret(self.account)
+        first, *others = self._mechanisms(client)
         try:
-            self._client = client = IMAPClient(
+            self._authenticate(client, first)
+        except (WrongPassword, Unreachable) as fault:
+            if isinstance(fault, _Busy) or not others:
+                raise
+            # iCloud offers PLAIN, and has refused it or hung up.
+            self._drop()
+            self._authenticate(client := self._connected(self.account.host), others[0])
+        try:
+            # NetEase opens no folder without an ID, and iCloud tells no HIGHESTMODSEQ unless it is enabled.
+            if client.has_capability("ID"):
+                with _unless_refused():
+                    client.id_({"name": "nbspam", "version": __version__})
+            if client.has_capability("ENABLE") and client.has_capability("CONDSTORE"):
+                with _unless_refused():
+                    client.enable("CONDSTORE")
+        except (IMAPClientError, OSError) as fault:
+            raise self._unreachable(f"cannot log in to {url}", fault) from None
+        return client
+
+    def _connected(self, host: str) -> Client:
+        scheme, port, context = self.account.scheme, self.account.port, ssl.create_default_context()
+        if certificate := self._login.sign_in(self.account).certificate:
+            try:
+                context.load_verify_locations(certificate)
+            except OSError as fault:
+                raise StoreError(f"cannot read the certificate {certificate}: {fault.strerror}") from None
+        try:
+            self._client = client = Client(
                 host, port, ssl=scheme == "imaps", ssl_context=context, timeout=_CONNECT_SECONDS
             )
             # IMAPClient sends a command's line end apart, which would wait 40 ms for the first part's ACK.
             client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            client.folder_encode = client.normalise_times = False
             if scheme == "imap" and client.has_capability("STARTTLS"):
                 client.starttls(context)
+                client.capabilities()
             elif scheme == "imap" and not (is_loopback(host) and is_loopback(client.socket().getpeername()[0])):
                 raise StoreError(f"{host} offers no STARTTLS, so the password was not sent; try imaps://")
         except ssl.SSLCertVerificationError as fault:
+            if host == "localhost" and fault.verify_code == _HOSTNAME_MISMATCH:
+                # Proton Bridge's certificate has only the number.
+                self._drop()
+                return self._connected("127.0.0.1")
             raise StoreError(
                 f"the TLS certificate of {host} cannot be verified ({fault.verify_message.rstrip('.')});"
                 " check the host's name, or set $SSL_CERT_FILE to a certificate that you trust"
@@ -111,31 +184,61 @@ class Connection:
             remedy = "check the address, and that imaps:// goes with a TLS port such as 993, and imap:// with 143"
             # If it has logged in before, the address is right.
             remedy = "try again" if self._secret else remedy
-            raise Unreachable(f"cannot connect to {host} port {port} ({self._in_words(fault)}); {remedy}") from None
+            raise self._unreachable(f"cannot connect to {host} port {port}", fault, remedy) from None
+        return client
 
-    def _log_in(self) -> None:
-        client, user, url = self._client, self.account.user, self.account.url()
-        self._secret = secret = self._login.secret(url)
+    def _mechanisms(self, client: Client) -> list[str]:
+        """The best first. The LOGIN command stands among them as "password"."""
+        if self._mechanism:
+            return [self._mechanism]
+        try:
+            offered = {name.decode(errors="replace").removeprefix("AUTH=") for name in client.capabilities()}
+        except (IMAPClientError, OSError) as fault:
+            raise self._unreachable(f"cannot log in to {self.account.url()}", fault) from None
+        if self._login.sign_in(self.account).is_token:
+            return ["XOAUTH2" if "XOAUTH2" in offered else "OAUTHBEARER"]
+        if "LOGINDISABLED" not in offered and (self.account.user + self._secret).isascii():
+            offered.add("password")
+        if usable := [name for name in ("PLAIN", "password", "LOGIN", "CRAM-MD5") if name in offered]:
+            return usable
+        if "LOGINDISABLED" in offered:
+            raise WrongPassword(f"{self.account.host} takes no password; give a token with --token-command")
+        raise WrongPassword(f"{self.account.host} takes only names and passwords in ASCII; use an app password")
+
+    def _authenticate(self, client: Client, mechanism: str) -> None:
+        user, secret, failed = self.account.user, self._secret, f"cannot log in to {self.account.url()}"
+        answers = iter([user, secret])
+        ways: dict[str, Callable[[], object]] = {
+            "XOAUTH2": lambda: client.oauth2_login(user, secret),
+            "OAUTHBEARER": lambda: client.oauthbearer_login(user, secret),
+            "PLAIN": lambda: client.plain_login(user, secret),
+            # imaplib quotes only the password.
+            "password": lambda: client.login('"' + re.sub(r'(["\\])', r"\\\1", user) + '"', secret),
+            "LOGIN": lambda: client.sasl_login("LOGIN", lambda _: next(answers, None)),
+            "CRAM-MD5": lambda: client.sasl_login(
+                "CRAM-MD5", lambda challenge: f"{user} {hmac.digest(secret.encode(), challenge, 'md5').hex()}"
+            ),
+        }
         try:
             client.socket().settimeout(_REPLY_SECONDS)
-            if self._login.is_token and client.has_capability("AUTH=XOAUTH2"):
-                client.oauth2_login(user, secret)
-            elif self._login.is_token:
-                client.oauthbearer_login(user, secret)
-            elif client.has_capability("AUTH=PLAIN"):
-                client.plain_login(user, secret)
-            elif (user + secret).isascii():
-                client.login(user, secret)
-            else:
-                raise StoreError(f"{self.account.host} takes only names and passwords in ASCII; use an app password")
+            ways[mechanism]()
         except (IMAPClientError, OSError) as fault:
             # IMAPClient reports even a lost connection as a LoginError.
-            cause = fault.__context__ or fault
-            if not _is_refusal(cause) or "[UNAVAILABLE]" in str(cause):
-                raise Unreachable(f"cannot log in to {url} ({self._in_words(cause)}); try again") from None
-            self._login.forget(url)
-            remedy = "token" if self._login.is_token else "password; many providers need an app password"
-            raise StoreError(f"cannot log in to {url} ({self._in_words(cause)}); check the name and {remedy}") from None
+            unreachable = self._unreachable(failed, cause := fault.__context__ or fault)
+            if "[AUTHENTICATIONFAILED]" not in str(cause) and (
+                isinstance(unreachable, _Busy) or not _is_refusal(cause)
+            ):
+                raise unreachable from None
+            self._login.forget(self.account)
+            noun = "token" if "OAUTH" in mechanism else "password; many providers need an app password"
+            raise WrongPassword(f"{failed} ({self._in_words(cause)}); check the name and {noun}") from None
+        self._mechanism = mechanism
+
+    def _unreachable(self, failed: str, fault: BaseException, remedy: str = "try again") -> Unreachable:
+        words = self._in_words(fault)
+        if isinstance(fault, IMAPClientError) and (re.search(_OVERLOADED, words) or re.search(_UNAVAILABLE, words)):
+            return _Busy(f"{failed} ({words}); try again")
+        return Unreachable(f"{failed} ({words}); {remedy}")
 
     def _drop(self) -> None:
         client, self._client, self._selected = self._client, None, None
@@ -147,8 +250,9 @@ class Connection:
         """A server may quote what it was sent."""
         text = str(getattr(fault, "strerror", None) or fault)
         if self._secret:
-            plain = b64encode(f"\0{self.account.user}\0{self._secret}".encode()).decode()
-            text = re.sub(_LONG_BASE64, "***", text.replace(plain, "***")).replace(self._secret, "***")
+            for sent in (f"\0{self.account.user}\0{self._secret}", self._secret):
+                text = text.replace(b64encode(sent.encode()).decode(), "***")
+            text = re.sub(_LONG_BASE64, "***", text).replace(self._secret, "***")
         return text[:_QUOTED_CHARACTERS]
 
 
@@ -165,6 +269,16 @@ def is_loopback(host: str) -> bool:
         return host == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:
         return False
+
+
+@contextmanager
+def _unless_refused() -> Iterator[None]:
+    try:
+        yield
+    except IMAPClientAbortError:
+        raise
+    except IMAPClientError:
+        return
 
 
 def _is_refusal(fault: BaseException) -> bool:

@@ -1,9 +1,13 @@
 """An account's own folders, with what the server says that they are for."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from nbspam.stores.mailbox import is_all_under_inbox, is_named_as_shared
 from nbspam.stores.roles import from_modified_utf7, name_parts
+
+if TYPE_CHECKING:
+    from nbspam.stores.imap.client import Client
 
 INBOX = "INBOX"
 # The attributes of RFC 6154 and RFC 8457, each with a name that has its role.
@@ -36,35 +40,32 @@ class ImapFolder(NamedTuple):
         return tuple(name for level in levels for name in name_parts(level)) or (self.path,)
 
 
-def list_folders(client: Any) -> list[ImapFolder]:
+def list_folders(client: "Client") -> list[ImapFolder]:
     """The inbox first. Folders that others share are left out, since their mail is not the owner's."""
-    _, *foreign = _namespaces(client)
     folders = {INBOX: ImapFolder(INBOX, "")}
-    for attributes, separator, name in sorted(client.list_folders(), key=lambda listed: _text(listed[2])):
-        flags, mailbox = {attribute.lower() for attribute in attributes}, _text(name)
-        mailbox = INBOX if mailbox.upper() == INBOX else mailbox
-        if mailbox == INBOX or not (flags & _HOLDS_NO_MAIL or mailbox.startswith(tuple(foreign))):
+    for flags, separator, name in sorted(client.folders(), key=lambda listed: listed[2]):
+        mailbox = INBOX if name.upper() == INBOX else name
+        if mailbox == INBOX or not flags & _HOLDS_NO_MAIL:
             use = next((use for flag, use in _SPECIAL_USES.items() if flag in flags and mailbox != INBOX), "")
-            folders[mailbox] = ImapFolder(mailbox, _text(separator), use, b"\\all" in flags)
-    return list(folders.values())
+            folders[mailbox] = ImapFolder(mailbox, separator, use, b"\\all" in flags)
+    if client.has_capability("NAMESPACE"):
+        prefixes = client.prefixes()
+        return [folder for folder in folders.values() if folder.mailbox == INBOX or is_own(folder, prefixes)]
+    return [folder for folder in folders.values() if not is_named_as_shared(folder.names)]
 
 
-def personal_prefix(client: Any, folders: Iterable[ImapFolder]) -> str:
+def is_own(folder: ImapFolder, prefixes: list[list[str]]) -> bool:
+    """The longest prefix that fits decides. On Cyrus the shared folders may have the empty one."""
+    name = (folder.mailbox + folder.separator).casefold()
+    own, *foreign = (
+        max((len(prefix) for prefix in kind if name.startswith(prefix.casefold())), default=-1) for kind in prefixes
+    )
+    return own >= max(foreign, default=-1)
+
+
+def personal_prefix(client: "Client", folders: Iterable[ImapFolder]) -> str:
     """What a new folder's name must start with. A server that does not say is judged by the folders that it has."""
     if client.has_capability("NAMESPACE"):
-        return _namespaces(client)[0]
+        return next(iter(client.prefixes()[0]), "")
     inbox, *others = folders
-    prefix = INBOX + inbox.separator
-    return prefix if others and all(folder.mailbox.startswith(prefix) for folder in others) else ""
-
-
-def _namespaces(client: Any) -> list[str]:
-    """The owner's prefix, and then those of other users and of shared folders."""
-    personal, others, shared = client.namespace() if client.has_capability("NAMESPACE") else ((), (), ())
-    own = _text(personal[0][0]) if personal else ""
-    foreign = [_text(prefix) for prefix, _ in (*(others or ()), *(shared or ()))]
-    return [own, *(prefix for prefix in foreign if not own.startswith(prefix))]
-
-
-def _text(name: bytes | str | None) -> str:
-    return name.decode(errors="replace") if isinstance(name, bytes) else name or ""
+    return INBOX + inbox.separator if is_all_under_inbox([folder.names for folder in others]) else ""

@@ -1,23 +1,26 @@
-"""Listing and downloading a folder's messages, in ways that set no flag."""
+"""Listing and downloading a folder's messages, in ways that set no flag and ask for little."""
 
-import math
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from nbspam import limits
-from nbspam.stores.marks import DELETED, imap_marks
-from nbspam.stores.store import Dropped, Entry, Refused
+from nbspam.stores.cache import Cache
+from nbspam.stores.store import IS_STUB, Dropped, Entry, Refused, is_stub
 
 if TYPE_CHECKING:
+    from nbspam.stores.imap.client import Client, Items
     from nbspam.stores.imap.connection import Connection
 
 # This many UIDs fit the 8 kB that RFC 7162 advises for a command, and Yahoo's limit of 1,000 messages.
 _LISTED_AT_ONCE = 700
 _BATCH_MESSAGES, _BATCH_BYTES = 200, 2 * 2**20
-_MAX_FAILURES_IN_A_ROW = 5
-GMAIL_LABELS = b"X-GM-LABELS"
+# Each costs a new login, which providers ration.
+_MAX_DROPS_IN_A_ROW = 20
+_GMAIL_LABELS, _GMAIL_MARKS = b"X-GM-LABELS", (b"\\Important", b"\\Starred")
+_NOT_SENT = "the server has not sent it; if it is still there, the next run tries again"
 
 
 class Reference(NamedTuple):
@@ -39,102 +42,192 @@ class Reference(NamedTuple):
 
 
 class Listed(NamedTuple):
-    reference: Reference
-    marks: int
-    gmail_labels: Sequence[object]
+    uid: int
+    size: int = 0
+    date: int = 0
+    flags: str = ""
+    has_label: bool = False  # Gmail shows a message without one in All Mail alone.
+    problem: str = ""
 
 
-def list_messages(connection: "Connection", mailbox: str, uid: int = 0, labels: bool = False) -> list[Listed]:
-    """All of them, oldest first, or the one with this UID."""
-    owner, wanted = connection.account.owner(), [b"FLAGS", b"RFC822.SIZE", *[GMAIL_LABELS] * labels]
+class Listing:
+    """One folder's messages. The last run's list is kept, and only what has changed since is asked for."""
 
-    def request(client: Any) -> list[Listed]:
-        status, listed = connection.select(mailbox), []
-        uids = [uid] if uid else _uids(client, status.get(b"EXISTS", 0))
+    def __init__(self, connection: "Connection", cache: Cache, mailbox: str, labels: bool = False) -> None:
+        self._connection, self._cache, self._mailbox = connection, cache, mailbox
+        self._key = f"listing {connection.account.owner()} {mailbox}"
+        self._changing = "FLAGS X-GM-LABELS" if labels else "FLAGS"
+        kept: Any = cache.get(self._key) or ("", [0] * 4, ())
+        self._kept_items, self._numbers, rows = kept
+        self._rows: dict[int, Listed] = {row[0]: Listed._make(row) for row in rows}
+
+    @property
+    def uid_validity(self) -> int:
+        return int(self._numbers[0])
+
+    def one(self, uid: int) -> list[Listed]:
+        self._numbers, self._rows = self._connection.read(lambda _: self._connection.select(self._mailbox)), {}
+        return self._listed([uid])
+
+    def all(self) -> list[Listed]:
+        """In the order in which they reached the folder."""
+        if self._kept_items != self._changing:
+            self._numbers, self._kept_items = [0] * 4, self._changing
+        if self._connection.read(self._is_unchanged):
+            return list(self._rows.values())
+        uid_validity, *_, modseq = self._numbers
+        self._numbers = self._connection.read(lambda _: self._connection.select(self._mailbox))
+        if uid_validity != self.uid_validity or not uid_validity:
+            self._rows, modseq = {}, 0
+        changed = self._connection.read(partial(self._changed_since, modseq))
+        if changed is None:
+            uids = self._connection.read(partial(self._uids, []))
+            stale = [uid for uid in uids if uid in self._rows]
+            changed = {uid: items for uid, items in self._fetched(stale, self._changing) if not isinstance(items, str)}
+        elif len(uids := sorted(self._rows.keys() | changed.keys())) != self._numbers[2]:
+            uids = self._connection.read(partial(self._uids, uids))
+        for uid in changed.keys() & self._rows.keys():
+            self._rows[uid] = _updated(self._rows[uid], changed[uid])
+        rows = self._listed(uids)
+        self._rows = {row.uid: row for row in rows if row.problem in ("", IS_STUB)}
+        self._save()
+        return rows
+
+    def note_stubs(self, uid_validity: int, uids: Iterable[int]) -> None:
+        """So that they are not downloaded again."""
+        if uid_validity == self.uid_validity:
+            self._rows |= {uid: self._rows[uid]._replace(problem=IS_STUB) for uid in uids if uid in self._rows}
+            self._save()
+
+    def _save(self) -> None:
+        self._cache.put(self._key, [self._kept_items, self._numbers, list(self._rows.values())])
+
+    def _is_unchanged(self, client: "Client") -> bool:
+        if not (self._numbers[3] and client.has_capability("CONDSTORE") and len(self._rows) == self._numbers[2]):
+            return False
+        # STATUS is the shorter, but need not be up to date for the folder that is open.
+        ask = self._connection.select if self._connection.is_selected(self._mailbox) else client.folder_numbers
+        return bool(ask(self._mailbox) == self._numbers)
+
+    def _changed_since(self, modseq: int, client: "Client") -> "dict[int, Items] | None":
+        """None if the server cannot say."""
+        if not (
+            self._rows and self._numbers[2] and 0 < modseq <= self._numbers[3] and client.has_capability("CONDSTORE")
+        ):
+            return None
+        try:
+            with self._connection.session():
+                self._connection.select(self._mailbox, self.uid_validity)
+                changed = client.items_of(["1:*"], self._changing, modseq)
+        except Refused:
+            return None
+        # A server with a limit on one command may have left some out.
+        return changed if len(changed) < _LISTED_AT_ONCE else None
+
+    def _uids(self, known: list[int], client: "Client") -> list[int]:
+        """From the last, so that if another client expunges meanwhile, a message is found twice rather than missed.
+
+        It stops once as many are left as are `known` before those found, since none of them can then have gone.
+        """
+        found: set[int] = set()
+        for last in range(self._connection.select(self._mailbox, self.uid_validity)[2], 0, -_LISTED_AT_ONCE):
+            first = max(last - _LISTED_AT_ONCE + 1, 1)
+            found.update(span := client.uids_at(first, last))
+            if span and bisect_left(known, min(span)) == first - 1:
+                return sorted(found.union(known[: first - 1]))
+        return sorted(found)
+
+    def _listed(self, uids: list[int]) -> list[Listed]:
+        from email.utils import mktime_tz, parsedate_tz  # Every path is tried as an IMAP address.
+
+        rows = dict(self._rows)
+        for uid, items in self._fetched(
+            [uid for uid in uids if uid not in rows], f"{self._changing} INTERNALDATE RFC822.SIZE"
+        ):
+            if isinstance(items, str):
+                rows[uid] = Listed(uid, problem=items)
+            elif b"RFC822.SIZE" in items or b"INTERNALDATE" in items:
+                date = parsedate_tz(items.get(b"INTERNALDATE", b"").decode("latin-1"))
+                rows[uid] = _updated(Listed(uid, items.get(b"RFC822.SIZE", 0), mktime_tz(date) if date else 0), items)
+        return [rows[uid] for uid in uids if uid in rows]
+
+    def _fetched(self, uids: list[int], names: str) -> "Iterator[tuple[int, Items | str]]":
         for start in range(0, len(uids), _LISTED_AT_ONCE):
-            listed += [
-                Listed(
-                    Reference(status.get(b"UIDVALIDITY", 0), number, items[b"RFC822.SIZE"] or 0, owner, mailbox),
-                    imap_marks(items.get(b"FLAGS") or ()),
-                    items.get(GMAIL_LABELS) or (),
-                )
-                for number, items in sorted(client.fetch(uids[start : start + _LISTED_AT_ONCE], wanted).items())
-                if b"RFC822.SIZE" in items  # Servers add news of other messages' flags.
-            ]
-        return listed
-
-    return connection.read(request)
+            yield from fetched(
+                self._connection, self._mailbox, self.uid_validity, uids[start : start + _LISTED_AT_ONCE], names
+            )
 
 
-def _uids(client: Any, count: int) -> list[int]:
-    """From the last, so that if another client expunges meanwhile, a message is found twice rather than missed."""
-    spans = (f"{max(end - _LISTED_AT_ONCE + 1, 1)}:{end}" for end in range(count, 0, -_LISTED_AT_ONCE))
-    return sorted({uid for span in spans for uid in client.search(span)})
+def _updated(row: Listed, items: "Items") -> Listed:
+    if b"FLAGS" not in items:
+        return row
+    flags = b" ".join(flag for flag in items[b"FLAGS"] if isinstance(flag, bytes)).decode("latin-1")
+    return row._replace(flags=flags, has_label=any(each not in _GMAIL_MARKS for each in items.get(_GMAIL_LABELS, ())))
 
 
-def with_dates(connection: "Connection", entries: Iterable[Entry]) -> list[Entry]:
-    """Dates are not listed with the rest, since that would take twice as long."""
+def fetched(
+    connection: "Connection", mailbox: str, uid_validity: int, uids: Sequence[int], names: str
+) -> "Iterator[tuple[int, Items | str]]":
+    """Each message's items, or why it has none. A batch that fails is halved, so that one cannot hold up the rest."""
 
-    def request(batch: list[Entry], client: Any) -> list[Entry]:
-        dates = (items.get(b"INTERNALDATE") for items in _fetched(connection, client, batch, "INTERNALDATE"))
-        return [
-            entry._replace(date=int(date.timestamp()) if date else 0) for entry, date in zip(batch, dates, strict=True)
+    def request(batch: Sequence[int], client: "Client") -> "dict[int, Items]":
+        connection.select(mailbox, uid_validity)
+        return client.items_of(batch, names)
+
+    waiting, drops = [uids], 0
+    while waiting:
+        batch = waiting.pop()
+        try:
+            found, drops = connection.read(partial(request, batch)), 0
+        except (Refused, Dropped) as fault:
+            if isinstance(fault, Refused) and not connection.is_selected(mailbox):
+                yield from ((uid, str(fault)) for uid in batch)
+            elif len(batch) > 1:
+                waiting += batch[len(batch) // 2 :], batch[: len(batch) // 2]
+            elif (drops := drops + isinstance(fault, Dropped)) < _MAX_DROPS_IN_A_ROW:
+                yield batch[0], str(fault)
+            else:
+                raise
+        else:
+            yield from ((uid, found.get(uid, {})) for uid in batch)
+
+
+def download(connection: "Connection", cache: Cache, entries: Iterable[Entry]) -> Iterator[Entry]:
+    for batch in _batches(entries):
+        if batch[0].problem:
+            yield from batch
+            continue
+        uid_validity, _, size, _, mailbox = Reference.of(batch[0])
+        part = "[HEADER]" if batch[0].is_header_only else "[]"
+        is_cut = size > limits.MESSAGE_BYTES and not batch[0].is_header_only
+        asked = f"BODY.PEEK{part}<0.{limits.MESSAGE_BYTES}>" if is_cut else f"BODY.PEEK{part}"
+        sent, uids = f"BODY{part}<0>" if is_cut else f"BODY{part}", [Reference.of(entry).uid for entry in batch]
+        done = [
+            _with_data(entry, items, sent.encode())
+            for entry, (_, items) in zip(batch, fetched(connection, mailbox, uid_validity, uids, asked), strict=True)
         ]
-
-    return [
-        entry
-        for batch in _batches(entries, _LISTED_AT_ONCE, math.inf)
-        for entry in (batch if batch[0].problem else connection.read(partial(request, batch)))
-    ]
+        if stubs := [uid for uid, entry in zip(uids, done, strict=True) if entry.problem == IS_STUB]:
+            Listing(connection, cache, mailbox).note_stubs(uid_validity, stubs)
+        yield from done
 
 
-def download(connection: "Connection", entries: Iterable[Entry]) -> Iterator[Entry]:
-    """A batch that fails is halved, so that one message which the server cannot read does not hold up the rest."""
-    failures = 0
-    for whole in _batches(entries, _BATCH_MESSAGES, _BATCH_BYTES):
-        waiting = [whole]
-        while waiting:
-            batch = waiting.pop()
-            try:
-                yield from batch if batch[0].problem else connection.read(partial(_with_data, connection, batch))
-                failures = 0
-            except (Refused, Dropped) as fault:
-                if len(batch) > 1:
-                    waiting += batch[len(batch) // 2 :], batch[: len(batch) // 2]
-                elif (failures := failures + 1) < _MAX_FAILURES_IN_A_ROW:
-                    yield batch[0]._replace(problem=str(fault))
-                else:
-                    raise
+def _with_data(entry: Entry, items: "Items | str", name: bytes) -> Entry:
+    if isinstance(items, str):
+        return entry._replace(problem=items)
+    if name not in items or (entry.size and not items[name]):
+        return entry._replace(problem=_NOT_SENT)
+    return entry._replace(problem=IS_STUB) if is_stub(items[name]) else entry._replace(data=items[name])
 
 
-def _batches(entries: Iterable[Entry], max_messages: int, max_bytes: float) -> Iterator[list[Entry]]:
-    """Each from one folder. An entry with a problem stands for a folder that could not be listed."""
-    for mailbox, group in groupby(entries, key=lambda entry: None if entry.problem else Reference.of(entry).mailbox):
+def _batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+    """Each from one folder, or else of entries that could not be listed."""
+    for _, group in groupby(entries, key=lambda entry: None if entry.problem else Reference.of(entry).mailbox):
         batch: list[Entry] = []
         size = 0
         for entry in group:
-            own_size = 0 if mailbox is None else Reference.of(entry).size
-            if batch and (size + own_size > max_bytes or len(batch) == max_messages):
+            if batch and (size + entry.size > _BATCH_BYTES or len(batch) == _BATCH_MESSAGES):
                 yield batch
                 batch, size = [], 0
             batch.append(entry)
-            size += own_size
+            size += entry.size
         yield batch
-
-
-def _with_data(connection: "Connection", batch: list[Entry], client: Any) -> list[Entry]:
-    is_huge = Reference.of(batch[0]).size > limits.MESSAGE_BYTES
-    found = _fetched(connection, client, batch, "BODY.PEEK[]" + f"<0.{limits.MESSAGE_BYTES}>" * is_huge)
-    bodies = (items.get(b"BODY[]<0>" if is_huge else b"BODY[]") for items in found)
-    # One that has been moved or expunged since it was listed has no body.
-    return [
-        entry._replace(marks=entry.marks | DELETED) if data is None else entry._replace(data=data)
-        for entry, data in zip(batch, bodies, strict=True)
-    ]
-
-
-def _fetched(connection: "Connection", client: Any, batch: Sequence[Entry], item: str) -> list[dict[bytes, Any]]:
-    references = list(map(Reference.of, batch))
-    connection.select(references[0].mailbox, references[0].uid_validity)
-    found = client.fetch([reference.uid for reference in references], [item])
-    return [found.get(reference.uid, {}) for reference in references]

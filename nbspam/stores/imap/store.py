@@ -1,18 +1,20 @@
 """An IMAP account, one of its folders, or one message, as a store to read."""
 
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Set
 
+from nbspam import limits
 from nbspam.errors import StoreError
+from nbspam.stores.cache import Cache
 from nbspam.stores.imap.address import is_imap, parse_address
 from nbspam.stores.imap.folders import INBOX, ImapFolder, list_folders
-from nbspam.stores.imap.messages import Listed, download, list_messages, with_dates
+from nbspam.stores.imap.messages import Listing, Reference, download
 from nbspam.stores.login import Login
 from nbspam.stores.mailbox import plain_name
+from nbspam.stores.marks import imap_marks
 from nbspam.stores.roles import with_special_uses
 from nbspam.stores.store import Entry, Refused, Store
 
 _GMAIL_ARCHIVE = "Archive"
-_GMAIL_MARKS = (b"\\Important", b"\\Starred")
 
 
 class Imap(Store):
@@ -20,7 +22,7 @@ class Imap(Store):
 
     def __init__(self, address: str) -> None:
         self.account, self._folder, self._uid_validity, self._uid = parse_address(address)
-        self.name, self.is_lasting = "", not self._uid
+        self.name, self.is_lasting, self.cache = "", not self._uid, Cache()
         self._top: ImapFolder | None = None
         self.title = self.key = self._url(self._folder)
 
@@ -54,31 +56,37 @@ class Imap(Store):
         apart = [folder for folder in folders if self.account.url(folder.path) in leave_out]
         for folder in folders:
             if not any(folder == other or _is_below(folder, other) for other in apart):
-                yield from self.folder_entries(folder, (self.name, *folder.names[depth:]))
+                place = (self.name, *folder.names[depth:])
+                try:
+                    yield from self.folder_entries(folder, place)
+                except Refused as fault:
+                    yield Entry(self.account.url(folder.path), place, problem=str(fault))
 
     def fetch(self, entries: Iterable[Entry]) -> Iterable[Entry]:
-        return download(self.connection, entries)
+        return download(self.connection, self.cache, entries)
 
-    def dated(self, entries: Sequence[Entry]) -> Sequence[Entry]:
-        return with_dates(self.connection, entries)
+    def is_rationed(self) -> bool:
+        return self._is_gmail()
 
     def folder_entries(self, folder: ImapFolder, place: tuple[str, ...]) -> list[Entry]:
-        url = self.account.url(folder.path)
+        url, owner = self.account.url(folder.path), self.account.owner()
         if not folder.mailbox.isascii():
-            return [Entry(url, place, problem="the server has not encoded the folder's name as IMAP requires")]
+            raise Refused("the server has not encoded the folder's name as IMAP requires")
         has_archive = folder.has_all_mail and not self._folder and self._is_gmail()
-        try:
-            listed = list_messages(self.connection, folder.mailbox, self._uid, labels=has_archive)
-        except Refused as fault:
-            return [Entry(url, place, problem=str(fault))]
-        if self._uid and not any(self._uid_validity in (0, each.reference.uid_validity) for each in listed):
+        listing = Listing(self.connection, self.cache, folder.mailbox, labels=has_archive)
+        listed, uid_validity = listing.one(self._uid) if self._uid else listing.all(), listing.uid_validity
+        if self._uid and not (listed and self._uid_validity in (0, uid_validity)):
             raise StoreError(f"there is no longer a message at {self.title}; list the folder again")
+        marks = {flags: imap_marks(flags.encode("latin-1").split()) for flags in {each.flags for each in listed}}
         return [
             Entry(
-                f"{url};UIDVALIDITY={each.reference.uid_validity}/;UID={each.reference.uid}",
-                (self.name, _GMAIL_ARCHIVE) if has_archive and _is_archived(each) else place,
-                each.reference.packed(),
-                marks=each.marks,
+                f"{url};UIDVALIDITY={uid_validity}/;UID={each.uid}",
+                (self.name, _GMAIL_ARCHIVE) if has_archive and not each.has_label else place,
+                Reference(uid_validity, each.uid, each.size, owner, folder.mailbox).packed(),
+                problem=each.problem,
+                marks=marks[each.flags],
+                date=each.date,
+                size=min(each.size, limits.MESSAGE_BYTES),
             )
             for each in listed
         ]
@@ -105,8 +113,3 @@ def _is_below(folder: ImapFolder, outer: ImapFolder) -> bool:
     """Some servers put every folder under the inbox, so that stands only for itself."""
     has_subfolders = outer.mailbox != INBOX and bool(outer.separator)
     return has_subfolders and folder.mailbox.startswith(outer.mailbox + outer.separator)
-
-
-def _is_archived(message: Listed) -> bool:
-    """Gmail shows a message with no label in All Mail alone."""
-    return all(label in _GMAIL_MARKS for label in message.gmail_labels)
