@@ -120,7 +120,7 @@ class _Run:
             if fingerprint and (fingerprint not in seen or (seen[fingerprint] and given is not None))
         ]
         new = []
-        for entry in self._mailbox.dated([entry for entry in waiting if not entry.marks & DELETED]):
+        for entry in (entry for entry in waiting if not entry.marks & DELETED):
             # Marking old mail as unread does not make it new.
             if max(entry.date, 0) >= since or (entry.marks & UNREAD and entry.fingerprint not in seen):
                 new.append(entry)
