@@ -201,6 +201,6 @@ def _content(path: str, mapped: bool, start: int = 0) -> bytes | mmap.mmap:
         finally:
             os.close(descriptor)
     except FileNotFoundError:
-        raise ModelError(f"there is no model at {path}; run `nbspam train ~/Maildir` first") from None
+        raise ModelError(f"there is no model at {path}; run `nbspam train` on your mail first") from None
     except OSError as fault:
         raise ModelError(f"cannot read the model {path}: {fault.strerror}; check its path and permissions") from None

@@ -21,7 +21,7 @@ def check_writable(path: str) -> None:
     """Raise now what writing would raise after a long job."""
     target = folder = os.path.realpath(path)
     if target == os.path.realpath(starter_path()):
-        raise ModelError("the starter model is read-only; train your own with `nbspam train ~/Maildir`")
+        raise ModelError("the starter model is read-only; train your own with `nbspam setup` or `nbspam train`")
     if os.path.exists(target) and not os.path.isfile(target):
         raise ModelError(f"the model {path} is not a regular file; give --model a file's path")
     if os.path.exists(target) and not os.access(target, os.W_OK):
