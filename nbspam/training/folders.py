@@ -13,7 +13,7 @@ from nbspam.model.file import file_stamp, has_another_base, read_model
 from nbspam.model.log import ARRIVED, WEAK, MessageLog
 from nbspam.model.state import Model
 from nbspam.model.writing import check_writable, locked, torn_end, write_model
-from nbspam.settings import HAM, LEARNING_SETTINGS, SPAM
+from nbspam.settings import HAM, LEARNING_SETTINGS, MIN_MESSAGES, SPAM
 from nbspam.stores.sources import Folder, Sources
 from nbspam.training import labelling
 from nbspam.training.decisions import decide, is_settled, looks_like_spam
@@ -41,7 +41,7 @@ class Request:
 class Training:
     model: Model
     log: MessageLog
-    is_collection: bool = False  # Whether this run learnt most of what the model has.
+    is_collection: bool = False  # Whether this run learnt a store's old mail, or most of what the model has.
     replaced: bool = False  # Whether there is now something to undo.
     disputed: list[str] = field(default_factory=list)  # Messages that are filed under several classes at once.
     spam_like: list[Folder] = field(default_factory=list)
@@ -74,22 +74,24 @@ def train(path: str, sources: Sources, request: Request, workers: Workers) -> Tr
             log = MessageLog(model)
         if request.rebuild:
             keep_senders(path, model)
-        is_same_store = any(key in sources.stores for key in model.labelling.stores[-1:])
+        is_same_store = not sources.failures and any(key in sources.stores for key in model.labelling.stores[-1:])
         has_new_roles = labelling.is_new(model.labelling, sources) or bool(request.dropped_roles)
+        is_old_mail = _is_mostly_old_mail(model, log, survey, sources)
         labelling.remember(model.labelling, sources)
         if survey.sent:
             model.conversations = with_sent(model.conversations, survey.sent.values())
         decisions = decide(model, log.records, survey, bool(request.dropped_roles))
         if not has_new_roles:
             note_moves(model.senders, log.records, survey, decisions)
-        log = update(model, survey, decisions, is_same_store)
+        log = update(model, survey, decisions, is_same_store, is_old_mail)
         if request.rebuild and not request.force:
             check_little_is_lost(path, model)
         write_model(model, path, keep_previous=request.rebuild)
     if notice := torn_end(model, path):
         report(notice)
     learnt = sum(folder.new for folder in sources.folders)
-    training = Training(model, log, 2 * learnt > sum(model.messages), request.rebuild and stamp is not None)
+    training = Training(model, log, is_old_mail or 2 * learnt > sum(model.messages))
+    training.replaced = request.rebuild and stamp is not None
     for identity, (label, _, folder) in decisions.items():
         copies = survey.copies[identity]
         if len({copy.folder.label for copy in copies}) > 1:
@@ -124,6 +126,16 @@ def _starting_model(path: str, sources: Sources, request: Request) -> tuple[Mode
         is_changed |= bool(stored.changes or stored.torn_bytes)
     sources.name_classes(classes)
     return model, labelling.recall(model.labelling, sources, request.dropped_roles) or is_changed
+
+
+def _is_mostly_old_mail(model: Model, log: MessageLog, survey: Survey, sources: Sources) -> bool:
+    """Whether what is new to the model is a further account's, or a server's backlog, rather than lately come."""
+    found = Counter(copies[0].folder.store for copies in survey.copies.values())
+    new = Counter(copies[0].folder.store for identity, copies in survey.copies.items() if identity not in log.records)
+    # A store with mostly known mail is an old one under a new name.
+    unlearnt = [store for store in new if store.key not in model.labelling.stores and 2 * new[store] > found[store]]
+    old = min(sum(new[store] for store in unlearnt if store.is_lasting) + sources.downloads.backlog, new.total())
+    return bool(log.records) and old >= MIN_MESSAGES and 2 * old > new.total()
 
 
 def _check_settings(model: Model, options: Mapping[str, object]) -> None:

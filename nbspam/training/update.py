@@ -29,7 +29,9 @@ from nbspam.training.survey import Survey
 _RELEARN_SHARE = 0.005
 
 
-def update(model: Model, survey: Survey, decisions: dict[int, Decision], is_same_store: bool) -> MessageLog:
+def update(
+    model: Model, survey: Survey, decisions: dict[int, Decision], is_same_store: bool, is_old_mail: bool
+) -> MessageLog:
     """`is_same_store` says that what the survey did not find is gone, rather than elsewhere."""
     learner = Learner(model)
     before = dict(learner.log.records)
@@ -55,7 +57,7 @@ def update(model: Model, survey: Survey, decisions: dict[int, Decision], is_same
     survey.names.clear()
 
     new = [sample for identity, sample in samples.items() if identity not in before]
-    is_collection = bool(training_shortfall(model, is_mail)) or len(new) > sum(model.messages)
+    is_collection = is_old_mail or bool(training_shortfall(model, is_mail)) or len(new) > sum(model.messages)
     outcomes = {} if is_collection else {sample.identity: _outcome(learner, sample) for sample in new}
     for identity, outcome in outcomes.items():
         if outcome & CALLED_SPAM and outcome & FOUND_IN_JUNK and not decisions[identity].folder.is_given:
@@ -69,7 +71,7 @@ def update(model: Model, survey: Survey, decisions: dict[int, Decision], is_same
         # Spam without weight must not count towards what the model needs to judge by itself.
         samples = {identity: sample for identity, sample in samples.items() if sample.trust}
     weak = {identity for identity in samples if decisions[identity].is_weak and decisions[identity].label == HAM}
-    _learn(learner, survey, samples, weak, is_collection)
+    _learn(learner, survey, samples, weak, is_collection, is_old_mail)
     _note(learner, survey, decisions, outcomes)
     if is_same_store:
         _note_discarded(learner.log, survey)
@@ -92,7 +94,9 @@ def _outcome(learner: Learner, sample: Sample) -> int:
     return ARRIVED | flags | FOUND_IN_JUNK * (sample.label == SPAM)
 
 
-def _learn(learner: Learner, survey: Survey, samples: dict[int, Sample], weak: set[int], is_collection: bool) -> None:
+def _learn(
+    learner: Learner, survey: Survey, samples: dict[int, Sample], weak: set[int], is_collection: bool, is_old_mail: bool
+) -> None:
     records = learner.log.records
     inherited = {
         sample.identity: sample
@@ -106,7 +110,9 @@ def _learn(learner: Learner, survey: Survey, samples: dict[int, Sample], weak: s
     ]
     unseen = {identity for identity in weak if not learner.label_of(identity)}
     # A collection is first learnt on trust, since there is too little to judge it by, but for what is plainly spam.
-    on_trust = (unseen - _called_spam(learner, samples, unseen) if is_collection else set()) | (weak & inherited.keys())
+    # A model of another account calls much good mail spam, so then only the review below can tell.
+    plainly_spam = _called_spam(learner, samples, unseen) if is_collection and not is_old_mail else set()
+    on_trust = (unseen - plainly_spam if is_collection else set()) | (weak & inherited.keys())
     learner.add_second_opinions(inherited.values())
     gated = unseen - on_trust
     learner.learn_all(sample for identity, sample in samples.items() if identity not in gated)
