@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from nbspam.filter import Filter
     from nbspam.scoring.verdict import Verdict
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Filter", "ModelError", "NbspamError", "SettingsError", "Vectorizer", "Verdict"]
 _MODULES = {
     "Filter": "nbspam.filter",
