@@ -4,6 +4,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import cyrus_server
 import imap_server
 import pytest
 from helpers import ROOT, make_mailbox, missing, sample, trained
@@ -59,18 +60,19 @@ def mailbox(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def running_dovecot():
-    with imap_server.dovecot() as server:
+def running_server():
+    imapd = os.environ.get("NBSPAM_TEST_CYRUS")
+    with cyrus_server.cyrus(imapd) if imapd else imap_server.dovecot() as server:
         yield server
 
 
 @pytest.fixture
-def server(running_dovecot, monkeypatch):
+def server(running_server, monkeypatch):
     """An IMAP server whose certificate and password nbspam has been given."""
-    monkeypatch.setenv("SSL_CERT_FILE", str(running_dovecot.certificate))
+    monkeypatch.setenv("SSL_CERT_FILE", str(running_server.certificate))
     monkeypatch.setenv("NBSPAM_PASSWORD", imap_server.PASSWORD)
     monkeypatch.delenv("NBSPAM_TOKEN", raising=False)
-    return running_dovecot
+    return running_server
 
 
 @pytest.fixture

@@ -19,8 +19,8 @@ from pathlib import Path
 from helpers import program
 from imapclient import IMAPClient
 
-PASSWORD = 'sé cret "pass\\word'
-TOKEN = "ya29.made-up-token"
+TOKEN = "ya29.made-up-token"  # Dovecot also takes it as a password.
+PASSWORD = TOKEN if os.environ.get("NBSPAM_TEST_CYRUS") else 'sé cret "pass\\word'
 JUNK = "INBOX.Werbung"  # Only its flag says that it is for junk.
 
 # The domain in a user's name picks a line of `layouts`.
@@ -41,7 +41,7 @@ default_login_user = {user}
 first_valid_uid = 1
 ssl_cert = <{base}/cert.pem
 ssl_key = <{base}/key.pem
-auth_mechanisms = plain xoauth2
+auth_mechanisms = plain xoauth2 login cram-md5
 auth_failure_delay = 0
 mail_location = maildir:{base}/mail/%u
 mail_fsync = never
@@ -126,15 +126,20 @@ class Server:
             return not probe.connect_ex(("127.0.0.1", self.tls_port))
 
 
+def make_certificate(base, name):
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 -subj /CN=test"
+    files = f"-addext subjectAltName={name} -keyout key.pem -out cert.pem"
+    subprocess.run([program("openssl"), *request.split(), *files.split()], cwd=base, check=True, capture_output=True)
+
+
 @contextmanager
-def dovecot():
+def dovecot(name="DNS:localhost"):
+    """`name` is the one in its certificate."""
     command, base = program("dovecot"), Path(tempfile.mkdtemp(prefix="nbspam-imap-"))
     # Dovecot will not handle mail as root.
     owner = pwd.getpwuid(os.geteuid() or 65534)
     server = Server(base)
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 -subj /CN=localhost"
-    files = "-addext subjectAltName=DNS:localhost -keyout key.pem -out cert.pem"
-    subprocess.run([program("openssl"), *request.split(), *files.split()], cwd=base, check=True, capture_output=True)
+    make_certificate(base, name)
     (base / "layouts").write_text(_LAYOUTS.format(password="{PLAIN}" + PASSWORD, ids=f"{owner.pw_uid}:{owner.pw_gid}"))
     names = {"user": owner.pw_name, "group": grp.getgrgid(owner.pw_gid).gr_name}
     (base / "dovecot.conf").write_text(_SETTINGS.format(token=TOKEN, **names, **vars(server)))
@@ -166,7 +171,10 @@ class Account:
         self.url = f"imaps://{user}@localhost:{server.tls_port}"
         self._log_in()
         for folder in folders:
-            self.client.create_folder(folder)
+            self.create(folder)
+
+    def create(self, folder):
+        self.client.create_folder(folder)
 
     def _log_in(self):
         context = ssl.create_default_context(cafile=self.server.certificate)
@@ -176,7 +184,7 @@ class Account:
 
     def add(self, folder, messages, flags=(), date=None):
         if not self.client.folder_exists(folder):
-            self.client.create_folder(folder)
+            self.create(folder)
         dated = {"date": date} if date else {}
         self.client.multiappend(folder, [{"msg": crlf(raw), "flags": flags, **dated} for raw in messages])
 
@@ -215,14 +223,26 @@ class Account:
         self._log_in()
 
 
+def refusing(verb, answer, times=-1):
+    """For a proxy's `before`."""
+    count = itertools.count()
+    return lambda command: command.startswith(verb) and (times < 0 or next(count) < times) and answer
+
+
+def asks_for(command, uids):
+    return command.startswith("UID FETCH") and not set(map(str, uids)).isdisjoint(command.split()[2].split(","))
+
+
 class Proxy:
-    """It hides STARTTLS, and so can read the commands. `before` may say "cut" or "cut after" to any of them.
+    """It hides STARTTLS, and so can read the commands. `before` may say "cut" or "cut after" to any of them, or answer
+    it in the server's place, as with "NO never", or with a pair of some untagged lines and that.
 
     `hide` has capabilities to deny, and `request` and `reply` rewrite lines.
     """
 
     def __init__(self, account, hide=(), before=lambda command: None, request=bytes, reply=bytes):
         self.commands, self.bodies, self.before, self._request, self._reply = [], 0, before, request, reply
+        self.bytes = 0  # From the server.
         self._hidden = re.compile(rb" (?:%s)(?=[ \]\r])" % "|".join(["STARTTLS", *hide]).encode())
         self._port, self._listener, self._sockets = account.server.port, socket.create_server(("127.0.0.1", 0)), []
         self.url = f"imap://{account.user}@localhost:{self._listener.getsockname()[1]}"
@@ -265,6 +285,10 @@ class Proxy:
                 self.commands += [command] * bool(command)
                 if (action := command and self.before(command)) == "cut":
                     break
+                if action and action != "cut after":
+                    untagged, answer = action if isinstance(action, tuple) else (b"", action)
+                    near.sendall(untagged + f"{tag} {answer}\r\n".encode())
+                    continue
                 last += [tag.encode() + b" "] * (action == "cut after")
                 far.sendall(self._request(line))
         with suppress(OSError):
@@ -277,6 +301,7 @@ class Proxy:
                     break
                 self.bodies += b" BODY[] {" in line
                 literal = lines.read(int(size[1])) if (size := re.search(rb"\{(\d+)\}\r\n", line)) else b""
+                self.bytes += len(line) + len(literal)
                 near.sendall(self._reply(self._hidden.sub(b"", line) if b"CAPABILITY" in line else line) + literal)
         with suppress(OSError):
             near.shutdown(socket.SHUT_RDWR)

@@ -21,7 +21,7 @@ _KEYS = {
     "certificate": str,
     "junk": str,
 }
-_HEADING = "# The mail that a bare `nbspam train`, `sort`, `review` or `doctor` covers.\n"
+_HEADING = "# The mail that a bare `nbspam train`, `sort`, `review` or `doctor` covers."
 
 
 class Configured(NamedTuple):
@@ -102,7 +102,7 @@ class Config(Login):
 
         import tomlkit
 
-        document: Any = tomlkit.parse(self._text() or _HEADING)
+        document: Any = tomlkit.parse((self._text() or _HEADING).rstrip() + "\n\n")
         tables, keys = document.setdefault("store", tomlkit.aot()), [each.key for each in self.stores]
         fields = {"address": store.address, **store.sign_in._asdict(), "junk": store.junk}
         fields = {name.replace("_", "-"): value for name, value in fields.items() if value}
@@ -113,14 +113,13 @@ class Config(Login):
             table.update(fields)
         else:
             tables.append(fields)
-        try:
-            data = tomlkit.dumps(document).encode()
-        except UnicodeError:
-            raise SettingsError(f"{self.path} can hold only paths and commands in UTF-8") from None
+        # tomlkit writes some control characters in a form that tomllib does not read.
+        if not all(str(value).replace("\n", "").replace("\t", "").isprintable() for value in fields.values()):
+            raise SettingsError(f"{self.path} cannot hold a path or command with a control character")
         target = os.path.realpath(self.path)
         os.makedirs(os.path.dirname(target), mode=0o700, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=os.path.dirname(target), delete=False) as file:
-            file.write(data)
+            file.write(tomlkit.dumps(document).rstrip().encode() + b"\n")
         os.replace(file.name, target)
         del self.stores
 

@@ -120,7 +120,8 @@ class Store(Protocol):
     is_lasting: bool = True  # Whether that address will name the same store another day.
     is_stream: bool = False  # Whether its entries are in order of arrival, copies and all.
     is_remote: bool = False
-    cache: Cache  # Of a remote store.
+    cache: Cache  # Of a remote store, as is the next.
+    account_key: str
     description: str = ""  # Of a table: which columns were taken.
     # For each folder that the store itself says is for junk, sent mail or the like, a name with that role.
     special_uses: Mapping[tuple[str, ...], str] = {}

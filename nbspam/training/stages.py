@@ -18,7 +18,6 @@ from nbspam.stores.downloads import Downloads, Fetch, Item
 from nbspam.stores.registry import store_at
 from nbspam.stores.roles import SKIP
 from nbspam.stores.sources import Folder, Sources
-from nbspam.stores.store import Store
 from nbspam.training.folders import Request, Training, train
 from nbspam.training.sorted_mail import sort_log_of
 
@@ -92,25 +91,26 @@ class _Rationed(Downloads):
             by_folder[item[1]].append(item)
         backlog = {entry.location for folder, members in by_folder.items() for entry, _ in members[: folder.backlog]}
         latest = {entry.location for members in by_folder.values() for entry, _ in members[-_MAX_SLICE:]} - backlog
-        allowances = {each.store: Allowance(self._cache, "train", each.store.key) for each in by_folder}
-        left: dict[Store, float] = {store: allowance.left for store, allowance in allowances.items()}
+        stores = {folder.store.account_key: folder.store for folder in by_folder}
+        allowances = {key: Allowance(self._cache, "train", key) for key in stores}
+        left: dict[str, float] = {key: allowance.left for key, allowance in allowances.items()}
         if self._is_rebuild:
-            left = {store: DAILY_BYTES if store.is_rationed() else math.inf for store in left}
+            left = {key: DAILY_BYTES if store.is_rationed() else math.inf for key, store in stores.items()}
         ordered, self.first_turn = _newest_first(by_folder.values())
         planned = []
         for entry, folder in ordered:
             folder.postponed += 1
             is_known = folder.wanted < folder.messages or folder.wanted <= _FIRST_SLICE
             is_news = is_known and entry.location in latest and entry.size < _LARGE_BYTES
-            if entry.problem or entry.size <= left[folder.store] or is_news:
-                left[folder.store] -= entry.size
+            if entry.problem or entry.size <= left[folder.store.account_key] or is_news:
+                left[folder.store.account_key] -= entry.size
                 planned.append((entry, folder))
         self.planned = len(planned)
         try:
             for entry, folder in super().wanted(planned, fetch):
                 folder.postponed -= 1
                 if entry.data:
-                    allowances[folder.store].spend(entry.size)
+                    allowances[folder.store.account_key].spend(entry.size)
                     self.backlog += entry.location in backlog
                 yield entry, folder
         finally:

@@ -66,10 +66,11 @@ def main():
         for (job, name), runs in sorted(figures.items()):
             seconds, cpu, megabytes = map(statistics.median, zip(*runs, strict=True))
             print(f"{job:20} {name:8} {seconds:7.2f} s {cpu:7.2f} CPU s {megabytes:6.0f} MB")
-        with Proxy(account) as proxy:
+        for name, hide in (("with CONDSTORE", []), ("without", ["CONDSTORE"])):
             for command in ("train", "sort"):
-                measured(command, proxy.url, "--model", Path(work, "IMAP0"))
-            print(f"Bodies fetched with nothing new: {proxy.bodies}")
+                with Proxy(account, hide) as proxy:
+                    measured(command, proxy.url, "--model", Path(work, "IMAP0"))
+                print(f"{command:5} with nothing new, {name:14} {len(proxy.commands):4} commands {proxy.bytes:10,} bytes")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """`sort` on a real Dovecot, directly and through mbsync."""
 
+import re
 import subprocess
 import time
 from datetime import datetime
@@ -102,7 +103,7 @@ def test_a_full_quota_leaves_mail_in_the_inbox_until_there_is_room(account, serv
     account.add("INBOX", [*SPAM[:2], *HAM[:2]])
     before = account.everything()
     with Proxy(account, ["MOVE"]) as proxy:
-        assert "Quota exceeded" in command("sort", proxy.url, status=1)
+        assert re.search("Quota exceeded|Over quota", command("sort", proxy.url, status=1))
         assert account.everything() == before
         account.client.delete_messages(account.select("INBOX", HAM[0]))
         account.client.expunge()

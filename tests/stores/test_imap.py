@@ -259,7 +259,7 @@ def test_a_malformed_reply_is_an_error_that_names_the_server(account):
 
 def test_shared_folders_are_not_the_owners(account):
     account.add("INBOX.Team.News", HAM[:1])
-    with Proxy(account, reply=lambda line: line.replace(b" NIL NIL", b' NIL (("INBOX.Team." "."))')) as proxy:
+    with Proxy(account, reply=lambda line: re.sub(rb"(NAMESPACE \(.*?\)\)).*\r", rb'\1 NIL (("INBOX.Team." "."))\r', line)) as proxy:
         assert labels(train(proxy.url)) == {"INBOX": "ham", "INBOX/Werbung": "spam"}
 
 

@@ -249,6 +249,7 @@ class Connection:
     def _in_words(self, fault: BaseException) -> str:
         """A server may quote what it was sent."""
         text = str(getattr(fault, "strerror", None) or fault)
+        text = re.sub(r"^b'(.*)'$|\[b'(.*)'\]$", r"\1\2", text)  # As imaplib shows a reply.
         if self._secret:
             for sent in (f"\0{self.account.user}\0{self._secret}", self._secret):
                 text = text.replace(b64encode(sent.encode()).decode(), "***")

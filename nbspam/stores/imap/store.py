@@ -23,6 +23,7 @@ class Imap(Store):
     def __init__(self, address: str) -> None:
         self.account, self._folder, self._uid_validity, self._uid = parse_address(address)
         self.name, self.is_lasting, self.cache = "", not self._uid, Cache()
+        self.account_key = self.account.owner()
         self._top: ImapFolder | None = None
         self.title = self.key = self._url(self._folder)
 
