@@ -13,12 +13,18 @@ from nbspam.mail.headers import Headers
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from nbspam.mail.message import Message
+    from nbspam.mail.mime import Part
+
+    Fields = list[tuple[bytes, bytes]]
 
 # A name or a comment may hold an address that is not the sender's.
 _ADDRESS = re.compile(rb'"(?>[^"\\]|\\.)*+"?|\([^()]*+\)|([^\s<>(),;:"]++)')
 _MAX_REFERENCES = 20
 _MAX_ADDRESS = 254
-_FIELDS = (b"from", b"delivered-to", b"in-reply-to", b"references", b"list-post", b"x-original-from")
+_FIELDS = (b"from", b"to", b"delivered-to", b"in-reply-to", b"references", b"list-id", b"list-post", b"x-original-from")
+# A bounce returns the header near its start.
+_RETURNED_BYTES, _RETURNED_PARTS = 2**17, 8
+_RETURNED_ID = rb"(?i)message-id:\s*+(<[^<>\s]{1,300}+>|[^<>\s]{1,300}+)"
 # A subject alone is how a table or a corpus of texts begins a message.
 _ROUTING_FIELDS = (b"from", b"to", b"message-id", b"received", b"return-path")
 
@@ -26,7 +32,7 @@ _ROUTING_FIELDS = (b"from", b"to", b"message-id", b"received", b"return-path")
 class Origin:
     """Most verdicts need none of it, so each part is worked out when it is asked for."""
 
-    __slots__ = ("_fields", "_identity", "_message", "_results", "is_mail")
+    __slots__ = ("_fields", "_identity", "_message", "_results", "_returned", "is_mail")
 
     def __init__(self, message: Message) -> None:
         headers = message.headers
@@ -35,13 +41,13 @@ class Origin:
         has_results = headers.raw(b"authentication-results") or headers.raw(b"received-spf")
         self._results = topmost_results(headers.fields) if has_results else ()
         self._message: Message | None = message
-        self._identity = 0
+        self._identity, self._returned = 0, list[int]()
 
     def __getstate__(self) -> tuple[object, ...]:
-        return self.identity(), self.is_mail, self._fields, self._results
+        return self.identity(), self.is_mail, self._fields, self._results, self._returned
 
-    def __setstate__(self, state: tuple[int, bool, list[tuple[bytes, bytes]], list[tuple[bytes, bytes]]]) -> None:
-        self._identity, self.is_mail, self._fields, self._results = state
+    def __setstate__(self, state: tuple[int, bool, Fields, Fields, list[int]]) -> None:
+        self._identity, self.is_mail, self._fields, self._results, self._returned = state
         self._message = None
 
     def identity(self) -> int:
@@ -49,8 +55,22 @@ class Origin:
         if self._message:
             from nbspam.mail.identity import identity
 
+            self._returned = self.returned()
             self._identity, self._message = identity(self._message.root), None
         return self._identity
+
+    def returned(self) -> list[int]:
+        """The keys of the Message-IDs in its body, where a bounce names the message that it returns."""
+        if not (self._message and self.is_mail):
+            return self._returned
+        root = self._message.root
+        texts = [root.data[root.start : root.start + _RETURNED_BYTES]]
+        if root.content_type == "multipart/report" or not self._message.headers.raw(b"return-path").strip(b"<> "):
+            texts += [part.body(_RETURNED_BYTES) for part in root.walk()[:_RETURNED_PARTS] if _is_encoded_text(part)]
+        # Looking for these is many times quicker than the pattern.
+        texts = [text for text in texts if b"essage-I" in text or b"essage-i" in text or b"ESSAGE-I" in text]
+        names = [name for text in texts for name in re.findall(_RETURNED_ID, text)]
+        return [key for name in names[:_MAX_REFERENCES] for key in message_keys(name)]
 
     def sender(self) -> str:
         """Its address, or nothing."""
@@ -69,6 +89,8 @@ class Origin:
         name = Headers(self._fields).text(b"from").lower().rpartition("<")[0]
         if self._raw(b"x-original-from") or re.search(r"[ (]via ", name):
             return True
+        if self._raw(b"list-id") and sender_in(self._raw(b"from")) in addresses_in(self._raw(b"to")):
+            return True
         lists = re.findall(r"<mailto:[^@>]*@([^>?]+)", self._raw(b"list-post").decode("latin-1").lower())
         return any(same_site(host, self.sender().rpartition("@")[2]) for host in lists)
 
@@ -79,6 +101,11 @@ class Origin:
 
     def _raw(self, name: bytes) -> bytes:
         return dict(self._fields).get(name, b"")
+
+
+def _is_encoded_text(part: Part) -> bool:
+    is_encoded = part.headers.raw(b"content-transfer-encoding").lower() in (b"base64", b"quoted-printable")
+    return is_encoded and part.content_type.startswith(("text/", "message/"))
 
 
 def addresses_in(value: bytes) -> list[bytes]:

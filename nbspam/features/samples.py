@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from xxhash import xxh3_64_intdigest
+from xxhash import xxh3_64_intdigest, xxh32_intdigest
 
 from nbspam.features.extractor import Extractor
 from nbspam.features.vector import FeatureVector
@@ -12,7 +12,10 @@ from nbspam.mail import dates
 from nbspam.mail.headers import Headers
 from nbspam.mail.message import Message
 
-_FIELDS = (b"from", b"to", b"cc", b"bcc", b"message-id", b"in-reply-to")
+_FIELDS = (b"from", b"to", b"cc", b"bcc", b"reply-to", b"list-post", b"message-id", b"in-reply-to")
+# Any of these may say that a program sent the message.
+_AUTOMATIC_FIELDS = (b"auto-submitted", b"x-autoreply", b"x-autorespond", b"precedence", b"content-type")
+_ROUTE_FIELDS = frozenset(b"received delivered-to x-delivered-to x-original-to envelope-to".split())
 
 
 class Sample(NamedTuple):
@@ -26,6 +29,7 @@ class Sample(NamedTuple):
     trust: float = 1.0  # In its label. A kind that weights messages scales the weight by this.
     is_correction: bool = False  # Whether the owner has picked it out to give it that label.
     group: int = 0  # Shared by texts and rows that repeat each other; 0 for other mail.
+    route: int = 0  # See `route_of`.
 
     @property
     def arrival(self) -> int:
@@ -48,7 +52,8 @@ def prepare(extractor: Extractor, messages: Sequence[Message], label: str = "") 
 def _sample(message: Message, vector: FeatureVector, label: str) -> Sample:
     if message.headers.fields:
         stamps = dates.date_stamps(message.headers)
-        return Sample(vector.origin.identity(), stamps, vector, label, message.subject[:200], _fields(message))
+        sample = Sample(vector.origin.identity(), stamps, vector, label, message.subject[:200], _fields(message))
+        return sample._replace(route=route_of(message.headers))
     text = " ".join(message.content.text.split())
     return Sample(
         vector.origin.identity(), (), vector, label, text[:200], group=xxh3_64_intdigest(text.casefold().encode())
@@ -56,7 +61,13 @@ def _sample(message: Message, vector: FeatureVector, label: str) -> Sample:
 
 
 def _fields(message: Message) -> list[tuple[bytes, bytes]]:
-    return [(name, value) for name in _FIELDS if (value := message.headers.raw(name))]
+    return [(name, value) for name in (*_FIELDS, *_AUTOMATIC_FIELDS) if (value := message.headers.raw(name))]
+
+
+def route_of(headers: Headers) -> int:
+    """A hash of what the servers added, which differs between two deliveries of one message. Never 0."""
+    added = b"".join([value for name, value in headers.fields if name in _ROUTE_FIELDS])
+    return xxh32_intdigest(added.translate(None, b" \t")) or 1
 
 
 def interleaved(samples: Iterable[Sample]) -> list[Sample]:

@@ -65,7 +65,7 @@ def model_of(entries: dict[str, Value]) -> Model:
     model.folders = dict(line.split(" ", 1) for line in str(entries["folders"]).split("\n") if line)
     model.own_calibration = Calibration(**{name: float(str(value)) for name, value in section("calibration.").items()})
     model.names, model.records = column("names"), column("records")
-    model.delivery_keys, model.fingerprints = column("transit"), column("sightings")
+    model.delivery_keys, model.sightings = column("transit"), column("sightings")
     statistics = model.statistics
     statistics.classes = [class_name(name) for name in str(entries["classes"]).split()]
     statistics.messages = [int(count) for count in str(entries["messages"]).split()]
@@ -142,7 +142,7 @@ def entries_of(model: Model) -> dict[str, int | float | str | bytes]:
         "moments": statistics.moments,
         "records": model.records,
         "transit": model.delivery_keys,
-        "sightings": model.fingerprints,
+        "sightings": model.sightings,
     }
     for name, table in _tables(model).items():
         entries |= {f"{name}.keys": table.keys.cast("B"), f"{name}.cells": table.cells.cast("B")}

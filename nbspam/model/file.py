@@ -39,6 +39,11 @@ def file_stamp(file: str | int) -> tuple[int, ...] | None:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
+def last_written(path: str) -> int:
+    """In seconds since 1970. All the mail that a model knows was delivered before then."""
+    return int(os.path.getmtime(path)) if os.path.exists(path) else 0
+
+
 def read_file(path: str) -> Model:
     """All of it, checked, and with its journal folded in. Like the next three, it leaves out any base."""
     model = read_layered(path)
@@ -54,6 +59,7 @@ def whole(model: Model) -> Model:
         from nbspam.model import migration
 
         model.records = memoryview(migration.current_records(model, model.records))
+        model.sightings = memoryview(migration.current_sightings(model.sightings))
     if model.journal and model.journal.length:
         from nbspam.model.folding import fold
 

@@ -2,9 +2,8 @@
 
 import math
 import struct
-from array import array
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from xxhash import xxh3_64_hexdigest
@@ -18,29 +17,30 @@ from nbspam.settings import HAM, SPAM
 MAX_MESSAGES = 1_000_000
 # Older messages give up their delivery keys, and are forgotten by the headers of the copy at hand.
 MESSAGES_WITH_DELIVERY_KEYS = 30_000
-_MAX_FINGERPRINTS = 2 * MAX_MESSAGES
 RECORD = struct.Struct("=QiBIddIdQHI")
+SIGHTING = struct.Struct("=QQIIQII?")  # The identity, and then a Sighting.
 _KEY_COUNT = struct.Struct(f"=8xi{RECORD.size - 12}x")
 _NO_COLUMN = 255
 
 SET_ASIDE = ""  # The label of a message that is known and not learnt.
 NO_MESSAGE = 0  # The identity of an entry that has been read and has no record, such as sent mail.
+UNKNOWN = 0  # In a sighting.
 
 # A record's flags.
-WEAK = 1  # Its label is only where it lay.
+WEAK = 1  # Its label is a guess from where it lay, and not the owner's word.
 ARRIVED = 2  # It came once the filter was at work, so the next three say what happened to it.
 STAMPED = 4  # It had our header.
 CALLED_SPAM = 8
 FOUND_IN_JUNK = 16  # When `train` first saw it.
 UNTHINNED = 32  # Format 1 learnt every feature of a message, however many.
-UNREVIEWED = 64  # Format 1 took any folder at its word, and had no second opinion.
 DISCARDED = 128  # It was set aside, and has since been deleted or put in Trash.
 UNFAMILIAR = 256  # It was set aside, but is like everyday mail, so its score does not make it probable spam.
 DISPUTED = 512  # Its score was against its label, which came once the model had been tested.
 
 # A record's places: where copies of the message lay, and how they were marked. Other classes share the higher bits.
 IN_INBOX, IN_OTHER_FOLDER, IN_SPAM_FOLDER, IN_HAM_FOLDER = 1, 2, 4, 8
-MARKED_JUNK, MARKED_NOT_JUNK, MARKED_GOOD = 16, 32, 64
+MARKED_JUNK, MARKED_GOOD = 16, 64  # It has been seen with a junk keyword; answered or flagged.
+_MARKS = MARKED_JUNK | 32 | MARKED_GOOD  # Format 2 had a bit for $NotJunk.
 _SHARED_PLACES = 57
 _OWN_PLACES = {key_of(SPAM): IN_SPAM_FOLDER, key_of(HAM): IN_HAM_FOLDER}
 
@@ -62,23 +62,52 @@ class Record(NamedTuple):
         """By opinion."""
         return {ENVELOPE: self.envelope_weight, EVERYDAY: self.everyday_weight}
 
+    def folder_places(self) -> int:
+        return self.places & ~_MARKS
+
+    def is_doubted(self) -> bool:
+        """Whether it is set aside as possible spam. Mail in Junk that says nothing of spam has no score."""
+        return not self.label and not math.isnan(self.spam_score)
+
+
+class Sighting(NamedTuple):
+    """One copy of a message, as `train` last saw it."""
+
+    fingerprint: int = UNKNOWN  # Knows the store's entry again without opening it.
+    store: int = UNKNOWN  # These two are hashes.
+    folder: int = UNKNOWN
+    place: int = UNKNOWN  # The kind of folder, as in a record's places.
+    route: int = UNKNOWN  # Tells one delivery from another.
+    date: int = UNKNOWN  # When it reached the store.
+    is_gone: bool = False  # It has left that folder, and was not found in another.
+
+    def has_route(self, route: int) -> bool:
+        return route == self.route or UNKNOWN in (route, self.route)
+
+    def is_at(self, other: "Sighting") -> bool:
+        return self.fingerprint == other.fingerprint and self.folder == other.folder
+
 
 class MessageLog:
     """With `only`, it holds the record of that message if there is one, and cannot be stored."""
 
     def __init__(self, model: Model, only: int | None = None) -> None:
         self.records: dict[int, Record] = {}  # By identity, in the order of learning.
-        # A store's entry, known by a fingerprint that needs no parsing, to the identity of the message in it.
-        self.fingerprints: dict[int, int] = {}
+        self.sightings: dict[int, list[Sighting]] = {}  # By identity.
         try:
             if only is not None:
                 self._read_one(model, only)
                 return
             self._read(model, _rows(model), bytes(model.delivery_keys))
-            pairs = model.fingerprints.cast("Q").tolist()
-            self.fingerprints = dict(zip(pairs[::2], pairs[1::2], strict=True))
+            for row in SIGHTING.iter_unpack(model.sightings):
+                self.sightings.setdefault(row[0], []).append(Sighting._make(row[1:]))
         except (struct.error, KeyError, TypeError, ValueError):
             raise ModelError("the model's record of messages is damaged; run `nbspam train --rebuild`") from None
+
+    @cached_property
+    def by_fingerprint(self) -> dict[int, tuple[int, Sighting]]:
+        """Each identity and sighting, as they were when this was first asked for."""
+        return {each.fingerprint: (identity, each) for identity, copies in self.sightings.items() for each in copies}
 
     def _read(self, model: Model, rows: Iterable[tuple[Any, ...]], delivery_keys: bytes) -> None:
         labels, start = dict(enumerate(model.classes)) | {_NO_COLUMN: SET_ASIDE}, 0
@@ -128,9 +157,10 @@ class MessageLog:
             keys = record.delivery_keys if position >= oldest_kept else None
             rows.append(_packed(identity, record, columns[record.label], keys))
             kept.append(keys or b"")
-        fingerprints = [pair for pair in self.fingerprints.items() if pair[1] in self.records or pair[1] == NO_MESSAGE]
         model.records, model.delivery_keys = memoryview(b"".join(rows)), memoryview(b"".join(kept))
-        model.fingerprints = memoryview(array("Q", chain.from_iterable(fingerprints[-_MAX_FINGERPRINTS:])).tobytes())
+        known = [identity for identity in self.sightings if identity in self.records or identity == NO_MESSAGE]
+        sightings = [SIGHTING.pack(identity, *each) for identity in known for each in self.sightings[identity]]
+        model.sightings = memoryview(b"".join(sightings))
 
 
 def _checked(model: Model, name: str, column: memoryview) -> memoryview:

@@ -59,7 +59,7 @@ def format_1_record(label: str, weight: int, score: float, lead: float, filed: i
     places = filed and log.class_places(filed)
     if filed == key_of(HAM):
         places |= log.IN_INBOX | log.IN_OTHER_FOLDER
-    return log.Record(label, weight, score, lead, places=places, flags=log.UNTHINNED | log.UNREVIEWED)
+    return log.Record(label, weight, score, lead, places=places, flags=log.UNTHINNED)
 
 
 def current_records(model: Model, records: View) -> bytes:
@@ -74,6 +74,14 @@ def current_records(model: Model, records: View) -> bytes:
     else:
         rows = list(_FORMAT_2_RECORD.iter_unpack(records))
     return b"".join(RECORD.pack(*row, 0) for row in rows)
+
+
+def current_sightings(sightings: View) -> bytes:
+    """These formats had only pairs of a fingerprint and an identity."""
+    from nbspam.model.log import SIGHTING, Sighting
+
+    pairs = struct.iter_unpack("=QQ", sightings)
+    return b"".join(SIGHTING.pack(identity, *Sighting(fingerprint)) for fingerprint, identity in pairs)
 
 
 def current_change_record(model: Model, record: View) -> bytes:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections import namedtuple
+from itertools import takewhile
 from operator import eq
 
 from nbspam.errors import NbspamError
@@ -24,8 +25,10 @@ if TYPE_CHECKING:
     from nbspam.features.vector import FeatureVector
 
 TYPED, LEARNT = "typed", "learnt"
+ANSWERS = "answers"
 # An act's grounds are TYPED, or the corrected message's authentication, or this if it says nothing of its sender.
 _MESSAGE_ONLY = "message"
+_WRITTEN_TO = "written"  # No correction: the owner has written to a sender whose mail they had junked.
 _NOTHING = "-"
 # Of a sender's corrections, this many of the latest also hold for messages whose text is at least this alike.
 _RECENT_ACTS, _NEAR_COPY_SHARE = 20, 0.8
@@ -33,7 +36,8 @@ _JUNKINGS_TO_BLOCK = 2
 MAX_TYPED = 100_000
 
 # `label` is a class. The corrected message's `identity` and `sketch` are in hexadecimal.
-Act = namedtuple("Act", "sender label grounds identity sketch", defaults=[_NOTHING, _NOTHING])
+# `answers` is ANSWERS if that message was a reply.
+Act = namedtuple("Act", "sender label grounds identity sketch answers", defaults=[_NOTHING, _NOTHING, _NOTHING])
 # A sender who is allowed, with the label ham, or blocked, with spam.
 Rule = namedtuple("Rule", "sender label source")
 
@@ -87,10 +91,13 @@ class Senders:
                     return str(act.label)
         return None
 
-    def was_last_junked(self, origin: Origin) -> bool:
-        """Whether the owner's latest word on the sender's own mail is that it is spam."""
-        labels = [act.label for act in self._acts(origin.sender()) if act.grounds in (PASS, NONE)]
-        return labels[-1:] == [SPAM]
+    def junked_lately(self, origin: Origin) -> list[Act]:
+        """The junkings of the sender's own mail since the owner last rescued any of it, or wrote to them."""
+        return self._junked_lately(origin.sender())
+
+    def _junked_lately(self, sender: str) -> list[Act]:
+        acts = [act for act in self._acts(sender) if act.grounds in (PASS, NONE, _WRITTEN_TO)]
+        return list(takewhile(lambda act: act.label == SPAM, reversed(acts)))
 
     def rule(self, sender: str) -> Rule | None:
         """The one for exactly this address or `@domain`."""
@@ -98,7 +105,7 @@ class Senders:
         for act in self._acts(sender):
             if act.grounds == TYPED:
                 return Rule(sender, act.label, TYPED)
-            if act.label != SPAM and act.grounds != _MESSAGE_ONLY:
+            if act.label != SPAM and act.grounds in (PASS, NONE, FAIL):
                 is_protected, junkings = is_protected or act.grounds != FAIL, 0
             elif act.grounds in (PASS, NONE):
                 is_protected, junkings = False, junkings + (act.grounds == PASS)
@@ -118,11 +125,16 @@ class Senders:
         if grounds == PASS and not may_block:
             grounds = NONE
         act = Act(_filed_under(origin), label, grounds, _identity(origin), vector.sketch().hex() or _NOTHING)
+        act = act._replace(answers=ANSWERS if origin.ties()[1:] else _NOTHING)
         if self._acts(act.sender)[-1:] == [act]:
             return False
         self.forget(origin)
         self._changed[act.sender] = [*self._acts(act.sender), act]
         return True
+
+    def note_written_to(self, sender: str) -> None:
+        if self and self._junked_lately(sender):
+            self._changed[sender] = [*self._acts(sender), Act(sender, HAM, _WRITTEN_TO)]
 
     def forget(self, origin: Origin) -> None:
         """Take back a message's correction."""
@@ -216,12 +228,13 @@ def checked_act(fields: list[str]) -> Act:
     """One from a dump. Raises ValueError or TypeError."""
     act = Act(*fields)
     is_sender = act.sender in (_NOTHING + act.identity, plain_address(act.sender))
-    if not is_sender or act.grounds not in (TYPED, PASS, NONE, FAIL, _MESSAGE_ONLY):
+    if not is_sender or act.grounds not in (TYPED, PASS, NONE, FAIL, _MESSAGE_ONLY, _WRITTEN_TO):
         raise ValueError("a sender needs an address in lower case, a class, and grounds")
-    if act.grounds == TYPED:
-        return Act(act.sender, _side(class_name(act.label)), TYPED)
+    if act.grounds in (TYPED, _WRITTEN_TO):
+        return Act(act.sender, _side(class_name(act.label)), act.grounds)
     sketch = act.sketch if act.sketch == _NOTHING else bytes.fromhex(act.sketch).hex()
-    return Act(act.sender, class_name(act.label), act.grounds, f"{int(act.identity, 16):016x}", sketch)
+    answers = ANSWERS if act.answers == ANSWERS else _NOTHING
+    return Act(act.sender, class_name(act.label), act.grounds, f"{int(act.identity, 16):016x}", sketch, answers)
 
 
 def _identity(origin: Origin) -> str:

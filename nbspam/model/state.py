@@ -75,7 +75,7 @@ class Model:
         self.names: View = NOTHING  # Of the counted features other than pairs, each ending in a newline.
         self.records: View = NOTHING  # These three are the message log.
         self.delivery_keys: View = NOTHING
-        self.fingerprints: View = NOTHING
+        self.sightings: View = NOTHING
         self.senders = Senders()
         self.conversations = Table()  # What the owner's sent mail says of addresses and Message-IDs.
         self.labelling = Labelling()

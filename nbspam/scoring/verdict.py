@@ -149,12 +149,11 @@ def sender_rule(model: Model, origin: Origin) -> Rule | None:
 
 
 def _tie(model: Model, origin: Origin) -> str | None:
-    if not len(model.conversations.keys) or origin.may_be_forged():
+    if not len(model.conversations.keys):
         return None
-    from nbspam.model.conversations import CORRESPONDENT, tie
+    from nbspam.model.conversations import tie
 
-    word = tie(model.conversations, origin.ties())
-    return None if word == CORRESPONDENT and model.senders.was_last_junked(origin) else word
+    return tie(model, origin)
 
 
 def _rounded(score: float) -> float:

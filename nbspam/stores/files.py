@@ -9,7 +9,7 @@ from xxhash import xxh3_64_digest
 
 from nbspam.errors import StoreError
 from nbspam.mail.canonical import canonical
-from nbspam.mail.headers import split_headers
+from nbspam.mail.headers import Headers, split_headers
 from nbspam.mail.message import looks_like_mail
 from nbspam.settings import HAM, SPAM
 from nbspam.stores.compression import chunks_of
@@ -72,14 +72,23 @@ def _mbox_entries(chunks: Iterator[bytes], location: str, name: str, folder: tup
     # A message on its own often has a `From ` line. Its file is numbered, where a mailbox's is named.
     if not alone or _MAILBOX_FILE.match(name) or not _MESSAGE_FILE.match(name):
         folder += name_parts(name)
+    is_takeout = False
     for number, data in enumerate(chain(opening, messages), 1):
         head = canonical(data[:_HEADER_BYTES])
         headers, _ = split_headers(head, 0, len(head))
         if b"FOLDER INTERNAL DATA" in headers.raw(b"subject") and number == 1:
             continue
-        labels = headers.text(b"x-gmail-labels")
-        place = _takeout_folder(folder, labels) if labels else folder
+        labels = _gmail_labels(headers)
+        if number == 1:
+            is_takeout = bool(labels or headers.raw(b"x-gm-thrid"))
+        place = _takeout_folder(folder, labels) if labels and is_takeout else folder
         yield _entry(location if alone else f"{location}:{number}", place, data, mbox_marks(headers))
+
+
+def _gmail_labels(headers: Headers) -> str:
+    """Takeout writes them first. Below a server's fields, they are the sender's."""
+    first = next((name for name, _ in headers.fields if name in (b"x-gmail-labels", b"received")), b"")
+    return headers.text(first) if first == b"x-gmail-labels" else ""
 
 
 def _takeout_folder(folder: tuple[str, ...], labels: str) -> tuple[str, ...]:

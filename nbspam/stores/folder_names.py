@@ -53,6 +53,11 @@ TRASH_NAMES = """
     các mục đã xóa, sampah, tong sampah, item terhapus, item dihapus, item dipadam, 已删除, 已删除邮件, 废纸篓,
     废件箱, 回收站, 垃圾桶, 刪除的郵件, 已刪除, ゴミ箱, ごみ箱, 削除済み, 削除済みアイテム, 휴지통, 지운편지함
 """
+ARCHIVE_NAMES = """
+    archive, archived, archiv, archivo, archivados, archivio, arquivo, arquivo morto, archief, arkiv, arkisto, archiwum,
+    archívum, arhivă, arhiva, arşiv, αρχειοθέτηση, архив, архів, ארכיון, الأرشيف, 存档, 归档, 封存, アーカイブ,
+    보관, 보관함
+"""
 # Mail that is not yet sent, that is not mail, or that also lies in another folder.
 OTHER_SKIPPED_NAMES = """
     outbox, unsent messages, drafts, templates, postponed, postponed-msgs, scheduled, all mail, unsure, chats,

@@ -8,7 +8,7 @@ from collections.abc import Container, Iterator, Set
 from nbspam.errors import StoreError
 from nbspam.stores.files import file_entries, is_bookkeeping, is_deleted_by_mh, is_single_message
 from nbspam.stores.maildir import is_maildir, maildir_files, maildir_name
-from nbspam.stores.marks import DELETED, UNTOUCHED, letter_marks, maildir_letters
+from nbspam.stores.marks import DELETED, SYNCED, UNREAD, UNTOUCHED, letter_marks, maildir_letters
 from nbspam.stores.mbox import starts_as_mbox
 from nbspam.stores.message_files import STANDARD_INPUT, file_entry
 from nbspam.stores.roles import name_parts
@@ -16,6 +16,7 @@ from nbspam.stores.store import Entry, Store
 from nbspam.stores.text_files import is_folder_of_texts, is_text_name
 
 _DEEPEST_FOLDER = 100
+_SYNCED_NAME = ",U="  # mbsync and offlineimap put the UID in a file's name.
 
 
 class StandardInput(Store):
@@ -142,6 +143,7 @@ def maildir_entries(
         stage = real_stages[file.path[: -len(file.name) - 1]]
         if stage not in leave_out and f"{stage}/{file.name}" not in leave_out:
             marks = letter_marks(flags, letters) | UNTOUCHED * (stage.endswith("/new") and not flags)
+            marks |= (0 if "S" in flags else UNREAD) | (SYNCED if _SYNCED_NAME in unique else 0)
             yield (
                 Entry(file.path, folder, marks=marks)
                 if marks & DELETED

@@ -13,7 +13,7 @@ from nbspam.stores.local import Directory, maildir_entries
 from nbspam.stores.mailbox import Mailbox, Names
 from nbspam.stores.maildir import maildir_files, maildir_name, renamed_to
 from nbspam.stores.maildir_layout import STAGES, folders_in, inbox_in, is_subfolder, maildir_root, new_folder_path
-from nbspam.stores.marks import DELETED, UNREAD, VOUCHED_FOR, letter_marks, maildir_letters
+from nbspam.stores.marks import DELETED, VOUCHED_FOR, letter_marks, maildir_letters
 from nbspam.stores.registry import open_store
 from nbspam.stores.store import Entry, Refused
 
@@ -47,11 +47,7 @@ class MaildirMailbox(Mailbox):
         return dict.fromkeys(self._paths, "")
 
     def entries(self, folder: Names = ()) -> list[Entry]:
-        entries = maildir_entries(maildir_files(self._paths[folder] if folder else self._inbox), ("", *folder), ())
-        return [
-            entry._replace(marks=entry.marks | UNREAD * ("S" not in maildir_name(entry.location)[1]))
-            for entry in entries
-        ]
+        return list(maildir_entries(maildir_files(self._paths[folder] if folder else self._inbox), ("", *folder), ()))
 
     def fetch(self, entries: Iterable[Entry]) -> Iterator[Entry]:
         """To move the stand-in that mbsync leaves for a big message would replace the real one on the server."""

@@ -1,4 +1,4 @@
-"""What the owner, their mail client or our own filter has marked a message as."""
+"""The marks on a message. Whether one is the owner's, their client's or the sender's is for training to weigh."""
 
 import os
 import re
@@ -9,18 +9,28 @@ from nbspam.stores.other_filters import verdict_marks
 
 ANSWERED, FLAGGED, JUNK, NOT_JUNK, DELETED = 1, 2, 4, 8, 16
 UNTOUCHED = 32  # No client has seen it, so nobody has moved it.
-STAMPED, STAMPED_SPAM = 64, 128  # It has our header, or `sort` has judged it.
-SORTED, RESCUED = 256, 512  # `sort` moved it here; or out of the inbox, and the owner has moved it back.
-UNREAD = 1024  # Only `sort` asks, and not every store says.
-VOUCHED_FOR = ANSWERED | FLAGGED | NOT_JUNK
+STAMPED, STAMPED_SPAM = 64, 128  # It has our header, or a forgery of it.
+STAMPED_ON_TOP = 256  # That stands above the last server's fields, where no sender can put it.
+SYNCED = 512  # A sync program wrote its file, which may be why the file is new.
+UNREAD = 1024  # Not every store says.
+GTUBE = 2048
+VALUED = ANSWERED | FLAGGED
+VOUCHED_FOR = VALUED | NOT_JUNK
 KEYWORDS_FILE = "dovecot-keywords"
+# The test string that every spam filter calls spam.
+GTUBE_STRING = b"XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 
-_KEYWORDS = {"junk": JUNK, "notjunk": NOT_JUNK, "nonjunk": NOT_JUNK}
+# Thunderbird's own filter sets NonJunk on all that it passes, so that says nothing.
+_KEYWORDS = {"$junk": JUNK, "junk": JUNK, "$notjunk": NOT_JUNK}
+# The score in a spam's header is kept in tenths, above the bits of other filters' verdicts.
+_SCORE_SHIFT, _LOWEST_SCORE = 24, -1_000
+# A delivery agent or a client may still put these above our header.
+_ADDED_LATER = rb"from |return-path:|delivered-to:|x-(?!nbspam)[\w-]++:|[ \t]"
+_OUR_HEADER_ON_TOP = rb"(?>\n(?:%s).*+)*+\nx-nbspam:" % _ADDED_LATER
 _MAILDIR_FLAGS = {"R": ANSWERED, "F": FLAGGED, "T": DELETED}
 _IMAP_FLAGS = {"\\answered": ANSWERED, "\\flagged": FLAGGED, "\\deleted": DELETED}
-_X_STATUS = {"A": ANSWERED, "F": FLAGGED, "D": DELETED}
-_MOZILLA_BITS = {0x2: ANSWERED, 0x4: FLAGGED, 0x8: DELETED}
-_EMLX_BITS = {2**1: DELETED, 2**2: ANSWERED, 2**4: FLAGGED, 2**24: JUNK, 2**25: NOT_JUNK}
+_MOZILLA_DELETED = 0x8
+_EMLX_BITS = {2**1: DELETED, 2**2: ANSWERED, 2**4: FLAGGED, 2**24: JUNK}
 _HEADER_BYTES = 2**16
 
 
@@ -35,27 +45,28 @@ def maildir_keywords(maildir: str) -> dict[str, str]:
 
 def maildir_letters(maildir: str = "") -> dict[str, int]:
     """The mark that each letter in a file's name stands for."""
-    return _MAILDIR_FLAGS | {letter: _keyword_marks(keyword) for letter, keyword in maildir_keywords(maildir).items()}
+    return _MAILDIR_FLAGS | {
+        letter: _KEYWORDS.get(keyword.lower(), 0) for letter, keyword in maildir_keywords(maildir).items()
+    }
 
 
 def imap_marks(flags: Iterable[object]) -> int:
     names = {flag.decode("latin-1").lower() for flag in flags if isinstance(flag, bytes)}
-    marks = sum(_IMAP_FLAGS.get(name, 0) for name in names) | _keyword_marks(" ".join(names))
-    return marks | UNREAD * ("\\seen" not in names)
+    marks = sum({(_IMAP_FLAGS | _KEYWORDS).get(name, 0) for name in names})
+    return _without_contradiction(marks) | UNREAD * ("\\seen" not in names)
 
 
 def letter_marks(flags: str, letters: dict[str, int]) -> int:
     marks = 0
     for letter in flags:
         marks |= letters.get(letter, 0)
-    return marks
+    return _without_contradiction(marks)
 
 
 def mbox_marks(headers: Headers) -> int:
-    """An mbox keeps its marks in each message's header."""
-    marks = letter_marks(headers.text(b"x-status"), _X_STATUS) | _bit_marks(headers.raw(b"x-mozilla-status"))
-    marks |= _keyword_marks(f"{headers.text(b'x-keywords')} {headers.text(b'x-mozilla-keys')}")
-    return marks | FLAGGED * ("Starred" in headers.text(b"x-gmail-labels").split(","))
+    """An mbox keeps its marks in each message's header, where a sender can write them. Only deletion is harmless."""
+    is_deleted = "D" in headers.text(b"x-status") or _is_deleted_by_mozilla(headers.raw(b"x-mozilla-status"))
+    return DELETED if is_deleted else 0
 
 
 def emlx_marks(plist: bytes) -> int:
@@ -64,21 +75,28 @@ def emlx_marks(plist: bytes) -> int:
 
 
 def header_marks(data: bytes) -> int:
-    """Filters' headers, and Thunderbird's marks in its maildir. It writes those first; later ones are the sender's."""
+    """Those that are in the message itself."""
     gap = re.search(rb"\n\r?\n", head := data[:_HEADER_BYTES].lstrip())
-    head, marks = b"\n" + head[: gap.start() if gap else None].lower(), 0
+    head, marks = b"\n" + head[: gap.start() if gap else None].lower(), GTUBE if GTUBE_STRING in data else 0
     if b"\nx-nbspam:" in head:
-        marks = STAMPED | STAMPED_SPAM * head.partition(b"\nx-nbspam:")[2].lstrip().startswith(b"spam;")
-    if b"x-mozilla-" in head:
-        own = dict(re.findall(rb"x-mozilla-(status|keys):([^\r\n]*+)", head.partition(b"\nreceived:")[0]))
-        marks |= _bit_marks(own.get(b"status", b"").strip()) | _keyword_marks(own.get(b"keys", b"").decode("latin-1"))
+        marks |= STAMPED | (STAMPED_ON_TOP if re.match(_OUR_HEADER_ON_TOP, head) else 0)
+        value = head.partition(b"\nx-nbspam:")[2].lstrip()
+        if spam := re.match(rb"spam\b(?:;.*?score=(-?\d{1,3}(?:\.\d)?))?", value):
+            marks |= STAMPED_SPAM | round(10 * (float(spam[1] or _LOWEST_SCORE) - _LOWEST_SCORE)) << _SCORE_SHIFT
+    # Thunderbird's maildir has its marks first. Later ones are the sender's.
+    if b"x-mozilla-status" in head and (own := re.search(rb"x-mozilla-status:(.*)", head.partition(b"\nreceived:")[0])):
+        marks |= DELETED if _is_deleted_by_mozilla(own[1].strip()) else 0
     return marks | verdict_marks(head)
 
 
-def _bit_marks(status: bytes) -> int:
-    bits = int(status, 16) if re.fullmatch(rb"[0-9a-fA-F]{1,8}", status) else 0
-    return sum(mark for bit, mark in _MOZILLA_BITS.items() if bits & bit)
+def stamped_score(marks: int) -> float:
+    """That in the header of a message that is marked STAMPED_SPAM."""
+    return (marks >> _SCORE_SHIFT) / 10 + _LOWEST_SCORE
 
 
-def _keyword_marks(keywords: str) -> int:
-    return sum({_KEYWORDS.get(word.lstrip("$"), 0) for word in keywords.lower().replace(",", " ").split()})
+def _is_deleted_by_mozilla(status: bytes) -> bool:
+    return bool(re.fullmatch(rb"[0-9a-fA-F]{1,8}", status) and int(status, 16) & _MOZILLA_DELETED)
+
+
+def _without_contradiction(marks: int) -> int:
+    return marks & ~(JUNK | NOT_JUNK) if marks & JUNK and marks & NOT_JUNK else marks

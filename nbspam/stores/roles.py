@@ -116,6 +116,12 @@ def purpose_of(folder: Sequence[str]) -> str | None:
     return next(filter(None, map(meaning_of, reversed(folder))), None)
 
 
+def is_archive(folder: Sequence[str]) -> bool:
+    """Whether it is where a client's Archive key puts mail, which may be a folder for each year or month."""
+    innermost = next((words for name in reversed(folder) if (words := _words(name))), [])
+    return _comparable(innermost) in {_comparable(_words(name)) for name in names.ARCHIVE_NAMES.split(",")}
+
+
 def names_folder(pattern: str, folder: Sequence[str]) -> bool:
     """Whether an override names this folder or one around it."""
     return any(_ends_with(folder[: depth + 1], pattern) for depth in range(len(folder)))

@@ -13,11 +13,12 @@ from typing import Any, NamedTuple
 
 from nbspam.errors import NbspamError
 
-# A move is logged before it is made, so none goes unlogged. RESCUED is set once `train` has seen the owner undo it.
-STARTED, DONE, RESCUED = "started", "done", "rescued"
+# A move is logged before it is made, so none goes unlogged. `train` notes when the owner has undone it, and when
+# the message has left its new folder in any other way.
+STARTED, DONE, RESCUED, GONE = "started", "done", "rescued", "gone"
+_UNJUDGED = " unjudged"
 _BUSY_SECONDS = 60
 _SCHEMA = """
-    CREATE TABLE IF NOT EXISTS inboxes (inbox TEXT PRIMARY KEY, since INTEGER);
     CREATE TABLE IF NOT EXISTS seen (
         inbox TEXT, fingerprint BLOB, is_too_old INTEGER, PRIMARY KEY (inbox, fingerprint)) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS left_in_inbox (delivery TEXT PRIMARY KEY) WITHOUT ROWID;
@@ -28,9 +29,20 @@ _SCHEMA = """
 """
 
 
-def delivery_of(identity: int, arrival: int) -> str:
+class Delivery(NamedTuple):
     """Stays the same wherever a message is moved, and differs if the same message is sent again."""
-    return f"{identity:016x} {arrival}"
+
+    identity: int
+    arrival: int
+    route: int = 0  # Earlier releases did not log it.
+
+    def __str__(self) -> str:
+        return f"{self.identity:016x} {self.arrival} {self.route}"
+
+    @classmethod
+    def parse(cls, text: str) -> "Delivery":
+        identity, *numbers = text.removesuffix(_UNJUDGED).split()
+        return cls(int(identity, 16), *map(int, numbers))
 
 
 class Move(NamedTuple):
@@ -85,43 +97,41 @@ class SortLog:
                 for statement, values in queued:
                     self._database.execute(statement, values)
 
-    def since(self, inbox: str, first: int) -> int:
-        """The date from which read mail is judged. The first run sets it."""
-        self._queued.append(("INSERT OR IGNORE INTO inboxes VALUES (?, ?)", (inbox, first)))
-        return next((int(row[0]) for row in self._rows("SELECT since FROM inboxes WHERE inbox = ?", inbox)), first)
-
     def seen(self, inbox: str) -> dict[bytes, bool]:
-        """The fingerprints that need no second look, and whether that is only because of their age."""
+        """The fingerprints that need no second look, and whether that is only because they had been read."""
         return dict(self._rows("SELECT fingerprint, is_too_old FROM seen WHERE inbox = ?", inbox))
 
-    def note_seen(self, inbox: str, fingerprint: bytes, is_too_old: bool = False) -> None:
-        self._queued.append(("REPLACE INTO seen VALUES (?, ?, ?)", (inbox, fingerprint, is_too_old)))
+    def note_seen(self, inbox: str, fingerprint: bytes, was_read: bool = False) -> None:
+        self._queued.append(("REPLACE INTO seen VALUES (?, ?, ?)", (inbox, fingerprint, was_read)))
 
     def forget_seen(self, inbox: str, fingerprints: Iterable[bytes]) -> None:
         self._queued += [
             ("DELETE FROM seen WHERE inbox = ? AND fingerprint = ?", (inbox, each)) for each in fingerprints
         ]
 
-    def was_left(self, delivery: str) -> bool:
-        """Whether it was judged to belong in the inbox."""
-        return bool(self._rows("SELECT 1 FROM left_in_inbox WHERE delivery = ?", delivery))
+    def left(self, identity: int, only_judged: bool = False) -> list[str]:
+        """The deliveries of a message that were seen in the inbox, and left there."""
+        rows = self._rows("SELECT delivery FROM left_in_inbox WHERE delivery BETWEEN ? AND ?", *_span(identity))
+        return [delivery for (delivery,) in rows if not (only_judged and delivery.endswith(_UNJUDGED))]
 
-    def note_left(self, delivery: str) -> None:
-        self._queued.append(("REPLACE INTO left_in_inbox VALUES (?)", (delivery,)))
+    def was_judged(self, delivery: Delivery) -> bool:
+        """Whether it was found to belong in the inbox."""
+        left = map(Delivery.parse, self.left(delivery.identity, only_judged=True))
+        return any(each in (delivery, delivery._replace(route=0)) for each in left)
 
-    def moves(self) -> dict[str, list[Move]]:
-        """By delivery."""
+    def note_left(self, delivery: Delivery, is_judged: bool) -> None:
+        self._queued.append(("REPLACE INTO left_in_inbox VALUES (?)", (f"{delivery}{'' if is_judged else _UNJUDGED}",)))
+
+    def moves(self) -> dict[int, list[Move]]:
+        """By identity, the oldest first."""
         moves = defaultdict(list)
-        for move in map(Move._make, self._rows("SELECT * FROM moves")):
-            moves[move.delivery].append(move)
+        for move in map(Move._make, self._rows("SELECT * FROM moves ORDER BY time")):
+            moves[Delivery.parse(move.delivery).identity].append(move)
         return dict(moves)
 
-    def moves_of(self, delivery: str) -> list[Move]:
-        return list(map(Move._make, self._rows("SELECT * FROM moves WHERE delivery = ?", delivery)))
-
-    def has_moved(self, identity: int) -> bool:
-        """Any delivery of it."""
-        return bool(self._rows("SELECT 1 FROM moves WHERE delivery GLOB ?", f"{identity:016x} *"))
+    def moves_of(self, identity: int) -> list[Move]:
+        rows = self._rows("SELECT * FROM moves WHERE delivery BETWEEN ? AND ? ORDER BY time", *_span(identity))
+        return list(map(Move._make, rows))
 
     def unfinished(self, inbox: str) -> list[Move]:
         return list(map(Move._make, self._rows("SELECT * FROM moves WHERE inbox = ? AND state = ?", inbox, STARTED)))
@@ -186,3 +196,8 @@ class SortLog:
             ) from None
         except sqlite3.Error as fault:
             raise NbspamError(f"sort's log {self.path} is damaged ({fault}); restore a backup, or delete it") from None
+
+
+def _span(identity: int) -> tuple[str, str]:
+    """The least and the greatest text of a delivery of this message."""
+    return f"{identity:016x} ", f"{identity:016x} ~"

@@ -16,7 +16,16 @@ from nbspam.stores.login import Login
 from nbspam.stores.marks import DELETED
 from nbspam.stores.message_files import STANDARD_INPUT
 from nbspam.stores.registry import open_store
-from nbspam.stores.roles import DOUBTFUL, SKIP, name_parts, names_folder, purpose_of, role_of, with_special_uses
+from nbspam.stores.roles import (
+    DOUBTFUL,
+    SKIP,
+    is_archive,
+    name_parts,
+    names_folder,
+    purpose_of,
+    role_of,
+    with_special_uses,
+)
 from nbspam.stores.store import IS_DELETED, Entry, Store, TableOptions
 
 if TYPE_CHECKING:
@@ -37,7 +46,7 @@ class Folder:
         self.home = home  # Where recipes should file this class, relative to the mailbox; "" if that is not known.
         self.by_default = by_default  # Ham only because nothing says otherwise, as an inbox is.
         self.purpose: str | None = None  # Why it is skipped, if its name is the reason: see roles.py.
-        self.is_inbox = False
+        self.is_inbox = self.is_archive = False
         self.is_given = False  # The user has named its class, for the whole path or in an index.
         self.messages = self.deleted = self.unreadable = self.new = self.moved = self.set_aside = 0
 
@@ -72,6 +81,7 @@ class Sources:
         self.table_options = table_options or TableOptions()
         self.login, self.downloads = login, Downloads()  # For remote stores.
         self.sort_log: SortLog | None = None  # Of what `sort` has done to this mail.
+        self.known_keys: list[str] = []  # Of the stores that earlier runs have read.
         self.folders: list[Folder] = []
         self.problems: list[tuple[str, str]] = []
         if not self.sources:
@@ -195,6 +205,9 @@ class Sources:
         places = [(*name_parts(each.store.name), *each.names) for each in self.folders]
         return [name for name in self.given_roles if not any(names_folder(name, place) for place in places)]
 
+    def keys_read(self) -> list[str]:
+        return list(self.stores)
+
     def skipped(self) -> int:
         return sum(folder.messages for folder in self.folders if folder.label == SKIP)
 
@@ -226,6 +239,7 @@ class Sources:
         folder.is_given = bool(given or entry.label)
         own_names = names if name.startswith(".") and name.lower() not in (".mail", ".maildir") else inside
         folder.is_inbox = label is None and (not own_names or own_names[-1].lower() == "inbox")
+        folder.is_archive = is_archive(names)
         if label == SKIP and role_of(names, self.roles) == role_of(names):
             folder.purpose = purpose_of(names)
             if folder.purpose == DOUBTFUL and any(names_folder(pattern, names) for pattern in self.roles):

@@ -98,6 +98,7 @@ class Store(Protocol):
     is_lasting: bool = True  # Whether that address will name the same store another day.
     is_stream: bool = False  # Whether its entries are in order of arrival, copies and all.
     is_remote: bool = False
+    archives_deleted_mail: bool = False  # As Gmail does.
     description: str = ""  # Of a table: which columns were taken.
     # For each folder that the store itself says is for junk, sent mail or the like, a name with that role.
     special_uses: Mapping[tuple[str, ...], str] = {}

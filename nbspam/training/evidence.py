@@ -1,101 +1,261 @@
-"""What a message's folders and marks say of its class, and how far to trust that.
+"""The rules for which label each message gets, and whether that is the owner's word or only a guess.
 
-What the owner did is evidence: moving, answering, flagging and marking. Where the filter left a message is weak.
-Only what is new since `train` last looked counts, so reading the same store again, or a copy of it, changes nothing.
+The owner speaks in three ways: by moving a message, by naming its class, and by answering or flagging it. Where a
+message merely lies gives a guess, which never outranks their word. docs/training.md has the rules as a table.
 """
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
-from nbspam.features.keys import key_of
-from nbspam.model import log
-from nbspam.model.log import Record, class_places
+from nbspam.features.samples import Sample
+from nbspam.model.conversations import was_answered
+from nbspam.model.log import (
+    ARRIVED,
+    CALLED_SPAM,
+    FOUND_IN_JUNK,
+    IN_INBOX,
+    IN_SPAM_FOLDER,
+    MARKED_GOOD,
+    MARKED_JUNK,
+    SET_ASIDE,
+    STAMPED,
+    UNKNOWN,
+    WEAK,
+    MessageLog,
+    Record,
+)
+from nbspam.model.state import Model
+from nbspam.scoring.scorer import Scorer
+from nbspam.scoring.verdict import training_shortfall
 from nbspam.settings import HAM, SPAM
 from nbspam.stores import marks as mark
 from nbspam.stores.sources import Folder
+from nbspam.training.message_learner import MAX_BY_HAND
+from nbspam.training.moves import DEFAULT_PLACES, Changes, Copy, Move, folder_sizes, whereabouts
+from nbspam.training.survey import Survey
 
-LYING, SORTED, GOOD_MARK, FILED, KEYWORD = range(5)  # In order of strength. The first two are weak.
-MARK_PLACES = log.MARKED_JUNK | log.MARKED_NOT_JUNK | log.MARKED_GOOD
-DEFAULT_PLACES = log.IN_INBOX | log.IN_OTHER_FOLDER
+GUESS, MARKED, NAMED, MOVED = range(4)  # The grounds for a label, from the weakest.
+MIN_TO_JUDGE_FOLDER, _MIN_TO_BE_RENAMED = 10, 3
+# If more of the mail that the filter called spam than this is in the inbox, nothing moves it to Junk.
+_MAX_RESCUED, _MAX_RESCUED_SHARE = 3, 0.2
+# A header that we wrote has about the score that the model gives now. Any `learn` since then has moved that a little.
+_SCORE_TOLERANCE = 0.5
 
 
-class Claim(NamedTuple):
-    label: str
-    strength: int
-    places: int
+class Decision(NamedTuple):
+    label: str  # SET_ASIDE if it is to be learnt as nothing.
+    grounds: int
     folder: Folder
+    is_correction: bool = False  # Whether the owner has moved it into Junk or out of it.
+    may_block: bool = False  # Whether it was seen in another folder before, so that surely no filter put it in Junk.
+
+    @property
+    def is_weak(self) -> bool:
+        return self.grounds == GUESS
 
 
-@lru_cache(maxsize=4096)
-def claims_of(folder: Folder, marks: int) -> tuple[Claim, ...]:
-    """Those of one copy of a message."""
-    was_filtered = marks & mark.SORTED or (folder.label == SPAM and marks & mark.STAMPED_SPAM)
-    left_by_filter = was_filtered and not folder.is_given
-    if folder.by_default:
-        claims = [Claim(HAM, LYING, log.IN_INBOX if folder.is_inbox else log.IN_OTHER_FOLDER, folder)]
-    else:
-        strength = FILED if not left_by_filter else SORTED if marks & mark.SORTED else LYING
-        claims = [Claim(folder.label, strength, class_places(key_of(folder.label)), folder)]
-    good = HAM if folder.label == SPAM else folder.label
-    if marks & mark.RESCUED:
-        # It counts as a keyword: it must be news even if `train` saw it here before, and outweigh a leftover $Junk.
-        claims.append(Claim(good, KEYWORD, log.MARKED_NOT_JUNK, folder))
-    if marks & (mark.ANSWERED | mark.FLAGGED):
-        claims.append(Claim(good, GOOD_MARK, log.MARKED_GOOD, folder))
-    if marks & mark.JUNK:
-        claims.append(Claim(SPAM, GOOD_MARK if folder.is_given else KEYWORD, log.MARKED_JUNK, folder))
-    if marks & mark.NOT_JUNK:
-        # Some clients put this on all that they pass, so it does not outweigh a move from the inbox to Junk.
-        was_moved = folder.is_given or (folder.label == SPAM and marks & mark.STAMPED and not left_by_filter)
-        claims.append(
-            Claim(good, GOOD_MARK if was_moved or marks & mark.JUNK else KEYWORD, log.MARKED_NOT_JUNK, folder)
-        )
-    return tuple(claims)
+class Evidence:
+    """Of one run of `train`, which has not yet changed the model."""
+
+    def __init__(self, model: Model, log: MessageLog, survey: Survey) -> None:
+        self._model, self._records, self._survey = model, log.records, survey
+        self.history = survey.history(log)
+        self.changes = {
+            identity: self.history.changes(identity, copies, survey.arrival_of(identity))
+            for identity, copies in survey.copies.items()
+        }
+        moves = [move for changes in self.changes.values() for move in changes.moves]
+        self._filed = Counter(move.copy.folder for move in moves if move.source.place == IN_INBOX)
+        self._cleared_into = _cleared_into(moves, folder_sizes(log.sightings), survey.count_in(SPAM))
+
+    def decisions(self) -> dict[int, Decision]:
+        """For each message that is new, or that something has happened to."""
+        found = {}
+        for identity, changes in self.changes.items():
+            record = self._records.get(identity)
+            candidates = [*self._owners_words(identity, record, changes)] or [*self._guesses(identity, record)]
+            if candidates:
+                found[identity] = min(candidates, key=_rank)
+        return found
+
+    def second_thoughts(self) -> dict[int, Decision]:
+        """For earlier guesses at ham that are to be judged again, now that the model is learning more."""
+        found = {}
+        for identity in self._survey.revisit & self._survey.samples.keys():
+            record, copies = self._records.get(identity), self._survey.copies[identity]
+            if record and _is_open(record) and all(copy.folder.by_default for copy in copies):
+                found[identity] = self._guess_at_ham(identity, copies[0])
+        return found
+
+    # The owner's word
+
+    def _owners_words(self, identity: int, record: Record | None, changes: Changes) -> Iterator[Decision]:
+        places = record.places if record else 0
+        for move in changes.moves:
+            if move.source.folder == move.copy.sighting.folder and move.source.place != move.copy.sighting.place:
+                # It is the folder that has been given another role.
+                yield Decision(move.copy.folder.label, NAMED, move.copy.folder)
+            elif label := self._meaning_of(identity, record, move):
+                is_correction = (move.source.place == IN_SPAM_FOLDER) != (label == SPAM)
+                yield Decision(label, MOVED, move.copy.folder, is_correction, may_block=True)
+        for copy in changes.arrivals:
+            if self._is_named(identity, copy) and copy.sighting.place & ~places:
+                yield Decision(copy.folder.label, NAMED, copy.folder)
+            elif not places and (label := self._moved_since_delivery(identity, record, copy)):
+                yield Decision(label, MOVED, copy.folder, is_correction=True)
+        if (record and not record.flags & WEAK and record.label) or places & MARKED_GOOD:
+            return
+        # An answer or a flag that it was given in Junk comes along when Junk is renamed.
+        from_junk = [move.copy for move in changes.moves if move.source.place == IN_SPAM_FOLDER]
+        for copy in self._survey.copies[identity]:
+            if copy.marks & mark.VALUED and copy.folder.label != SPAM and copy not in from_junk:
+                yield Decision(copy.folder.label, MARKED, copy.folder)
+
+    def _meaning_of(self, identity: int, record: Record | None, move: Move) -> str | None:
+        """The class that the owner has given a message by this move, if it was theirs and can mean only that."""
+        source, copy = move
+        folder = copy.folder
+        if self._survey.sorted_mail.has_put(identity, folder, copy.sighting) or _is_by_clients_filter(record, copy):
+            return None
+        if source.is_gone and copy.marks & mark.UNREAD:
+            return None  # It may have come out of Trash, or have been delivered again.
+        if not source.place & DEFAULT_PLACES:
+            is_deleted = folder.is_archive and folder.store.archives_deleted_mail
+            return None if is_deleted or self._is_new_store(move) or folder in self._cleared_into else folder.label
+        if not folder.by_default:
+            return folder.label
+        # Rules file unread mail, and many people archive whatever they are done with.
+        is_filed = source.place == IN_INBOX and not (folder.is_inbox or folder.is_archive)
+        is_by_hand = self._filed[folder] <= MAX_BY_HAND and not copy.marks & mark.UNREAD
+        return HAM if is_filed and is_by_hand and (not record or _is_open(record)) else None
+
+    def _is_new_store(self, move: Move) -> bool:
+        """What a store holds when it is first read may have lain there all along."""
+        return move.source.store != UNKNOWN and not self._survey.is_known(move.copy.folder.store)
+
+    def _is_named(self, identity: int, copy: Copy) -> bool:
+        """Whether it is under a path that the owner has given a class, or in a folder with a name such as Not spam."""
+        folder = copy.folder
+        if self._survey.is_known(folder.store) and self._is_filed_by_filter(identity, copy):
+            return False
+        return folder.is_given or (folder.label == HAM and not folder.by_default)
+
+    def _is_filed_by_filter(self, identity: int, copy: Copy) -> bool:
+        is_junked = copy.folder.label == SPAM and bool(copy.marks & (mark.STAMPED_SPAM | mark.GTUBE))
+        return is_junked or self._survey.sorted_mail.has_put(identity, copy.folder, copy.sighting)
+
+    def _moved_since_delivery(self, identity: int, record: Record | None, copy: Copy) -> str | None:
+        """The class of a message that is not where our header sent it, when `train` first finds it."""
+        if not copy.marks & mark.STAMPED_ON_TOP or not self._can_judge or self._survey.sorted_mail.verdict(identity):
+            return None
+        if copy.marks & mark.STAMPED_SPAM:
+            is_out_of_junk = copy.folder.by_default and not copy.marks & mark.UNTOUCHED and not record
+            is_rescue = is_out_of_junk and copy.folder not in self._cleared_into and self._files_its_spam
+            return HAM if is_rescue and self._is_our_header(identity, copy) else None
+        is_junked = copy.folder.label == SPAM and not (_is_by_clients_filter(record, copy) or copy.marks & mark.GTUBE)
+        return SPAM if is_junked else None
+
+    def _is_our_header(self, identity: int, copy: Copy) -> bool:
+        if not copy.marks & mark.STAMPED_ON_TOP or identity not in self._survey.samples:
+            return False
+        score = self._scorer.verdict(self._survey.samples[identity].vector).score
+        return abs(score - mark.stamped_score(copy.marks)) <= _SCORE_TOLERANCE
+
+    @cached_property
+    def _files_its_spam(self) -> bool:
+        """Whether a recipe moves what the filter calls spam to Junk. Some owners only have it marked."""
+        junked = ARRIVED | STAMPED | CALLED_SPAM
+        in_junk = [bool(each.flags & FOUND_IN_JUNK) for each in self._records.values() if each.flags & junked == junked]
+        for identity, (copy, *_) in self._survey.copies.items():
+            if copy.marks & mark.STAMPED_SPAM and copy.marks & mark.STAMPED_ON_TOP and identity not in self._records:
+                if copy.folder.by_default and copy.marks & mark.UNTOUCHED:
+                    return False
+                in_junk.append(copy.folder.label == SPAM)
+        return in_junk.count(False) <= max(_MAX_RESCUED, _MAX_RESCUED_SHARE * len(in_junk))
+
+    # Guesses
+
+    def _guesses(self, identity: int, record: Record | None) -> Iterator[Decision]:
+        if record and record.label and not record.flags & WEAK:
+            return
+        copies = self._survey.copies[identity]
+        for copy in (copy for copy in copies if not record or copy.sighting.place & ~record.places):
+            if copy.folder.label == SPAM and self._is_junked_on_senders_word(identity, copy):
+                if not record:
+                    yield Decision(SET_ASIDE, GUESS, copy.folder)
+            elif copy.folder.label == SPAM or not (copy.folder.by_default or (record and record.label == SPAM)):
+                yield Decision(copy.folder.label, GUESS, copy.folder)
+            elif not record:
+                yield self._guess_at_ham(identity, copy)
+        if record and record.label == HAM:
+            yield from (Decision(SET_ASIDE, GUESS, copy.folder) for copy in copies if _is_doubted_by_client(copy))
+
+    def _guess_at_ham(self, identity: int, copy: Copy) -> Decision:
+        sample = self._survey.samples.get(identity)
+        if sample and was_answered(self._model.conversations, sample):
+            return Decision(HAM, MARKED, copy.folder)
+        return Decision(SET_ASIDE if _is_doubted_by_client(copy) else HAM, GUESS, copy.folder)
+
+    def _is_junked_on_senders_word(self, identity: int, copy: Copy) -> bool:
+        """Anyone can get a message into Junk with the test string, or with our header while the filter is down."""
+        if copy.marks & mark.GTUBE:
+            return True
+        sample = self._survey.samples.get(identity)
+        if not (copy.marks & mark.STAMPED_SPAM and sample and self._can_judge):
+            return False
+        return not (self._is_called_spam(sample) or self._is_our_header(identity, copy))
+
+    def _is_called_spam(self, sample: Sample) -> bool:
+        return self._scorer.verdict(sample.vector).label == SPAM
+
+    @cached_property
+    def _can_judge(self) -> bool:
+        return not training_shortfall(self._model)
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return Scorer(self._model)
 
 
-def places_of(claims: Sequence[Claim]) -> int:
-    places = 0
-    for claim in claims:
-        places |= claim.places
-    return places
+def _is_doubted_by_client(copy: Copy) -> bool:
+    """A junk keyword may be the owner's or their client's own guess, so it only keeps a message from being ham."""
+    return bool(copy.marks & mark.JUNK) and copy.folder.by_default
 
 
-def strongest(claims: Sequence[Claim]) -> Claim:
+def _cleared_into(moves: list[Move], sizes: Counter[int], in_junk: int) -> set[Folder]:
+    """The folders that have been given most of a class's folder at once, as when Junk is renamed. That is no rescue."""
+    moves = [move for move in moves if not move.source.place & DEFAULT_PLACES]
+    moved_out, sources = Counter(move.source.folder for move in moves), defaultdict(list)
+    for source, copy in moves:
+        if copy.folder.label != SPAM and not copy.folder.is_given:
+            sources[copy.folder].append(source.folder)
+    found = set()
+    for folder, origins in sources.items():
+        gone = sum(moved_out[each] for each in set(origins))
+        # Where the folder that they left is not known, it is taken to be Junk.
+        known = set(origins) - {UNKNOWN}
+        stayed = sum(sizes[each] - moved_out[each] for each in known) if known else in_junk
+        is_new_name = not folder.is_inbox and not stayed and not sizes[whereabouts(folder)[1]]
+        least = _MIN_TO_BE_RENAMED if is_new_name else MAX_BY_HAND + 1 if folder.is_inbox else MIN_TO_JUDGE_FOLDER
+        if gone > stayed and len(origins) >= least:
+            found.add(folder)
+    return found
+
+
+def _is_by_clients_filter(record: Record | None, copy: Copy) -> bool:
+    """Such a filter sets its keyword as it moves unread mail to Junk."""
+    is_newly_marked = copy.marks & mark.JUNK and not (record and record.places & MARKED_JUNK)
+    return copy.folder.label == SPAM and bool(is_newly_marked and copy.marks & mark.UNREAD)
+
+
+def _is_open(record: Record) -> bool:
+    """Whether it is ham, or set aside, on no better ground than where it lay."""
+    return not record.label or (record.label == HAM and bool(record.flags & WEAK))
+
+
+def _rank(decision: Decision) -> tuple[object, ...]:
     """On a tie spam loses, since a false alarm is the worse mistake. But an inbox's copy says nothing against Junk."""
-    return min(
-        claims,
-        key=lambda claim: (
-            -claim.strength,
-            claim.folder.by_default,
-            claim.label == SPAM,
-            claim.label,
-            claim.folder.title,
-        ),
-    )
-
-
-def deciding_claim(record: Record | None, claims: Sequence[Claim]) -> Claim | None:
-    """The claim that should give the message its class, or None if nothing has happened to change that."""
-    if record is None:
-        return strongest(claims)
-    fresh = [_as_change(record, claim) for claim in claims if claim.places & ~record.places]
-    if not record.places and record.label:
-        # It was given to `learn`. Its marks may be older than that, and so may the filter's own filing.
-        fresh = [claim for claim in fresh if claim.strength == FILED]
-    elif record.label and not record.flags & log.WEAK:
-        # Answering a message does not take back calling it spam, unless it is moved too.
-        fresh = [claim for claim in fresh if claim.strength > GOOD_MARK]
-    evidence = [claim for claim in fresh if claim.strength > LYING]
-    return strongest(evidence) if evidence else None
-
-
-def _as_change(record: Record, claim: Claim) -> Claim:
-    """To turn up in another place is to have been moved or copied there."""
-    if claim.strength > LYING or not record.places:
-        return claim
-    had_class = record.places & ~(DEFAULT_PLACES | MARK_PLACES)
-    is_evidence = (
-        claim.label == SPAM or had_class or (record.label in (HAM, log.SET_ASIDE) and not claim.folder.is_inbox)
-    )
-    return claim._replace(strength=FILED) if is_evidence else claim
+    is_only_lying = decision.is_weak and decision.folder.by_default
+    return -decision.grounds, is_only_lying, decision.label == SPAM, decision.label, decision.folder.title

@@ -8,16 +8,15 @@ from dataclasses import dataclass, field
 from nbspam.errors import SettingsError, report
 from nbspam.features.samples import Sample
 from nbspam.features.workers import Workers
-from nbspam.model.conversations import with_sent
-from nbspam.model.file import file_stamp, has_another_base, read_model
+from nbspam.model.conversations import note_sent
+from nbspam.model.file import file_stamp, has_another_base, last_written, read_model
 from nbspam.model.log import ARRIVED, WEAK, MessageLog
 from nbspam.model.state import Model
 from nbspam.model.writing import check_writable, locked, torn_end, write_model
 from nbspam.settings import HAM, LEARNING_SETTINGS, SPAM
 from nbspam.stores.sources import Folder, Sources
 from nbspam.training import labelling
-from nbspam.training.decisions import decide, is_settled, looks_like_spam
-from nbspam.training.moves import note_moves
+from nbspam.training.evidence import MIN_TO_JUDGE_FOLDER, MOVED, Decision, Evidence
 from nbspam.training.rebuilding import check_little_is_lost, emptied, keep_senders
 from nbspam.training.survey import Survey
 
@@ -57,11 +56,12 @@ def train(path: str, sources: Sources, request: Request, workers: Workers) -> Tr
     model, is_changed = _starting_model(path, sources, request)
     log = MessageLog(model)
     # Reading the mail takes longest, and others may learn meanwhile.
-    survey = Survey(sources, model, log, workers, _to_revisit(log, request.list_set_aside))
-    is_changed = is_changed or not is_settled(log.records, log.fingerprints, survey)
-    if is_changed or request.list_set_aside:
+    survey = Survey(sources, model, log, workers, _to_revisit(log, request.list_set_aside), last_written(path))
+    has_news = is_changed or survey.has_news()
+    if has_news or request.list_set_aside:
         survey.read_again()
-    if not is_changed:
+    if not has_news:
+        _note_in_sort_log(survey, {})
         return _outcome(Training(model, log), survey, request)
     # This imports numpy, which a run with nothing new does without.
     from nbspam.training.update import update
@@ -74,28 +74,44 @@ def train(path: str, sources: Sources, request: Request, workers: Workers) -> Tr
             log = MessageLog(model)
         if request.rebuild:
             keep_senders(path, model)
-        is_same_store = any(key in sources.stores for key in model.labelling.stores[-1:])
-        has_new_roles = labelling.is_new(model.labelling, sources) or bool(request.dropped_roles)
+        is_changed = note_sent(model, survey.sent, is_news=not request.rebuild) or is_changed
+        evidence = Evidence(model, log, survey)
+        decisions = evidence.decisions()
+        _note_corrections(model, survey, decisions)
+        if decisions or is_changed:
+            decisions = evidence.second_thoughts() | decisions
         labelling.remember(model.labelling, sources)
-        if survey.sent:
-            model.conversations = with_sent(model.conversations, survey.sent.values())
-        decisions = decide(model, log.records, survey, bool(request.dropped_roles))
-        if not has_new_roles:
-            note_moves(model.senders, log.records, survey, decisions)
-        log = update(model, survey, decisions, is_same_store)
+        log = update(model, survey, evidence, decisions)
         if request.rebuild and not request.force:
             check_little_is_lost(path, model)
         write_model(model, path, keep_previous=request.rebuild)
+    _note_in_sort_log(survey, decisions)
     if notice := torn_end(model, path):
         report(notice)
     learnt = sum(folder.new for folder in sources.folders)
     training = Training(model, log, 2 * learnt > sum(model.messages), request.rebuild and stamp is not None)
-    for identity, (label, _, folder) in decisions.items():
+    for identity, (label, _, folder, *_) in decisions.items():
         copies = survey.copies[identity]
-        if len({copy.folder.label for copy in copies}) > 1:
+        if label and len({copy.folder.label for copy in copies}) > 1:
             location = next(copy.location for copy in copies if copy.folder is folder)
             training.disputed.append(f"{location} (learnt as {label})")
     return _outcome(training, survey, request)
+
+
+def _note_corrections(model: Model, survey: Survey, decisions: Mapping[int, Decision]) -> None:
+    corrections = [identity for identity in survey.samples.keys() & decisions if decisions[identity].is_correction]
+    # When one run finds both, their order is unknown. Rescues go last, since a false alarm is the worse mistake.
+    for identity in sorted(corrections, key=lambda identity: (decisions[identity].label != SPAM, identity)):
+        decision = decisions[identity]
+        model.senders.note_correction(survey.samples[identity].vector, decision.label, decision.may_block)
+
+
+def _note_in_sort_log(survey: Survey, decisions: Mapping[int, Decision]) -> None:
+    sorted_mail = survey.sorted_mail
+    if survey.is_complete:
+        sorted_mail.note_gone(survey.holds, lambda identity: [copy.folder for copy in survey.copies.get(identity, ())])
+    sorted_mail.note_rescues(identity for identity, decision in decisions.items() if decision.grounds == MOVED)
+    sorted_mail.close()
 
 
 def preview(path: str, sources: Sources, request: Request) -> None:
@@ -136,7 +152,7 @@ def _check_settings(model: Model, options: Mapping[str, object]) -> None:
 
 
 def _to_revisit(log: MessageLog, all_set_aside: bool) -> set[int]:
-    set_aside = [identity for identity, record in log.records.items() if not record.label]
+    set_aside = [identity for identity, record in log.records.items() if record.is_doubted()]
     weak = [
         (record.weight, identity)
         for identity, record in list(log.records.items())[-_RECENT:]
@@ -152,11 +168,15 @@ def _outcome(training: Training, survey: Survey, request: Request) -> Training:
     for identity, copies in survey.copies.items():
         if (record := training.log.records.get(identity)) is None:
             continue
-        if record.label in ("", SPAM) or record.spam_score >= spam_threshold:
+        if record.is_doubted() or record.label == SPAM or record.spam_score >= spam_threshold:
             suspect.update(copy.folder for copy in copies)
-        if not record.label:
+        if record.is_doubted():
             copies[0].folder.set_aside += 1
             if request.list_set_aside and identity in survey.samples:
                 training.set_aside.append((copies[0].location, record.spam_score, survey.samples[identity]))
-    training.spam_like = [folder for folder, count in suspect.items() if looks_like_spam(folder, count)]
+    training.spam_like = [
+        folder
+        for folder, count in suspect.items()
+        if folder.label != SPAM and MIN_TO_JUDGE_FOLDER <= folder.messages < 2 * count
+    ]
     return training

@@ -13,15 +13,16 @@ _MAX_STORES, _MAX_PATHS = 10, 500
 
 def recall(labelling: Labelling, sources: Sources, dropped: Sequence[str]) -> bool:
     """Drop some of it, and apply the rest to `sources`. Say whether the model has something new to remember."""
+    sources.known_keys = [*labelling.stores, *labelling.paths]
     for name in dropped:
         _drop(labelling, name)
-    has_news = is_new(labelling, sources)
+    has_news = _is_new(labelling, sources)
     roles = {name: role for name, role in labelling.roles.items() if not _among(name, sources.given_roles)}
     sources.recall(roles, labelling.paths, labelling.by_folder)
     return has_news or bool(dropped)
 
 
-def is_new(labelling: Labelling, sources: Sources) -> bool:
+def _is_new(labelling: Labelling, sources: Sources) -> bool:
     """Whether this run was told something of folders that the model does not remember yet."""
     return (
         sources.by_folder > labelling.by_folder

@@ -1,6 +1,5 @@
 """Learns any number of messages, reviews them, and keeps the whole model up to date."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from nbspam.features.samples import Sample, interleaved
@@ -11,7 +10,7 @@ from nbspam.model.state import Model
 from nbspam.scoring.scorer import Scorer
 from nbspam.scoring.verdict import spam_score, starting_score
 from nbspam.training.calibration import calibrate
-from nbspam.training.message_learner import MessageLearner, known_classes
+from nbspam.training.message_learner import MessageLearner
 
 _BLOCK_KEYS = 5_000_000
 _RECALIBRATE_SHARE, _ALWAYS_RECALIBRATE_BELOW = 0.01, 500
@@ -71,27 +70,17 @@ class Learner(MessageLearner):
         self.note_doubt(sample, self.spam_score(sample))
         self.accumulator.changes += 1
 
+    def ignore(self, sample: Sample) -> None:
+        """Log a new message that is to teach nothing."""
+        self._check_room()
+        self.log.records[sample.identity] = Record(SET_ASIDE)
+
     def note_doubt(self, sample: Sample, score: float) -> None:
         """Log the score of a message that is set aside."""
         flags, everyday = self.log.records[sample.identity].flags, self.model.kind.everyday
         if everyday and sample.vector.origin.is_mail and everyday.score(self.accumulator, sample.vector) < 0:
             flags |= UNFAMILIAR
         self.log.update(sample.identity, spam_score=score, flags=flags)
-
-    def add_second_opinions(self, samples: Iterable[Sample]) -> None:
-        """For learnt messages that have none, as in a model of format 1."""
-        lacking = [
-            sample._replace(label=record.label)
-            for sample in samples
-            if (record := self.log.records[sample.identity]).label and not record.envelope_weight
-        ]
-        seen: Counter[str] = Counter()
-        for sample in interleaved(lacking):
-            record, known = self.log.records[sample.identity], known_classes(seen.items())
-            as_learnt = sample._replace(vector=self._as_learnt(sample, record))
-            score, weight = self._learn_opinion(self.model.kind.envelope, as_learnt, known)
-            self.log.update(sample.identity, envelope_score=score, envelope_weight=weight)
-            seen[sample.label] += 1
 
     def spam_score(self, sample: Sample) -> float:
         """By the parameters as they were last fitted."""

@@ -14,7 +14,6 @@ from nbspam.model.log import (
     FOUND_IN_JUNK,
     MAX_MESSAGES,
     STAMPED,
-    UNREVIEWED,
     UNTHINNED,
     WEAK,
     MessageLog,
@@ -85,8 +84,8 @@ class MessageLearner:
     def confirm(self, identity: int) -> bool:
         """Note that the owner vouches for a learnt message's label. Say whether that is news."""
         record = self.log.records[identity]
-        self.log.update(identity, flags=record.flags & ~(WEAK | UNREVIEWED))
-        return bool(record.flags & (WEAK | UNREVIEWED))
+        self.log.update(identity, flags=record.flags & ~WEAK)
+        return bool(record.flags & WEAK)
 
     def _learn(self, sample: Sample, thinned: Sample, rows: Rows) -> bool:
         earlier = self.log.records.get(sample.identity)

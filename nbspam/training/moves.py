@@ -1,32 +1,165 @@
-"""The messages that the owner has moved into Junk or out of it, for the memory of senders."""
+"""Telling a message that was moved from one that was delivered again.
 
-from collections.abc import Mapping
+A move means that a copy left one place as the same delivery appeared in another.
+"""
 
-from nbspam.model.log import IN_SPAM_FOLDER, Record
-from nbspam.model.senders import Senders
-from nbspam.settings import SPAM
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from xxhash import xxh32_intdigest
+
+from nbspam.features.keys import key_of
+from nbspam.model.log import IN_INBOX, IN_OTHER_FOLDER, UNKNOWN, WEAK, MessageLog, Sighting, class_places
+from nbspam.settings import HAM
 from nbspam.stores import marks as mark
-from nbspam.training.decisions import Decision
-from nbspam.training.evidence import MARK_PLACES
-from nbspam.training.survey import Survey
+from nbspam.stores import sort_log
+from nbspam.stores.roles import name_parts
+from nbspam.stores.sources import Folder
+from nbspam.training.sorted_mail import SortedMail, fingerprint_in
+
+DEFAULT_PLACES = IN_INBOX | IN_OTHER_FOLDER
+_ANY_DATE = 2**32 - 1
 
 
-def note_moves(
-    senders: Senders, records: Mapping[int, Record], survey: Survey, decisions: Mapping[int, Decision]
-) -> None:
-    opened = [survey.samples[identity] for identity in decisions if identity in survey.samples]
-    moves = []
-    for sample in opened:
-        record, decision = records.get(sample.identity), decisions[sample.identity]
-        copies, is_junked = survey.copies[sample.identity], decision.label == SPAM
-        if decision.is_weak or any((copy.folder.label == SPAM) != is_junked for copy in copies):
-            continue
-        if record and (folders := record.places & ~MARK_PLACES):
-            if (folders == IN_SPAM_FOLDER) != is_junked:
-                moves.append((sample, decision.label, True))
-        elif records and sample.marks & mark.STAMPED and bool(sample.marks & mark.STAMPED_SPAM) != is_junked:
-            # It is not where the filter put it. If it is in Junk, another filter may have moved it there.
-            moves.append((sample, decision.label, False))
-    # When one run finds both, their order is unknown. Rescues go last, since a false alarm is the worse mistake.
-    for sample, label, may_block in sorted(moves, key=lambda move: (move[1] != SPAM, move[0].identity)):
-        senders.note_correction(sample.vector, label, may_block)
+class Copy(NamedTuple):
+    """A message as this run has found it in one folder."""
+
+    sighting: Sighting
+    folder: Folder
+    location: str
+    marks: int
+
+
+class Move(NamedTuple):
+    source: Sighting
+    copy: Copy
+
+
+class Changes(NamedTuple):
+    moves: list[Move]
+    arrivals: list[Copy]  # New copies that came from no other folder.
+    vanished: list[Sighting]  # Earlier copies that are now in no folder.
+
+
+def short_key(name: str) -> int:
+    return xxh32_intdigest(os.fsencode(name))
+
+
+@lru_cache(maxsize=4096)
+def whereabouts(folder: Folder) -> tuple[int, int, int]:
+    """The store, folder and place of a sighting there."""
+    if folder.by_default:
+        place = IN_INBOX if folder.is_inbox else IN_OTHER_FOLDER
+    else:
+        place = class_places(key_of(folder.label))
+    # A folder has the same key whether it is read as part of a store or by its own path.
+    names = [name for level in folder.store.key.split("/") for name in name_parts(level)]
+    return short_key(folder.store.key), short_key("/".join([*names, *folder.names])), place
+
+
+def is_same_delivery(earlier: Sighting, route: int, date: int, marks: int) -> bool:
+    """Whether a copy with this route, date and marks may be the earlier one in another folder."""
+    if not earlier.has_route(route):
+        return False
+    # The same bytes can be delivered twice, and then the second copy is newer and unread. A move keeps the date,
+    # unless a sync program or a client makes it by writing a new file.
+    may_be_rewritten = bool(marks & mark.SYNCED or not marks & mark.UNREAD) and not earlier.is_gone
+    return date <= earlier.date or may_be_rewritten
+
+
+class History:
+    """Where each message lay before this run, in the stores that it reads.
+
+    `stores` has their short keys, and UNKNOWN if they are all that the model has read. `holds` says whether they have
+    the inbox with a given key. `last_written` is the time of the model's file.
+    """
+
+    def __init__(
+        self,
+        log: MessageLog,
+        sorted_mail: SortedMail,
+        stores: set[int],
+        holds: Callable[[str], bool],
+        last_written: int,
+    ) -> None:
+        self._log, self._sorted, self.stores, self._holds = log, sorted_mail, stores, holds
+        self._last_written = last_written
+
+    def changes(self, identity: int, copies: Sequence[Copy], arrival: Callable[[], int]) -> Changes:
+        earlier = self.earlier(identity, arrival, [copy.sighting.place for copy in copies])
+        changes = _paired([each for each in earlier if not each.is_gone], copies)
+        # What had already gone explains only the copies that are left over.
+        older = _paired([each for each in earlier if each.is_gone], changes.arrivals)
+        return Changes(changes.moves + older.moves, older.arrivals, changes.vanished + older.vanished)
+
+    def earlier(self, identity: int, arrival: Callable[[], int], places_now: Sequence[int] = ()) -> list[Sighting]:
+        """What `train` saw last, with what `sort` has done since. `arrival` gives the message's time of arrival."""
+        record = self._log.records.get(identity)
+        if exact := [each for each in self._log.sightings.get(identity, ()) if each.folder != UNKNOWN]:
+            seen = [each for each in exact if each.store in self.stores]
+        elif record and record.folder_places():
+            seen = self._from_places(record.folder_places(), places_now)
+        else:
+            routes = self._sorted.left(identity, arrival)
+            seen = [Sighting(place=IN_INBOX, route=route, date=_ANY_DATE) for route in routes]
+        unexplained = seen[:]
+        for move, route in self._sorted.moves_of(identity, arrival):
+            is_learnt = move.state == sort_log.RESCUED and record and not record.flags & WEAK
+            if is_learnt or not self._holds(move.inbox):
+                continue
+            place = class_places(key_of(move.label))
+            if _take(unexplained, (old for old in unexplained if old.place == place and old.has_route(route))):
+                continue
+            # `train` has not seen this move's result.
+            in_inbox = fingerprint_in(HAM, move.fingerprint)
+            _take(seen, (old for old in seen if old.place == IN_INBOX and old.fingerprint in (in_inbox, UNKNOWN)))
+            date = _ANY_DATE if move.state == sort_log.RESCUED else move.date
+            seen.append(Sighting(place=place, route=route, date=date, is_gone=move.state == sort_log.GONE))
+        return seen
+
+    def _from_places(self, places: int, places_now: Sequence[int]) -> list[Sighting]:
+        """A dump, and a model of format 1 or 2, say only what kinds of folder a message lay in."""
+        kept = [place for place in places_now if not place & ~places]
+        earlier = kept or ([places] if UNKNOWN in self.stores else [])
+        return [Sighting(place=place, date=self._last_written) for place in earlier]
+
+
+def covered_stores(remembered: Iterable[str], is_read: Callable[[str], bool]) -> set[int]:
+    """The `stores` of a History, from the keys of all the stores that the model knows."""
+    read = {key: is_read(key) for key in remembered}
+    stores = {short_key(key) for key in read if read[key]}
+    return stores | {UNKNOWN} if all(read.values()) else stores
+
+
+def folder_sizes(sightings: Mapping[int, list[Sighting]]) -> Counter[int]:
+    return Counter(each.folder for copies in sightings.values() for each in copies if not each.is_gone)
+
+
+def _paired(earlier: list[Sighting], copies: Sequence[Copy]) -> Changes:
+    if not earlier:
+        return Changes([], list(copies), [])
+    new = [copy for copy in copies if not _take(earlier, (old for old in earlier if old.is_at(copy.sighting)))]
+    # A copy that has only been given a new name or number has not moved.
+    new = [copy for copy in new if not _take(earlier, (old for old in earlier if _is_renamed(old, copy.sighting)))]
+    moves, arrivals = [], []
+    for copy in new:
+        route, date = copy.sighting.route, copy.sighting.date
+        if source := _take(earlier, (old for old in earlier if is_same_delivery(old, route, date, copy.marks))):
+            moves.append(Move(source, copy))
+        else:
+            arrivals.append(copy)
+    return Changes(moves, arrivals, earlier)
+
+
+def _is_renamed(old: Sighting, new: Sighting) -> bool:
+    return old.place == new.place and old.has_route(new.route)
+
+
+def _take(sightings: list[Sighting], wanted: Iterable[Sighting]) -> Sighting | None:
+    """Remove the first that is wanted, and return it."""
+    if (found := next(iter(wanted), None)) is not None:
+        sightings.remove(found)
+    return found

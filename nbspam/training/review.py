@@ -19,7 +19,6 @@ from nbspam.training.learner import Learner
 _CONTRADICTED_LOG_ODDS = 2.2
 # A Beta prior on the share of a store's weak ham that is spam, as a mean and a number of messages.
 _MISFILED_SHARE, _MISFILED_STRENGTH = 0.002, 500
-_POISONED_SHARE = 0.01
 _MAX_ROUNDS = 6
 _SUSPECT_SCORE = -1.0
 _NEGLIGIBLE_SHARE = 0.003
@@ -47,6 +46,17 @@ def admit(learner: Learner, samples: Sequence[Sample]) -> None:
     learner.learn_all(believed)
 
 
+def set_aside(learner: Learner, sample: Sample) -> None:
+    """Whatever its score."""
+    if learner.label_of(sample.identity):
+        learner.withdraw(sample)
+    learner.refresh()
+    if sample.identity in learner.log.records:
+        learner.note_doubt(sample, learner.spam_score(sample))
+    else:
+        learner.set_aside(sample)
+
+
 def withdraw_contradicted(learner: Learner, samples: Sequence[Sample]) -> None:
     """Judge each of some learnt weak ham by all the rest."""
     if not samples or not (learner.model.awaits_spam() or _can_review(learner)):
@@ -61,11 +71,11 @@ def withdraw_contradicted(learner: Learner, samples: Sequence[Sample]) -> None:
             learner.note_doubt(sample, score)
 
 
-def withdraw_misfiled(learner: Learner, samples: Sequence[Sample], thorough: bool) -> list[Sample]:
+def withdraw_misfiled(learner: Learner, samples: Sequence[Sample]) -> list[Sample]:
     """Find the spam among weak ham that was learnt on trust. The rest is left exactly as it was.
 
     Misfiled messages vouch for each other, so all the suspects are taken out together, and come back only as the rest
-    clears them. Unless `thorough`, the first suspects are those that surprised the model as it learnt them.
+    clears them. The first suspects are those that surprised the model as it learnt them.
     """
     if learner.model.awaits_spam():
         # The built-in counts alone would convict a whole run of good mail, so here each message vouches for its like.
@@ -77,37 +87,32 @@ def withdraw_misfiled(learner: Learner, samples: Sequence[Sample], thorough: boo
     suspects: list[Sample] = []
     for number in range(_MAX_ROUNDS):
         learnt = [sample for sample in samples if learner.label_of(sample.identity)]
-        if number or thorough:
+        if number:
             found = [sample for sample in learnt if _unweighted_score(learner, sample) > 0]
         else:
             found = [sample for sample in learnt if not records[sample.identity].spam_score < _SUSPECT_SCORE]
         for sample in found:
             learner.withdraw(sample)
         before, suspects = len(suspects), suspects + found
-        suspects = _reinstate_cleared(learner, suspects, records, thorough)
+        suspects = _reinstate_cleared(learner, suspects, records)
         if len(suspects) - before <= _NEGLIGIBLE_SHARE * len(samples):
             break
     return suspects
 
 
-def _reinstate_cleared(
-    learner: Learner, suspects: list[Sample], records: dict[int, Record], may_be_missed: bool
-) -> list[Sample]:
+def _reinstate_cleared(learner: Learner, suspects: list[Sample], records: dict[int, Record]) -> list[Sample]:
     """Return the rest. Each one that goes back may clear others."""
     while suspects:
         scores = np.array([learner.spam_score(sample) for sample in suspects])
         log_odds = learner.model.kind.calibration_prior[0][0] * scores
         misfiled = _chances_misfiled(log_odds, len(records)) > 0.5
-        # Missed spam is spam that scores low. Where there is plenty, any doubt will do, as it would for new mail.
-        if is_poisoned := may_be_missed and misfiled.sum() > _POISONED_SHARE * len(records):
-            misfiled = log_odds > -_CONTRADICTED_LOG_ODDS
         for sample, score, is_misfiled in zip(suspects, scores.tolist(), misfiled, strict=True):
             if is_misfiled:
                 learner.note_doubt(sample, score)
             else:
                 learner.reinstate(sample, records[sample.identity])
         suspects = [sample for sample in suspects if not learner.label_of(sample.identity)]
-        if is_poisoned or misfiled.all():
+        if misfiled.all():
             break
     return suspects
 

@@ -1,16 +1,17 @@
-"""What `sort` did to a message, as marks on each copy that `train` finds."""
+"""What `sort` has done to each message, by its log."""
 
 import os
+from collections.abc import Callable, Iterable, Iterator
 
-from nbspam.features.samples import Sample
+from xxhash import xxh3_64_intdigest
+
 from nbspam.kinds.built_in import starter_path
 from nbspam.model.file import model_path
-from nbspam.settings import SPAM
-from nbspam.stores import marks as mark
+from nbspam.model.log import UNKNOWN, Sighting
+from nbspam.settings import HAM
 from nbspam.stores.mailbox import plain_name
-from nbspam.stores.sort_log import DONE, RESCUED, STARTED, Move, SortLog, delivery_of
+from nbspam.stores.sort_log import DONE, GONE, RESCUED, STARTED, Delivery, Move, SortLog
 from nbspam.stores.sources import Folder
-from nbspam.stores.store import Entry
 
 
 def sort_log_of(model: str) -> SortLog:
@@ -19,41 +20,76 @@ def sort_log_of(model: str) -> SortLog:
     return SortLog(os.path.realpath(path) + ".sorted")
 
 
+def fingerprint_in(label: str, entry_fingerprint: bytes) -> int:
+    """That of a store's entry in a folder of this class."""
+    return xxh3_64_intdigest(label.encode() + b" " + entry_fingerprint)
+
+
 class SortedMail:
     """Made before the stores are listed, so that a message which `sort` moves meanwhile is not taken for rescued."""
 
-    def __init__(self, log: SortLog) -> None:
-        self._log = log
-        self._earlier = log.moves()
-        self._moved = {move.fingerprint for moves in self._earlier.values() for move in moves if move.state == DONE}
+    def __init__(self, log: SortLog | None) -> None:
+        self._log = log if log and os.path.exists(log.path) else None
+        self._moves = self._log.moves() if self._log else {}
+        self._moved = {move.fingerprint for moves in self._moves.values() for move in moves if move.state == DONE}
 
-    def is_back(self, entry: Entry) -> bool:
-        """Whether it is in the inbox just as it was before `sort` moved it, as when it has been undeleted."""
-        return entry.fingerprint in self._moved
+    def is_back(self, fingerprint: bytes) -> bool:
+        """Whether an entry is in the inbox just as it was before `sort` moved it, as when it has been undeleted."""
+        return fingerprint in self._moved
 
-    def marks(self, sample: Sample, entry: Entry, folder: Folder) -> int:
-        delivery = delivery_of(sample.identity, sample.arrival)
-        # Nothing has removed a header that the sender forged, so what the log says replaces it.
-        judged = sample.marks & ~mark.STAMPED_SPAM | mark.STAMPED
-        earlier = self._earlier.get(delivery, [])
-        if not (moves := earlier or self._log.moves_of(delivery)):
-            return judged if self._log.was_left(delivery) else sample.marks
-        called = judged | mark.STAMPED_SPAM * (moves[0].label == SPAM)
-        was_rescued = any(move.state == RESCUED for move in earlier)
-        if folder.label == moves[0].label:
-            return judged if was_rescued else called | mark.SORTED
-        if not (was_rescued or any(_has_left(move, entry, folder) for move in earlier)):
-            return judged
-        for move in [] if was_rescued else earlier:
-            self._log.note_move(move, RESCUED)
-        # Elsewhere than the inbox, it may only be that Junk was renamed. `decisions` weighs that, as for our header.
-        return called | mark.RESCUED * folder.is_inbox
+    def moves_of(self, identity: int, arrival: Callable[[], int]) -> Iterator[tuple[Move, int]]:
+        """Each move that was made before this run, with the route of the copy that it moved."""
+        for move in self._moves.get(identity, ()):
+            if move.state != STARTED:
+                yield from ((move, route) for route in _routes([move.delivery], arrival))
+
+    def left(self, identity: int, arrival: Callable[[], int]) -> list[int]:
+        """The routes of the copies that it has seen in the inbox, and left there."""
+        return _routes(self._log.left(identity), arrival) if self._log else []
+
+    def verdict(self, identity: int) -> str | None:
+        """The class of the folder that it put a message in, even during this run. Ham if it left it in the inbox."""
+        if not self._log:
+            return None
+        moves = self._log.moves_of(identity)
+        return moves[-1].label if moves else HAM if self._log.left(identity, only_judged=True) else None
+
+    def has_put(self, identity: int, folder: Folder, copy: Sighting) -> bool:
+        """Whether it has moved this copy to its folder, even during this run, and the owner has not undone that."""
+        return any(
+            move.state != RESCUED
+            and _leads_to(move, folder)
+            and copy.has_route(Delivery.parse(move.delivery).route)
+            and copy.date in (move.date, UNKNOWN)
+            for move in (self._log.moves_of(identity) if self._log else [])
+        )
+
+    def note_rescues(self, rescued: Iterable[int]) -> None:
+        for identity in rescued:
+            for move in self._moves.get(identity, ()):
+                self._note(move, RESCUED)
+
+    def note_gone(self, holds: Callable[[str], bool], folders_of: Callable[[int], list[Folder]]) -> None:
+        """Note the messages that are no longer where it put them, if this run has read their mailbox."""
+        for identity, moves in self._moves.items():
+            for move in (move for move in moves if move.state == DONE and holds(move.inbox)):
+                if not any(_leads_to(move, folder) for folder in folders_of(identity)):
+                    self._note(move, GONE)
+
+    def _note(self, move: Move, state: str) -> None:
+        if self._log:
+            self._log.note_move(move, state)
 
     def close(self) -> None:
-        self._log.close()
+        if self._log:
+            self._log.close()
 
 
-def _has_left(move: Move, entry: Entry, folder: Folder) -> bool:
-    """A copy of the mailbox that has not caught up proves nothing, nor does a move that was never made."""
-    is_unmoved = move.state == STARTED and move.fingerprint == entry.fingerprint
-    return folder.store.holds(move.inbox) and not is_unmoved and plain_name(folder.names) != move.folder
+def _leads_to(move: Move, folder: Folder) -> bool:
+    return folder.label == move.label or plain_name(folder.names) == move.folder
+
+
+def _routes(deliveries: Iterable[str], arrival: Callable[[], int]) -> list[int]:
+    """A row without a route tells its delivery only by the time of arrival."""
+    parsed = map(Delivery.parse, deliveries)
+    return [each.route for each in parsed if each.route != UNKNOWN or each.arrival == arrival()]

@@ -1,64 +1,64 @@
 """Going through the stores for `train`, opening only the messages that something has happened to."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import NamedTuple
-
-from xxhash import xxh3_64_intdigest
+from collections.abc import Callable, Iterable
 
 from nbspam.features.parallel import read_samples
 from nbspam.features.samples import Sample
 from nbspam.features.workers import Workers
-from nbspam.model.log import NO_MESSAGE, UNREVIEWED, MessageLog
+from nbspam.model.log import MARKED_GOOD, NO_MESSAGE, UNKNOWN, WEAK, MessageLog, Record, Sighting
 from nbspam.model.state import Model
-from nbspam.stores.roles import SENT, SKIP, TRASH
+from nbspam.settings import HAM, SPAM
+from nbspam.stores import marks as mark
+from nbspam.stores.roles import SENT, SKIP
 from nbspam.stores.sources import Folder, Sources
-from nbspam.stores.store import Entry
-from nbspam.training.evidence import Claim, claims_of, deciding_claim
-from nbspam.training.sorted_mail import SortedMail
-
-
-class Copy(NamedTuple):
-    """A message as found in one folder."""
-
-    fingerprint: int
-    folder: Folder
-    location: str
-    marks: int
-
-    def claims(self) -> tuple[Claim, ...]:
-        return claims_of(self.folder, self.marks)
+from nbspam.stores.store import Entry, Store
+from nbspam.training.moves import DEFAULT_PLACES, Copy, History, covered_stores, whereabouts
+from nbspam.training.sorted_mail import SortedMail, fingerprint_in
 
 
 class Survey:
     """`revisit` has the identities of known messages that `read_again` may be asked for."""
 
-    def __init__(self, sources: Sources, model: Model, log: MessageLog, workers: Workers, revisit: set[int]) -> None:
+    def __init__(
+        self, sources: Sources, model: Model, log: MessageLog, workers: Workers, revisit: set[int], last_written: int
+    ) -> None:
         self.copies: dict[int, list[Copy]] = defaultdict(list)  # By identity, as is the next.
         self.samples: dict[int, Sample] = {}  # Of those that were opened.
-        self.sent: dict[int, Sample] = {}  # What is new in Sent, by fingerprint.
-        self.trashed: list[Sample] = []
+        self.sent: list[Sample] = []  # What is new in Sent.
+        self.sent_sightings: list[Sighting] = []  # All that is there.
         self.names: list[bytes] = []  # Of the samples' features.
+        self.revisit, self.sorted_mail = revisit, SortedMail(sources.sort_log)
         self._sources, self._model, self._log, self._workers = sources, model, log, workers
-        self._revisit = revisit
-        self._sorted = sources.sort_log and SortedMail(sources.sort_log)
+        self._last_written, self._wanted = last_written, 0
         self._passed_over: dict[int, tuple[Entry, Folder]] = {}
-        # Format 1 may have learnt spam as ham that the owner has since put in Trash.
-        is_first_look = not (model.labelling.stores or model.labelling.paths)
-        self._reads_trash = is_first_look and any(record.flags & UNREVIEWED for record in log.records.values())
+        self._has_news = False
         for sample, entry, folder in self._read(sources.entries(self._is_wanted)):
+            self._wanted -= 1
+            sighting = self._sighting(entry, folder, sample.route)
             if folder.purpose == SENT:
-                self.sent[fingerprint_of(entry, folder)] = sample
-            elif folder.purpose == TRASH:
-                self.trashed.append(sample)
+                self.sent.append(sample)
+                self.sent_sightings.append(sighting)
             else:
-                if self._sorted:
-                    sample = sample._replace(marks=self._sorted.marks(sample, entry, folder))
-                copy = Copy(fingerprint_of(entry, folder), folder, entry.location, sample.marks)
-                self.copies[sample.identity].append(copy)
+                self.copies[sample.identity].append(Copy(sighting, folder, entry.location, sample.marks))
                 self.samples.setdefault(sample.identity, sample)
-        if self._sorted:
-            self._sorted.close()
+        # Only then does a message's absence mean that it has left.
+        self.is_complete = self._wanted <= sum(folder.unreadable + folder.deleted for folder in sources.folders)
+
+    def has_news(self) -> bool:
+        """Whether there is anything to write. Mail that has only left the inbox or an ordinary folder can wait."""
+        if self._has_news or self.samples or self.sent:
+            return True
+        stores = self.history(self._log).stores
+        return self.is_complete and any(
+            not (old.is_gone or old.place & DEFAULT_PLACES)
+            and old.store in stores
+            and all(not old.is_at(copy.sighting) for copy in self.copies.get(identity, ()))
+            for identity, sightings in self._log.sightings.items()
+            if identity != NO_MESSAGE
+            for old in sightings
+            if old.folder != UNKNOWN
+        )
 
     def read_again(self) -> None:
         """Add the samples of the messages to revisit."""
@@ -66,35 +66,63 @@ class Survey:
             for sample, _, _ in self._read(self._sources.again(items)):
                 self.samples[sample.identity] = sample
 
-    def was_seen(self, copy: Copy) -> bool:
-        return copy.fingerprint in self._log.fingerprints
+    def is_known(self, store: Store) -> bool:
+        return store.key in self._sources.known_keys
+
+    def history(self, log: MessageLog) -> History:
+        keys = self._sources.keys_read()
+        known = [*self._sources.known_keys, *keys]
+        stores = covered_stores(known, lambda key: f"{key}/".startswith(tuple(f"{outer}/" for outer in keys)))
+        return History(log, self.sorted_mail, stores, self.holds, self._last_written)
+
+    def holds(self, inbox: str) -> bool:
+        return any(self._sources.stores[key][0].holds(inbox) for key in self._sources.keys_read())
+
+    def arrival_of(self, identity: int) -> Callable[[], int]:
+        return lambda: self.samples[identity].arrival if identity in self.samples else 0
+
+    def count_in(self, label: str) -> int:
+        return sum(folder.messages for folder in self._sources.folders if folder.label == label)
 
     def _read(self, entries: Iterable[tuple[Entry, Folder]]) -> Iterable[tuple[Sample, Entry, Folder]]:
         return read_samples(self._sources, self._model.kind.feature_spec, self._workers, self.names.append, entries)
 
+    def _sighting(self, entry: Entry, folder: Folder, route: int) -> Sighting:
+        date = min(max(entry.date, 0), 2**32 - 1)
+        return Sighting(fingerprint_in(folder.label, entry.fingerprint), *whereabouts(folder), route, date)
+
     def _is_wanted(self, entry: Entry, folder: Folder) -> bool:
         if folder.label == SKIP and folder.purpose != SENT:
-            return folder.purpose == TRASH and self._reads_trash
-        identity = self._log.fingerprints.get(fingerprint := fingerprint_of(entry, folder))
-        if identity == NO_MESSAGE:
             return False
-        record = self._log.records.get(identity or NO_MESSAGE)
-        if identity is None or record is None or record.flags & UNREVIEWED:
+        is_known = self._note_if_known(entry, folder)
+        self._wanted += not is_known
+        return not is_known
+
+    def _note_if_known(self, entry: Entry, folder: Folder) -> bool:
+        """Note its copy without opening it, unless its label may have to change."""
+        identity, earlier = self._log.by_fingerprint.get(fingerprint_in(folder.label, entry.fingerprint), (None, None))
+        if identity is None or earlier is None:
+            return False
+        sighting = self._sighting(entry, folder, earlier.route)
+        if identity == NO_MESSAGE:
+            self.sent_sightings.append(sighting)
             return True
-        if self._sorted and self._sorted.is_back(entry):
-            return True
-        claim = deciding_claim(record, claims_of(folder, entry.marks))
-        if claim and claim.label != record.label:
-            return True
-        self.copies[identity].append(Copy(fingerprint, folder, entry.location, entry.marks))
-        if identity in self._revisit:
+        record = self._log.records.get(identity)
+        if record is None or self.sorted_mail.is_back(entry.fingerprint):
+            return False
+        has_stayed = any(old.is_at(sighting) and not old.is_gone for old in self._log.sightings[identity])
+        if (not has_stayed and record.label != folder.label) or _may_change_label(record, folder, entry.marks):
+            return False
+        self._has_news = self._has_news or not has_stayed
+        self.copies[identity].append(Copy(sighting, folder, entry.location, entry.marks))
+        if identity in self.revisit:
             self._passed_over[identity] = entry, folder
+        return True
+
+
+def _may_change_label(record: Record, folder: Folder, marks: int) -> bool:
+    if record.label and not record.flags & WEAK:
         return False
-
-
-def fingerprint_of(entry: Entry, folder: Folder) -> int:
-    return fingerprint_in(folder.label, entry)
-
-
-def fingerprint_in(label: str, entry: Entry) -> int:
-    return xxh3_64_intdigest(label.encode() + b" " + entry.fingerprint)
+    if marks & mark.VALUED and not record.places & MARKED_GOOD:
+        return folder.label not in (SPAM, record.label)
+    return bool(marks & mark.JUNK) and folder.by_default and record.label == HAM

@@ -6,13 +6,16 @@ from nbspam.model.log import (
     CALLED_SPAM,
     DISCARDED,
     FOUND_IN_JUNK,
+    MARKED_GOOD,
+    MARKED_JUNK,
     NO_MESSAGE,
     SET_ASIDE,
     STAMPED,
-    UNREVIEWED,
+    UNKNOWN,
     WEAK,
     MessageLog,
     Record,
+    Sighting,
 )
 from nbspam.model.state import Model
 from nbspam.scoring.verdict import sender_rule, training_shortfall
@@ -20,29 +23,29 @@ from nbspam.settings import HAM, MIN_MESSAGES, SPAM
 from nbspam.stores import marks as mark
 from nbspam.stores.sources import one_class_error
 from nbspam.training import review
-from nbspam.training.decisions import Decision
-from nbspam.training.evidence import MARK_PLACES, places_of
+from nbspam.training.evidence import Decision, Evidence
 from nbspam.training.learner import Learner
+from nbspam.training.moves import DEFAULT_PLACES, Copy
 from nbspam.training.survey import Survey
 
 # If more than this share of the weak ham was spam, it has skewed the weights and scores of the other mail too.
 _RELEARN_SHARE = 0.005
 
 
-def update(model: Model, survey: Survey, decisions: dict[int, Decision], is_same_store: bool) -> MessageLog:
-    """`is_same_store` says that what the survey did not find is gone, rather than elsewhere."""
+def update(model: Model, survey: Survey, evidence: Evidence, decisions: dict[int, Decision]) -> MessageLog:
     learner = Learner(model)
     before = dict(learner.log.records)
-    # Another process may have changed the label of a message that was not opened. The next run will see that.
-    decisions = {
-        identity: decision
+    # Another process may have changed the label of a message that was not opened. The next run will see to that one.
+    postponed = {
+        identity
         for identity, decision in decisions.items()
-        if identity in survey.samples or learner.label_of(identity) == decision.label
+        if identity not in survey.samples and learner.label_of(identity) != decision.label
     }
+    decisions = {identity: decision for identity, decision in decisions.items() if identity not in postponed}
     samples = {
         identity: survey.samples[identity]._replace(label=decision.label)
         for identity, decision in decisions.items()
-        if identity in survey.samples
+        if identity in survey.samples and decision.label != SET_ASIDE
     }
     is_mail = any(sample.vector.origin.is_mail for sample in samples.values())
     labels = {sample.label for sample in samples.values()}
@@ -56,12 +59,12 @@ def update(model: Model, survey: Survey, decisions: dict[int, Decision], is_same
 
     new = [sample for identity, sample in samples.items() if identity not in before]
     is_collection = bool(training_shortfall(model, is_mail)) or len(new) > sum(model.messages)
-    outcomes = {} if is_collection else {sample.identity: _outcome(learner, sample) for sample in new}
+    outcomes = {} if is_collection else {sample.identity: _outcome(learner, survey, sample) for sample in new}
     for identity, outcome in outcomes.items():
-        if outcome & CALLED_SPAM and outcome & FOUND_IN_JUNK and not decisions[identity].folder.is_given:
+        if outcome & CALLED_SPAM and outcome & FOUND_IN_JUNK and decisions[identity].is_weak:
             samples[identity] = review.as_junked(learner, samples[identity])
     for sample in new if model.senders or model.base else ():
-        if sample.label == SPAM and _is_blocked(model, sample):
+        if sample.label == SPAM and decisions[sample.identity].is_weak and _is_blocked(model, sample):
             # It lies in Junk for its sender's sake, which says nothing of its words.
             samples[sample.identity] = sample._replace(trust=0.0)
     trusted_spam = sum(sample.label == SPAM and bool(sample.trust) for sample in samples.values())
@@ -69,10 +72,16 @@ def update(model: Model, survey: Survey, decisions: dict[int, Decision], is_same
         # Spam without weight must not count towards what the model needs to judge by itself.
         samples = {identity: sample for identity, sample in samples.items() if sample.trust}
     weak = {identity for identity in samples if decisions[identity].is_weak and decisions[identity].label == HAM}
-    _learn(learner, survey, samples, weak, is_collection)
-    _note(learner, survey, decisions, outcomes)
-    if is_same_store:
-        _note_discarded(learner.log, survey)
+    _learn(learner, samples, weak, is_collection)
+    for identity, decision in decisions.items():
+        if identity not in survey.samples or identity in samples:
+            continue
+        if decision.folder.by_default:
+            review.set_aside(learner, survey.samples[identity])
+        elif identity not in before:
+            learner.ignore(survey.samples[identity])
+    _note_sightings(learner.log, survey, evidence, postponed)
+    _note_flags(learner.log, decisions, outcomes)
     _count(learner, decisions, before)
     learner.consolidate()
     return learner.log
@@ -83,39 +92,29 @@ def _is_blocked(model: Model, sample: Sample) -> bool:
     return rule is not None and rule.label == SPAM and not model.senders.correction_of(sample.vector.origin)
 
 
-def _outcome(learner: Learner, sample: Sample) -> int:
-    """What became of a message as it arrived: by our header, or else by the model as it still is."""
-    if sample.marks & mark.STAMPED:
-        flags = STAMPED | CALLED_SPAM * bool(sample.marks & mark.STAMPED_SPAM)
-    else:
-        flags = CALLED_SPAM * (learner.scorer().verdict(sample.vector).label == SPAM)
-    return ARRIVED | flags | FOUND_IN_JUNK * (sample.label == SPAM)
+def _outcome(learner: Learner, survey: Survey, sample: Sample) -> int:
+    """What became of a message as it arrived: by sort's log or our header, or else by the model as it still is."""
+    flags = ARRIVED | (FOUND_IN_JUNK if sample.label == SPAM else 0)
+    label = survey.sorted_mail.verdict(sample.identity)
+    if label or sample.marks & mark.STAMPED:
+        flags |= STAMPED
+    if not label and sample.marks & mark.STAMPED_ON_TOP:
+        label = SPAM if sample.marks & mark.STAMPED_SPAM else HAM
+    label = label or learner.scorer().verdict(sample.vector).label
+    return flags | (CALLED_SPAM if label == SPAM else 0)
 
 
-def _learn(learner: Learner, survey: Survey, samples: dict[int, Sample], weak: set[int], is_collection: bool) -> None:
-    records = learner.log.records
-    inherited = {
-        sample.identity: sample
-        for sample in (*survey.trashed, *survey.samples.values())
-        if sample.identity in records and records[sample.identity].flags & UNREVIEWED
-    }
-    binned = [
-        sample
-        for identity, sample in inherited.items()
-        if identity not in survey.copies and records[identity].label == HAM and records[identity].places
-    ]
+def _learn(learner: Learner, samples: dict[int, Sample], weak: set[int], is_collection: bool) -> None:
     unseen = {identity for identity in weak if not learner.label_of(identity)}
     # A collection is first learnt on trust, since there is too little to judge it by, but for what is plainly spam.
-    on_trust = (unseen - _called_spam(learner, samples, unseen) if is_collection else set()) | (weak & inherited.keys())
-    learner.add_second_opinions(inherited.values())
+    on_trust = unseen - _called_spam(learner, samples, unseen) if is_collection else set()
     gated = unseen - on_trust
     learner.learn_all(sample for identity, sample in samples.items() if identity not in gated)
-    if on_trust or binned:
-        trusted = [samples[identity] for identity in sorted(on_trust)] + binned
-        misfiled = review.withdraw_misfiled(learner, trusted, thorough=bool(inherited))
-        if len(misfiled) > _RELEARN_SHARE * len(trusted):
-            learner.relearn((inherited | samples).values())
-    review.withdraw_contradicted(learner, [samples[identity] for identity in sorted(weak - unseen - on_trust)])
+    if on_trust:
+        misfiled = review.withdraw_misfiled(learner, [samples[identity] for identity in sorted(on_trust)])
+        if len(misfiled) > _RELEARN_SHARE * len(on_trust):
+            learner.relearn(samples.values())
+    review.withdraw_contradicted(learner, [samples[identity] for identity in sorted(weak - unseen)])
     review.admit(learner, [samples[identity] for identity in sorted(gated)])
 
 
@@ -126,33 +125,57 @@ def _called_spam(learner: Learner, samples: dict[int, Sample], among: set[int]) 
     return {identity for identity in among if scorer.verdict(samples[identity].vector).label == SPAM}
 
 
-def _note(learner: Learner, survey: Survey, decisions: dict[int, Decision], outcomes: dict[int, int]) -> None:
+def _note_sightings(log: MessageLog, survey: Survey, evidence: Evidence, postponed: set[int]) -> None:
     """Log where each message now lies, so that the next run can tell what is new."""
-    log = learner.log
-    for identity, copies in survey.copies.items():
-        if (record := log.records.get(identity)) is None:
-            continue
-        flags = record.flags & ~(UNREVIEWED | DISCARDED) | outcomes.get(identity, 0)
-        if decision := decisions.get(identity):
-            flags = flags & ~WEAK | WEAK * decision.is_weak
-        places = places_of([claim for copy in copies for claim in copy.claims()])
-        if identity not in survey.samples:
-            places |= record.places & MARK_PLACES
-        if (flags, places) != (record.flags, record.places):
-            log.update(identity, flags=flags, places=places)
-    log.fingerprints = {seen: identity for seen, identity in log.fingerprints.items() if identity not in survey.copies}
-    log.fingerprints |= {copy.fingerprint: identity for identity, copies in survey.copies.items() for copy in copies}
-    log.fingerprints |= dict.fromkeys(survey.sent, NO_MESSAGE)
-
-
-def _note_discarded(log: MessageLog, survey: Survey) -> None:
+    stores = evidence.history.stores
     for identity, record in log.records.items():
-        if not record.label and identity not in survey.copies:
-            log.update(identity, flags=record.flags | DISCARDED)
+        copies, earlier = survey.copies.get(identity, []), log.sightings.get(identity, [])
+        here = [each for each in earlier if each.store in stores]
+        has_left = survey.is_complete and (bool(here) or (not earlier and UNKNOWN in stores))
+        if identity in postponed or not (copies or has_left):
+            continue
+        sightings = [each for each in earlier if each.store not in stores and each.folder != UNKNOWN]
+        sightings += [
+            each._replace(is_gone=each.is_gone or survey.is_complete)
+            for each in (evidence.changes[identity].vanished if copies else here)
+            if _may_return(each, record, copies)
+        ]
+        sightings = log.sightings[identity] = sightings + [copy.sighting for copy in copies]
+        places = _places(sightings, copies) | (record.places & (MARKED_GOOD | MARKED_JUNK))
+        is_discarded = not record.label and all(each.is_gone for each in sightings)
+        flags = record.flags & ~DISCARDED | (DISCARDED if is_discarded else 0)
+        if (places, flags) != (record.places, record.flags):
+            log.update(identity, places=places, flags=flags)
+    listed = {each.fingerprint for each in survey.sent_sightings}
+    sent = [each for each in log.sightings.get(NO_MESSAGE, []) if each.store not in stores]
+    log.sightings[NO_MESSAGE] = [each for each in sent if each.fingerprint not in listed] + survey.sent_sightings
+
+
+def _may_return(vanished: Sighting, record: Record, copies: list[Copy]) -> bool:
+    """Whether a copy that has left is worth remembering: it may be in Trash, and come back to another folder."""
+    is_guessed_ham = vanished.place & DEFAULT_PLACES and record.flags & WEAK
+    is_found = any(copy.sighting.route == vanished.route for copy in copies)
+    return vanished.folder != UNKNOWN and not (is_guessed_ham or (is_found and vanished.is_gone))
+
+
+def _places(sightings: list[Sighting], copies: list[Copy]) -> int:
+    places = 0
+    for each in sightings:
+        places |= 0 if each.is_gone else each.place
+    for copy in copies:
+        places |= (MARKED_GOOD if copy.marks & mark.VALUED else 0) | (MARKED_JUNK if copy.marks & mark.JUNK else 0)
+    return places
+
+
+def _note_flags(log: MessageLog, decisions: dict[int, Decision], outcomes: dict[int, int]) -> None:
+    for identity, decision in decisions.items():
+        record = log.records[identity]
+        flags = record.flags & ~WEAK | (WEAK if decision.is_weak else 0)
+        log.update(identity, flags=flags | (outcomes.get(identity, 0) if record.label or record.is_doubted() else 0))
 
 
 def _count(learner: Learner, decisions: dict[int, Decision], before: dict[int, Record]) -> None:
-    for identity, (label, _, folder) in decisions.items():
+    for identity, (label, _, folder, *_) in decisions.items():
         earlier = before[identity].label if identity in before else SET_ASIDE
         if learner.label_of(identity) == label != earlier:
             folder.new += earlier == SET_ASIDE

@@ -54,13 +54,13 @@ def snapshot(folder):
 
 
 def test_spam_is_moved_as_it_is_and_judged_once(inbox, junk):
-    read = deliver(inbox, SPAM[0], "cur/1.host,S=400,U=7,FMD5=abc:2,PS", days_old=2)
+    read = deliver(inbox, SPAM[0], "cur/1.host,S=400,U=7,FMD5=abc:2,P", days_old=2)
     unread, ham, date = deliver(inbox, SPAM[1]), deliver(inbox, HAM[0]), read.stat().st_mtime_ns
     model = Path(model_file()).stat()
     rows = {row["path"]: (row["label"], row["moved"], row["score"] > 0) for row in rows_of("sort", inbox)}
     assert rows == {str(read): ("spam", True, True), str(unread): ("spam", True, True), str(ham): ("ham", False, False)}
     [now_read], [now_unread] = files_of(junk, SPAM[0]), files_of(junk, SPAM[1])
-    assert now_read.match("cur/*,S=400:2,PS")
+    assert now_read.match("cur/*,S=400:2,P")
     assert ("U=" in now_read.name, now_read.stat().st_mtime_ns) == (False, date)
     assert (now_unread.parent.name, ":" in now_unread.name) == ("new", False)
     assert (read.exists(), unread.exists(), Path(model_file()).stat().st_ino) == (False, False, model.st_ino)
@@ -78,13 +78,14 @@ def test_a_dry_run_lists_what_would_move_and_changes_nothing(inbox, tmp_path):
     assert moved(inbox) == 1
 
 
-def test_old_read_mail_is_left_unless_it_is_asked_for(inbox):
+def test_read_mail_is_left_unless_it_is_asked_for(inbox):
     month, _ = deliver(inbox, SPAM[0], "cur/a:2,S", days_old=20), deliver(inbox, SPAM[1], "cur/b:2,S", days_old=900)
     deliver(inbox, SPAM[2], "cur/c:2,", days_old=900)
+    deliver(inbox, SPAM[3], "cur/today:2,S")
     assert [outcome.path for outcome in sort(inbox)[0]] == [str(inbox / "cur/c:2,")]
     month.rename(inbox / "cur/a:2,")
     assert moved(inbox) == 0
-    assert moved(inbox, since=int(time.time()) - 25 * DAY) == 1
+    assert moved(inbox, since=int(time.time()) - 25 * DAY) == 2
     assert moved(inbox, since=0) == 1
 
 
@@ -190,7 +191,7 @@ def test_a_move_while_train_is_reading_is_no_rescue(inbox, monkeypatch):
 
 
 def test_a_forged_header_does_not_pass_for_a_rescue(inbox):
-    deliver(inbox, b"X-Nbspam: spam; p=1\n" + SPAM[0], "cur/1:2,S")
+    deliver(inbox, b"X-Nbspam: spam; p=1\n" + SPAM[0], "cur/1:2,")
     assert moved(inbox, thresholds={"spam_threshold": 500}) == 0
     train(inbox)
     assert lesson(SPAM[0]) == "weak none"
@@ -252,9 +253,9 @@ def test_no_folder_is_made_that_mbsync_might_not_upload(inbox, junk):
 def test_keywords_keep_their_meaning(inbox, junk):
     (inbox / "dovecot-keywords").write_text("0 $Forwarded\n1 blue\n")
     (junk / "dovecot-keywords").write_text("0 $NotJunk\n2 blue\n")
-    deliver(inbox, SPAM[0], "cur/1:2,Sab")
+    deliver(inbox, SPAM[0], "cur/1:2,Pab")
     assert moved(inbox) == 1
-    assert files_of(junk, SPAM[0])[0].name.endswith(":2,Sbc")
+    assert files_of(junk, SPAM[0])[0].name.endswith(":2,Pbc")
     assert maildir_keywords(str(junk)) == {"a": "$NotJunk", "b": "$Forwarded", "c": "blue"}
 
 

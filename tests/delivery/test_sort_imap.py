@@ -47,7 +47,7 @@ def account(server, tmp_path, monkeypatch):
 
 def test_spam_is_moved_with_its_flags_and_date(account):
     account.add("INBOX", [SPAM[0], HAM[0]], ["$Label1"], LONG_AGO)
-    account.add("INBOX", [SPAM[1]], ["\\Seen"])
+    account.add("INBOX", [SPAM[1]], ["NonJunk"])
     account.add("INBOX", [SPAM[2]], ["\\Seen"], LONG_AGO)
     before = account.everything()
     assert [row["moved"] for row in rows_of("sort", account.url, "--dry-run")] == [False, False]
@@ -71,7 +71,7 @@ def test_a_rescue_outlasts_new_uids_and_a_rebuild(account):
     account.move(SPAM[0], JUNK, "INBOX")
     for request in ({}, {"rebuild": True}):
         account.renumber()
-        assert sort(account.url)[0] == []
+        assert moved(account.url) == 0
         train(account.url, **request)
         assert list(map(lesson, SPAM[:2])) == ["ham", "weak spam"]
 
@@ -228,7 +228,7 @@ def test_a_round_trip_through_mbsync_as_the_docs_set_it_up(server, tmp_path):
     sync()
     train(root)
     account.add("INBOX", [SPAM[0], SPAM[1], HAM[0]], date=LONG_AGO)
-    account.add("INBOX", [SPAM[2]], ["\\Seen"])
+    account.add("INBOX", [SPAM[2]], ["$Label1"])
     account.add("INBOX", [SPAM[3]], ["\\Seen"], LONG_AGO)
     account.add("INBOX", [SPAM[4] + b"too big to sync\n" * 2000])
     before = on_server("INBOX")

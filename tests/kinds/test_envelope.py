@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from helpers import in_format_1, indexed, records, stored, trained
+from helpers import in_format_1, indexed, records, run, stored, trained
 from owner import Home, about
 
 from nbspam.mail.message import Message
@@ -58,7 +58,7 @@ def test_forgetting_is_exact(tmp_path):
     assert envelope_lines() == before
 
 
-def test_a_model_of_format_1_gains_it_by_training_and_learns_nothing_twice(tmp_path):
+def test_a_model_of_format_1_lacks_it_until_it_is_rebuilt(tmp_path):
     home = Home(tmp_path, FILED)
     home.train()
     in_format_1(home.model)
@@ -66,6 +66,7 @@ def test_a_model_of_format_1_gains_it_by_training_and_learns_nothing_twice(tmp_p
     assert records("explain", stdin=PADDED)[0]["opinion"] == "message"
     after = home.train().model.statistics
     assert (after.messages, after.totals) == (before.messages, before.totals)
+    run("train", home.inbox, "--rebuild")
     assert records("explain", stdin=PADDED)[0]["opinion"] == "envelope"
 
 

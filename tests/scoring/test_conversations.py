@@ -1,7 +1,9 @@
 """The owner's conversations are never junked."""
 
+import base64
+
 import pytest
-from helpers import mail, records, run
+from helpers import mail, mbox, records, run
 from owner import Home, about
 
 import nbspam
@@ -57,3 +59,72 @@ def test_every_way_of_judging_gives_the_reason(home, tmp_path):
 def test_good_mail_from_a_correspondent_is_plain_ham(home):
     field = home.stamped(about("news", 0, From=FRIEND)).partition(b"\n")[0]
     assert field.startswith(b"X-Nbspam: ham;") and b"reason" not in field
+
+
+def bounce(returned, encoding="7bit", **headers):
+    header = f"From: {OWNER}\nmessage-id:\n {returned}\n".encode()
+    part = base64.encodebytes(header) if encoding == "base64" else header
+    fields = {"From": "MAILER-DAEMON", "Content_Type": "multipart/report; boundary=r"} | headers
+    text = about("bounce", 1).partition(b"\n\n")[2].decode()
+    last = f"Content-Type: text/rfc822-headers\nContent-Transfer-Encoding: {encoding}\n\n{part.decode()}"
+    return mail(f"--r\n\n{text}--r\n{last}--r--", **fields)
+
+
+@pytest.mark.parametrize(
+    "details", [{}, {"encoding": "base64"}, {"Authentication_Results": "mx.example.org; spf=fail; dmarc=fail"}]
+)
+@pytest.mark.parametrize(("returned", "label"), [("<sent@example.org>", "unsure"), ("<forged@example.org>", "spam")])
+def test_a_bounce_of_the_owners_message_is_an_answer(home, details, returned, label):
+    raw = bounce(returned, **details)
+    assert home.stamped(raw).startswith(f"X-Nbspam: {label};".encode())
+    assert records("score", "--model", home.model, stdin=mbox([raw, raw]))[0]["label"] == label
+
+
+def write_to(home, address, subject="note", **headers):
+    headers = {"From": OWNER, "To": address, "Message_ID": "<written@example.org>"} | headers
+    home.put(mail("Hello.", subject, **headers), "Sent", "S")
+    home.train()
+
+
+@pytest.mark.parametrize(
+    "details",
+    [
+        {"Auto_Submitted": "auto-replied"},
+        {"X_Autoreply": "yes"},
+        {"Content_Type": "multipart/report; report-type=disposition-notification"},
+        {"subject": "Unsubscribe"},
+        {"subject": "Re: remove me"},
+    ],
+)
+def test_a_vacation_reply_or_a_request_to_unsubscribe_protects_nobody(tmp_path, details):
+    write_to(home := Home(tmp_path), FRIEND, **details)
+    assert home.deliver(about("offer", 1, From=FRIEND, In_Reply_To="<written@example.org>"))[1]
+
+
+@pytest.mark.parametrize("answers", [{}, {"In_Reply_To": "<written@example.org>"}])
+def test_junking_a_correspondent_ends_their_protection_until_the_owner_writes_again(tmp_path, answers):
+    write_to(home := Home(tmp_path), FRIEND)
+    path, is_junked = home.deliver(about("first", 1, From=FRIEND, **answers))
+    assert not is_junked
+    home.move(path, "Junk")
+    home.train()
+    assert home.deliver(about("second", 1, From=FRIEND, **answers))[1]
+    run("train", home.inbox, "--rebuild")
+    assert home.deliver(about("third", 1, From=FRIEND, **answers))[1]
+    write_to(home, FRIEND, Message_ID="<again@example.org>")
+    run("restore", stdin=run("dump").stdout)
+    assert not home.deliver(about("fourth", 1, From=FRIEND, **answers))[1]
+
+
+@pytest.mark.parametrize(
+    "details",
+    [
+        {"From": "Kim via Club <club@example.net>"},
+        {"From": "club@example.net", "List_Post": "<mailto:club@example.net>"},
+        {"From": "club@example.net", "To": "club@example.net", "List_Id": "<club.example.net>"},
+    ],
+)
+def test_a_post_to_a_list_does_not_protect_its_other_writers(tmp_path, details):
+    write_to(home := Home(tmp_path), "club@example.net")
+    assert home.deliver(about("post", 1, **details))[1]
+    assert not home.deliver(about("answer", 1, In_Reply_To="<written@example.org>", **details))[1]

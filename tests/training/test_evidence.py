@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from helpers import in_format_1, learnt, mail, mbox, records, run
+from helpers import learnt, mail, mbox, records, run
 from owner import FILED, Home, about
 
 from nbspam.model.file import read_model
@@ -34,8 +34,11 @@ def test_lying_in_the_inbox_teaches_only_what_the_filter_does_not_doubt(home, fl
     [
         ("", "RS", "ham"),
         ("", "F", "ham"),
-        ("", "Sb", "ham"),
-        ("", "Sa", "spam"),
+        ("", "Sb", ""),
+        ("", "Sa", ""),
+        ("Work", "", ""),
+        ("Archive", "S", ""),
+        ("Archives.2026", "S", ""),
         ("Work", "S", "ham"),
         ("Junk", "S", "spam"),
         ("", "S", ""),
@@ -121,20 +124,6 @@ def test_a_path_given_as_ham_is_taken_at_its_word(home, tmp_path):
     (tmp_path / "good.eml").write_bytes(BAD)
     run("train", "--ham", tmp_path / "good.eml")
     assert home.label_of(BAD) == "ham"
-
-
-def test_train_repairs_a_model_that_learnt_missed_spam_as_ham(tmp_path):
-    home, missed = Home(tmp_path), [about(f"missed{number}", 0.9) for number in range(20)]
-    home.train()
-    for number, raw in enumerate(missed):
-        home.put(raw, "Trash" * (number % 2), "S")
-    run("learn", "--as", "ham", stdin=mbox(missed))
-    in_format_1(home.model)
-    assert not home.deliver(about("before", 0.9))[1]
-    home.train()
-    assert set(map(home.label_of, missed)) == {""}
-    assert learnt(home.model) == {"ham": 60, "spam": 60}
-    assert home.deliver(about("after", 0.9))[1]
 
 
 @pytest.mark.parametrize("change", ["copied store", "restored model", "status field"])

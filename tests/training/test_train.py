@@ -178,8 +178,8 @@ def test_a_correction_made_before_train_first_sees_the_message(mailbox, home_mod
     for folder, raw, label in ((mailbox, SPAM_MESSAGE, "spam"), (mailbox / ".Junk", HAM_MESSAGE, "ham")):
         (folder / "new" / "fresh").write_bytes(raw)
         run("learn", "--as", label, stdin=raw)
-    # The inbox says nothing of a message's class, and Junk does.
-    assert [changes(mailbox), changes(mailbox), learnt(home_model)] == [(0, 1), (0, 0), {"ham": 32, "spam": 34}]
+    assert changes(mailbox) == (0, 0)
+    assert learnt(home_model) == {"ham": 33, "spam": 33}
 
 
 def test_mistakes_that_would_pass_unnoticed_are_pointed_out(mailbox):

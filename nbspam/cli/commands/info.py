@@ -27,7 +27,7 @@ def command(model: shared.ModelFile = None, as_json: shared.Json = False) -> Non
         "vocabulary": len(stored.features_in_use()),
         "settings": vars(stored.settings),
         "thresholds": {"ham": ham_threshold, "spam": spam_threshold},
-        "set_aside": sum(not record.label for record in log.records.values()),
+        "set_aside": sum(record.is_doubted() for record in log.records.values()),
     }
     if stored.base:
         fields |= {"base": stored.statistics.base_path, "base_messages": stored.base.message_counts()}

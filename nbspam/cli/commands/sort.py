@@ -10,7 +10,7 @@ from nbspam.cli import options as shared
 from nbspam.cli.output import plural, print_json
 from nbspam.cli.times import time_since
 from nbspam.delivery.sorting.destinations import open_mailbox
-from nbspam.delivery.sorting.sorter import RECENT_DAYS, Options, Outcome, Sorter
+from nbspam.delivery.sorting.sorter import Options, Outcome, Sorter
 from nbspam.delivery.sorting.watching import Watcher
 from nbspam.errors import NbspamError, printable, report
 from nbspam.model.file import model_path
@@ -36,10 +36,7 @@ def command(
     base: shared.Base = None,
     as_json: shared.Json = False,
 ) -> None:
-    """Each message is judged once. One that you move back, answer or flag stays where it is.
-
-    The first run leaves alone read mail that is more than a week old.
-    """
+    """Each message is judged once. One that you have read, moved back, answered or flagged stays where it is."""
     if watch and dry_run:
         raise NbspamError("--watch moves mail and learns, so it does not go with --dry-run")
     start = 0 if everything else time_since(since) if since else None
@@ -55,9 +52,9 @@ def command(
     if not as_json:
         moved = "would move" if dry_run else "moved"
         print(f"Judged {plural(summary.judged, 'new message')}, and {moved} {summary.moved:,}.")
-        if summary.too_old:
-            age = "from before then" if since else f"more than {RECENT_DAYS} days old"
-            print(f"Left alone {plural(summary.too_old, 'read message')} {age}; --all judges those too.")
+        if summary.read:
+            age = " from before then" if since else ""
+            print(f"Left alone {plural(summary.read, 'read message')}{age}; --all judges those too.")
     raise Exit(int(bool(summary.refusals)))
 
 

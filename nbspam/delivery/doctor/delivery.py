@@ -12,11 +12,12 @@ from nbspam.errors import StoreError
 from nbspam.mail.identity import identity
 from nbspam.model.log import ARRIVED, STAMPED, MessageLog
 from nbspam.model.state import Model
+from nbspam.settings import HAM
 from nbspam.stores import marks
-from nbspam.stores.sort_log import SortLog, delivery_of
+from nbspam.stores.sort_log import SortLog
 from nbspam.stores.sources import Folder, Source, Sources
 from nbspam.stores.store import Entry
-from nbspam.training.survey import fingerprint_of
+from nbspam.training.sorted_mail import fingerprint_in
 
 _TEST_MESSAGE = b"From: doctor@example.org\nSubject: a test\nContent-Type: text/html\n\n<p>Is the filter working?</p>\n"
 _DELIVERY_SECONDS = 10  # What Dovecot allows.
@@ -111,7 +112,8 @@ def _latest_are_stamped(model: Model, log: MessageLog, sort_log: SortLog) -> lis
     )
 
     def is_new(entry: Entry, folder: Folder) -> bool:
-        return folder.is_inbox and not entry.problem and fingerprint_of(entry, folder) not in log.fingerprints
+        is_known = fingerprint_in(HAM, entry.fingerprint) in log.by_fingerprint
+        return folder.is_inbox and not entry.problem and not is_known
 
     # A server is not asked: that would need the network and a password.
     for address in filter(os.path.exists, _stores(model)[-1:]):
@@ -120,6 +122,6 @@ def _latest_are_stamped(model: Model, log: MessageLog, sort_log: SortLog) -> lis
                 with suppress(StoreError):
                     message = (entry := entry.loaded()).message()
                     if (known_as := identity(message.root)) not in log.records:
-                        was_sorted = sort_log.was_left(delivery_of(known_as, message.arrival()))
+                        was_sorted = bool(sort_log.left(known_as))
                         stamped.append(was_sorted or bool(entry.marks & marks.STAMPED))
     return list(stamped)

@@ -13,7 +13,6 @@ from nbspam.model.file import read_model
 from nbspam.model.log import ARRIVED, MessageLog
 from nbspam.settings import SPAM
 from nbspam.stores.downloads import Downloads, Fetch, Item
-from nbspam.stores.sort_log import delivery_of
 from nbspam.stores.sources import Sources
 from nbspam.stores.store import Entry
 from nbspam.training import labelling
@@ -34,7 +33,7 @@ def junked_since(since: int, sources: Sources, path: str, base: str | None = Non
     sources.name_classes(model.classes)
     labelling.recall(model.labelling, sources, ())
     records, moves = MessageLog(model).records, sort_log_of(path).moves()
-    lately = {delivery: move for delivery, (*_, move) in moves.items() if move.time >= since}
+    lately = {known_as: move for known_as, (*_, move) in moves.items() if move.time >= since}
     dates = {move.date for move in lately.values()}
 
     def may_be_recent(entry: Entry) -> bool:
@@ -48,12 +47,12 @@ def junked_since(since: int, sources: Sources, path: str, base: str | None = Non
             sources.note_unreadable(entry, folder, str(fault))
             continue
         known_as, date = identity(message.root), entry.date or message.arrival()
-        delivery, record = delivery_of(known_as, message.arrival()), records.get(known_as)
-        if date < since and delivery not in lately:
+        record = records.get(known_as)
+        if date < since and known_as not in lately:
             continue
         # Once it has learnt a message the model is sure of it, so a score from before that says more.
-        if delivery in moves:
-            score = moves[delivery][-1].score
+        if known_as in moves:
+            score = moves[known_as][-1].score
         elif record and record.flags & ARRIVED and not math.isnan(record.spam_score):
             score = record.spam_score
         else:

@@ -11,18 +11,20 @@ from nbspam.delivery.judge import Judge
 from nbspam.delivery.sorting.destinations import Destinations
 from nbspam.delivery.sorting.owner import OwnersChoices
 from nbspam.errors import ModelError, StoreError
+from nbspam.features.samples import route_of
 from nbspam.mail.identity import identity
-from nbspam.model.file import read_model
+from nbspam.model.file import last_written, read_model
 from nbspam.model.state import Model
 from nbspam.scoring.verdict import Verdict, training_shortfall
 from nbspam.settings import HAM, UNSURE
 from nbspam.stores.mailbox import Mailbox, Names, plain_name
 from nbspam.stores.marks import DELETED, JUNK, UNREAD, VOUCHED_FOR
-from nbspam.stores.sort_log import DONE, STARTED, Move, SortLog, delivery_of
+from nbspam.stores.sort_log import DONE, STARTED, Delivery, Move, SortLog
 from nbspam.stores.store import Entry, Refused
 from nbspam.training.sorted_mail import sort_log_of
 
-RECENT_DAYS = 7
+# Read mail is opened while it is this new, to see whether the owner has moved it back.
+_RECENT_DAYS = 7
 _COMMIT_EVERY = 500
 _OWNERS_MARKS = VOUCHED_FOR | JUNK | DELETED
 
@@ -50,7 +52,7 @@ class Outcome(NamedTuple):
 class Summary:
     judged: int = 0
     moved: int = 0  # Or would be, in a dry run.
-    too_old: int = 0
+    read: int = 0  # Left alone for that reason.
     rescued: int = 0
     problems: list[tuple[str, str]] = field(default_factory=list)  # Of messages that could not be judged.
     refusals: dict[Names, str] = field(default_factory=dict)  # Why a move failed, by folder.
@@ -85,13 +87,14 @@ class _Run:
         self._key, self._log, self._tell, self._summary = sorter.mailbox.key, log, tell, Summary()
         self._destinations = Destinations(self._mailbox, model, self._options.junk)
         self._inbox = {entry.fingerprint: entry for entry in self._mailbox.entries()}
+        self._seen = log.seen(self._key)
         self._finish_moves()
-        self._choices = OwnersChoices(model, log, self._mailbox, self._destinations)
+        self._choices = OwnersChoices(model, last_written(sorter.model_path), log, self._mailbox, self._destinations)
 
     def run(self) -> Summary:
         for count, entry in enumerate(self._mailbox.fetch(self._new_entries()), 1):
             if self._sort(entry):
-                self._log.note_seen(self._key, entry.fingerprint)
+                self._log.note_seen(self._key, entry.fingerprint, was_read=not self._is_to_judge(entry))
             if not count % _COMMIT_EVERY:
                 self._log.commit()
         self._summary.inbox = {fingerprint: entry.marks & _OWNERS_MARKS for fingerprint, entry in self._inbox.items()}
@@ -110,24 +113,26 @@ class _Run:
         self._log.commit()
 
     def _new_entries(self) -> list[Entry]:
-        recent, given = int(time.time()) - RECENT_DAYS * 86_400, self._options.since
-        usual = self._log.since(self._key, max(recent, given or 0))
-        since, seen = usual if given is None else given, self._log.seen(self._key)
+        recent, seen = int(time.time()) - _RECENT_DAYS * 86_400, self._seen
         self._log.forget_seen(self._key, seen.keys() - self._inbox.keys())
         waiting = [
             entry
             for fingerprint, entry in self._inbox.items()
-            if fingerprint and (fingerprint not in seen or (seen[fingerprint] and given is not None))
+            if fingerprint and (fingerprint not in seen or (seen[fingerprint] and self._options.since is not None))
         ]
         new = []
         for entry in self._mailbox.dated([entry for entry in waiting if not entry.marks & DELETED]):
-            # Marking old mail as unread does not make it new.
-            if max(entry.date, 0) >= since or (entry.marks & UNREAD and entry.fingerprint not in seen):
+            if self._is_to_judge(entry) or (entry.fingerprint not in seen and entry.date >= recent):
                 new.append(entry)
             elif entry.fingerprint not in seen:
-                self._log.note_seen(self._key, entry.fingerprint, is_too_old=True)
-                self._summary.too_old += 1
+                self._log.note_seen(self._key, entry.fingerprint, was_read=True)
+                self._summary.read += 1
         return new
+
+    def _is_to_judge(self, entry: Entry) -> bool:
+        """The owner has seen read mail and left it there. Marking it as unread again does not make it new."""
+        is_asked_for = self._options.since is not None and max(entry.date, 0) >= self._options.since
+        return is_asked_for or bool(entry.marks & UNREAD and entry.fingerprint not in self._seen)
 
     def _sort(self, entry: Entry) -> bool:
         """Say whether it is to stay in the inbox, with no need to look at it again."""
@@ -139,17 +144,21 @@ class _Run:
             # What could not be read at all may be readable next time.
             return not entry.problem
         known_as = identity(message.root)
-        delivery = delivery_of(known_as, message.arrival())
-        if self._choices.was_rescued(known_as, delivery):
+        delivery = Delivery(known_as, message.arrival(), route_of(message.headers))
+        if self._choices.was_moved_back(entry, message, known_as):
             self._summary.rescued += 1
             return True
-        if entry.marks & VOUCHED_FOR or self._log.was_left(delivery):
+        if self._log.was_judged(delivery):
+            return True
+        if entry.marks & VOUCHED_FOR or not self._is_to_judge(entry):
+            self._summary.read += not entry.marks & VOUCHED_FOR
+            self._log.note_left(delivery, is_judged=False)
             return True
         if (verdict := self._judge(entry.data).verdict) is None:
             return False
         self._summary.judged += 1
         if verdict.label in (HAM, UNSURE) or self._choices.contradict(known_as, verdict.label):
-            self._log.note_left(delivery)
+            self._log.note_left(delivery, is_judged=True)
             moved, folder = False, None
         else:
             moved, folder = self._move(entry, delivery, verdict), "/".join(self._destinations.of(verdict.label))
@@ -158,12 +167,12 @@ class _Run:
         self._tell(Outcome(entry.location, verdict.label, verdict.score, moved, folder, sender, subject))
         return folder is None
 
-    def _move(self, entry: Entry, delivery: str, verdict: Verdict) -> bool:
+    def _move(self, entry: Entry, delivery: Delivery, verdict: Verdict) -> bool:
         folder = self._destinations.of(verdict.label)
         if self._options.dry_run or folder in self._summary.refusals:
             return False
         details = verdict.label, verdict.score, plain_name(folder), entry.date, int(time.time())
-        move, moved = Move(delivery, self._key, entry.fingerprint, *details), False
+        move, moved = Move(str(delivery), self._key, entry.fingerprint, *details), False
         with _signals_deferred():
             try:
                 self._destinations.make(verdict.label)

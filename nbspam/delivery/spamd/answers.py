@@ -19,12 +19,12 @@ from nbspam.model.file import file_stamp
 from nbspam.model.state import Model
 from nbspam.scoring.verdict import training_shortfall
 from nbspam.settings import HAM, SPAM
+from nbspam.stores.marks import GTUBE_STRING
 from nbspam.training.corrections import correct
 
 REQUIRED_POINTS = 5.0
 _MAX_POINTS = 99.9
-# The test string that every spam filter knows. It scores above any real mail, so that rejection can be tried.
-_GTUBE = b"XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
+# The test string scores above any real mail, so that rejection can be tried.
 _GTUBE_POINTS = 1000.0
 _WARM_UP = "From: a@example.org\nContent-Type: text/html\n\n<a style=color:red>http://example.org nаive".encode()
 _REPLACED_FIELDS = VERDICT_FIELD + rb"|x-spam-[!-9;-~]*"
@@ -73,7 +73,7 @@ class Answers:
     def answer(self, request: Request, raw: bytes) -> Answer:
         if request.verb == "TELL":
             return self._tell(request, raw)
-        if _GTUBE in raw:
+        if GTUBE_STRING in raw:
             label, field, score = SPAM, f"X-Nbspam: {SPAM}; p=1.0000; score={_GTUBE_POINTS}", _GTUBE_POINTS
         else:
             judgement = self._judge(raw, partial(self._users.scorer, request.user) if self._users else None)

@@ -67,6 +67,7 @@ class Imap(Store):
         if not folder.mailbox.isascii():
             return [Entry(url, place, problem="the server has not encoded the folder's name as IMAP requires")]
         has_archive = folder.has_all_mail and not self._folder and self._is_gmail()
+        self.archives_deleted_mail = self.archives_deleted_mail or has_archive
         try:
             listed = list_messages(self.connection, folder.mailbox, self._uid, labels=has_archive)
         except Refused as fault:
