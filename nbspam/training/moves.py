@@ -141,9 +141,10 @@ def folder_sizes(sightings: Mapping[int, list[Sighting]]) -> Counter[int]:
 def _paired(earlier: list[Sighting], copies: Sequence[Copy]) -> Changes:
     if not earlier:
         return Changes([], list(copies), [])
-    new = [copy for copy in copies if not _take(earlier, (old for old in earlier if old.is_at(copy.sighting)))]
-    # A copy that has only been given a new name or number has not moved.
-    new = [copy for copy in new if not _take(earlier, (old for old in earlier if _is_renamed(old, copy.sighting)))]
+    new = list(copies)
+    # A copy that has only been given a new name or number has not moved. The closest matches go first.
+    for has_stayed in (Sighting.is_at, _is_renamed, _is_rewritten):
+        new = [copy for copy in new if not _take(earlier, (old for old in earlier if has_stayed(old, copy.sighting)))]
     moves, arrivals = [], []
     for copy in new:
         route, date = copy.sighting.route, copy.sighting.date
@@ -155,6 +156,10 @@ def _paired(earlier: list[Sighting], copies: Sequence[Copy]) -> Changes:
 
 
 def _is_renamed(old: Sighting, new: Sighting) -> bool:
+    return old.date == new.date and _is_rewritten(old, new)
+
+
+def _is_rewritten(old: Sighting, new: Sighting) -> bool:
     return old.place == new.place and old.has_route(new.route)
 
 

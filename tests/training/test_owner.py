@@ -477,7 +477,7 @@ class Play:
         self.train()
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", [*range(10), 16, 39, 71, 94])
 def test_random_histories_on_a_maildir(maildir, seed):
     Play(maildir, seed).run(25)
 
