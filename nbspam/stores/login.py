@@ -34,6 +34,8 @@ class SignIn(NamedTuple):
 
 
 class Login:
+    patience = 300  # The longest wait, in seconds, that a busy server may ask for.
+
     def __init__(self, password_command: str | None = None, token_command: str | None = None) -> None:
         if password_command and token_command:
             raise SettingsError("give --password-command or --token-command, not both")

@@ -64,7 +64,11 @@ class Mailbox(Protocol):
 
     @abstractmethod
     def fetch(self, entries: Iterable[Entry]) -> Iterable[Entry]:
-        """The same entries with their data. A server may leave older mail for a later run."""
+        """The same entries with their data."""
+
+    def fetch_in_turn(self, entries: list[Entry]) -> Iterable[Entry]:
+        """The same, but from a server the latest come first, and a backlog may be left for later runs."""
+        return self.fetch(entries)
 
     @abstractmethod
     def create(self, folder: Names) -> Names:

@@ -13,7 +13,7 @@ from nbspam.stores.local import Directory, maildir_entries
 from nbspam.stores.mailbox import Mailbox, Names, is_named_as_shared, is_placed_as_own
 from nbspam.stores.maildir import maildir_files, maildir_name, renamed_to
 from nbspam.stores.maildir_layout import STAGES, folders_in, inbox_in, is_subfolder, maildir_root, new_folder_path
-from nbspam.stores.marks import DELETED, UNREAD, VOUCHED_FOR, letter_marks, maildir_letters
+from nbspam.stores.marks import DELETED, VOUCHED_FOR, letter_marks, maildir_letters
 from nbspam.stores.registry import open_store
 from nbspam.stores.store import Entry, Refused
 
@@ -52,11 +52,7 @@ class MaildirMailbox(Mailbox):
         return is_placed_as_own(folder, self._paths) or not (is_named_as_shared(folder) or self._is_synced())
 
     def entries(self, folder: Names = ()) -> list[Entry]:
-        entries = maildir_entries(maildir_files(self._paths[folder] if folder else self._inbox), ("", *folder), ())
-        return [
-            entry._replace(marks=entry.marks | UNREAD * ("S" not in maildir_name(entry.location)[1]))
-            for entry in entries
-        ]
+        return list(maildir_entries(maildir_files(self._paths[folder] if folder else self._inbox), ("", *folder), ()))
 
     def fetch(self, entries: Iterable[Entry]) -> Iterator[Entry]:
         """To move the stand-in that mbsync leaves for a big message would replace the real one on the server."""
@@ -66,7 +62,7 @@ class MaildirMailbox(Mailbox):
     def create(self, folder: Names) -> Names:
         # A sync program may be set not to create folders on the server, which would then lose what is moved there.
         if self._is_synced():
-            raise Refused("there is no such folder; make it on the server, and sync")
+            raise Refused("you have no such folder; make it on the server, and sync, or name another with --junk")
         path = new_folder_path(self.address, folder)
         try:
             self._make_stages(path)

@@ -17,7 +17,17 @@ from nbspam.stores.login import Login
 from nbspam.stores.marks import DELETED
 from nbspam.stores.message_files import STANDARD_INPUT
 from nbspam.stores.registry import open_store
-from nbspam.stores.roles import DOUBTFUL, SENT, SKIP, name_parts, names_folder, purpose_of, role_of, with_special_uses
+from nbspam.stores.roles import (
+    DOUBTFUL,
+    SENT,
+    SKIP,
+    is_archive,
+    name_parts,
+    names_folder,
+    purpose_of,
+    role_of,
+    with_special_uses,
+)
 from nbspam.stores.store import IS_DELETED, IS_STUB, Entry, Store, TableOptions
 
 if TYPE_CHECKING:
@@ -40,7 +50,7 @@ class Folder:
         self.home = home  # Where recipes should file this class, relative to the mailbox; "" if that is not known.
         self.by_default = by_default  # Ham only because nothing says otherwise, as an inbox is.
         self.purpose: str | None = None  # Why it is skipped, if its name is the reason: see roles.py.
-        self.is_inbox = False
+        self.is_inbox = self.is_archive = False
         self.is_given = False  # The user has named its class, for the whole path or in an index.
         self.messages = self.deleted = self.unreadable = self.new = self.moved = self.set_aside = 0
         # Of a server's messages that are wanted: how many in all, how many of them came before one that is already
@@ -82,6 +92,7 @@ class Sources:
         self.failures: dict[str, StoreError] = {}  # By address.
         self._is_forgiving = forgiving
         self.sort_log: SortLog | None = None  # Of what `sort` has done to this mail.
+        self.known_keys: list[str] = []  # Of the stores that earlier runs have read.
         self.folders: list[Folder] = []
         self.problems: list[tuple[str, str]] = []
         if not self.sources:
@@ -230,6 +241,14 @@ class Sources:
         places = [(*name_parts(each.store.name), *each.names) for each in self.folders]
         return [name for name in self.given_roles if not any(names_folder(name, place) for place in places)]
 
+    def was_cut_short(self) -> bool:
+        """Whether a server has failed in the middle, or some of its mail is left for a later run."""
+        has_failed = any(store.title in self.failures for store, _ in self.stores.values())
+        return has_failed or any(folder.postponed for folder in self.folders)
+
+    def keys_read(self) -> list[str]:
+        return list(self.stores)
+
     def skipped(self) -> int:
         return sum(folder.messages for folder in self.folders if folder.label == SKIP)
 
@@ -263,6 +282,7 @@ class Sources:
         folder.is_given = bool(given or entry.label)
         own_names = names if name.startswith(".") and name.lower() not in (".mail", ".maildir") else inside
         folder.is_inbox = label is None and (not own_names or own_names[-1].lower() == "inbox")
+        folder.is_archive = is_archive(names)
         if label == SKIP and role_of(names, self.roles) == role_of(names):
             folder.purpose = purpose_of(names)
             if folder.purpose == DOUBTFUL and any(names_folder(pattern, names) for pattern in self.roles):

@@ -122,6 +122,7 @@ class Store(Protocol):
     is_remote: bool = False
     cache: Cache  # Of a remote store, as is the next.
     account_key: str
+    archives_deleted_mail: bool = False  # As Gmail does.
     description: str = ""  # Of a table: which columns were taken.
     # For each folder that the store itself says is for junk, sent mail or the like, a name with that role.
     special_uses: Mapping[tuple[str, ...], str] = {}

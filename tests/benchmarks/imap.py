@@ -70,7 +70,9 @@ def main():
             for command in ("train", "sort"):
                 with Proxy(account, hide) as proxy:
                     measured(command, proxy.url, "--model", Path(work, "IMAP0"))
-                print(f"{command:5} with nothing new, {name:14} {len(proxy.commands):4} commands {proxy.bytes:10,} bytes")
+                print(
+                    f"{command:5} with nothing new, {name:14} {len(proxy.commands):4} commands {proxy.bytes:10,} bytes"
+                )
 
 
 if __name__ == "__main__":

@@ -8,7 +8,21 @@ from types import SimpleNamespace
 import keyring.backend
 import pytest
 from helpers import NBSPAM, indexed, make_mailbox, make_maildir, topical_mail
-from hosted import HAM, OLD_HAM, OLD_SPAM, SPAM, command, counts, lesson, model_file, old_mailbox, rows_of, train, watch
+from hosted import (
+    HAM,
+    OLD_HAM,
+    OLD_SPAM,
+    SPAM,
+    command,
+    counts,
+    lesson,
+    model_file,
+    old_mailbox,
+    pauses_of_watching,
+    rows_of,
+    train,
+    watch,
+)
 from imap_server import JUNK, PASSWORD, Proxy, refusing, wait_until
 from typer.testing import CliRunner
 
@@ -159,6 +173,12 @@ def test_watching_goes_on_without_a_store_that_is_down_or_refuses_its_password(f
         watch(monkeypatch, wait, Config(None), down.url, refused.url, first.url)
     assert SPAM[0] in first.messages(JUNK)
     assert refused.commands.count("AUTHENTICATE PLAIN") == 1
+
+
+def test_watching_leaves_a_throttled_account_alone_for_as_long_as_it_asks(first, monkeypatch):
+    throttled = refusing("EXAMINE", "BAD Request is throttled. Suggested Backoff Time: 90000 milliseconds")
+    with Proxy(first, before=throttled) as proxy:
+        assert pauses_of_watching(monkeypatch, 2, Login(), proxy.url) == [90, 90]
 
 
 def test_watching_gives_up_a_password_that_has_stopped_working(first, monkeypatch):

@@ -106,7 +106,9 @@ def test_only_what_is_new_is_fetched(account):
 def test_roles_come_from_flags_then_names(server, layout, prefix, separator):
     account = server.account(layout, folders=())
     roles = {"Werbung": "spam", "Post": "skip", "Eimer": "skip", "Eimer/Alt": "skip", "Alles": "skip"}
-    roles |= {"Спам": "spam", "Drafts": "skip", 'Q&A "x"/2024': "ham", "2024": "ham"}
+    roles |= {"Спам": "spam", "Drafts": "skip", "2024": "ham"}
+    # Cyrus allows no quotes in a name.
+    roles["Q&A/2024" if os.environ.get("NBSPAM_TEST_CYRUS") else 'Q&A "x"/2024'] = "ham"
     for name, raw in zip(roles, HAM, strict=False):
         account.add(prefix + name.replace("/", separator), [raw])
     expected = {prefix.replace(".", "/") + name: role for name, role in roles.items()}
@@ -259,7 +261,9 @@ def test_a_malformed_reply_is_an_error_that_names_the_server(account):
 
 def test_shared_folders_are_not_the_owners(account):
     account.add("INBOX.Team.News", HAM[:1])
-    with Proxy(account, reply=lambda line: re.sub(rb"(NAMESPACE \(.*?\)\)).*\r", rb'\1 NIL (("INBOX.Team." "."))\r', line)) as proxy:
+    with Proxy(
+        account, reply=lambda line: re.sub(rb"(NAMESPACE \(.*?\)\)).*\r", rb'\1 NIL (("INBOX.Team." "."))\r', line)
+    ) as proxy:
         assert labels(train(proxy.url)) == {"INBOX": "ham", "INBOX/Werbung": "spam"}
 
 

@@ -2,6 +2,7 @@
 
 import math
 import os
+import shlex
 import sys
 from contextlib import suppress
 from functools import partial
@@ -13,7 +14,7 @@ from nbspam.cli import options as shared
 from nbspam.cli.output import plural, print_json, reporting_failures
 from nbspam.cli.times import time_since
 from nbspam.delivery.sorting.destinations import open_mailbox
-from nbspam.delivery.sorting.sorter import RECENT_DAYS, Options, Outcome, Sorter, Summary
+from nbspam.delivery.sorting.sorter import Options, Outcome, Sorter, Summary
 from nbspam.delivery.sorting.watching import BACKLOG_SECONDS, Watched, Watcher
 from nbspam.errors import ModelError, NbspamError, SettingsError, StoreError, TooFewMessages, printable, report
 from nbspam.features.workers import Workers
@@ -50,10 +51,7 @@ def command(
     base: shared.Base = None,
     as_json: shared.Json = False,
 ) -> None:
-    """Each message is judged once. One that you move back, answer or flag stays where it is.
-
-    The first run leaves alone read mail that is more than a week old.
-    """
+    """Each message is judged once. One that you have read, moved back, answered or flagged stays where it is."""
     if watch and dry_run:
         raise NbspamError("--watch moves mail and learns, so it does not go with --dry-run")
     start = 0 if everything else time_since(since) if since else None
@@ -91,6 +89,8 @@ def command(
 def _learn_if_new(sorter: Sorter, login: Login, as_json: bool) -> None:
     """To a model of other mail, much of an account's good mail is unfamiliar."""
     mailbox, path = sorter.mailbox, sorter.model_path
+    if not (os.path.exists(path) or sorter.options.base):
+        raise ModelError(f"there is no model at {path}; run `nbspam train {shlex.quote(mailbox.address)}` first")
     if not os.path.exists(path) or has_learnt(path, mailbox.key):
         return
     try:
@@ -115,9 +115,9 @@ def _print_summary(summary: Summary, dry_run: bool, has_since: bool, as_json: bo
     if not as_json:
         moved = "would move" if dry_run else "moved"
         print(f"Judged {plural(summary.judged, 'new message')}, and {moved} {summary.moved:,}.")
-        if summary.too_old:
-            age = "from before then" if has_since else f"more than {RECENT_DAYS} days old"
-            print(f"Left alone {plural(summary.too_old, 'read message')} {age}; --all judges those too.")
+        if summary.read:
+            age = " from before then" if has_since else ""
+            print(f"Left alone {plural(summary.read, 'read message')}{age}; --all judges those too.")
 
 
 def _print_outcome(outcome: Outcome, dry_run: bool, as_json: bool) -> None:

@@ -23,7 +23,8 @@ BACKLOG_SECONDS = 30
 # The time until learning again: a multiple of what the last took, and its least and most in seconds. It is short once
 # the owner has done something in the inbox. Other folders are not watched, and wait for the long one.
 _SHORT_WAIT, _LONG_WAIT = (5, 0, 120), (60, 30, 600)
-_FIRST_PAUSE_SECONDS, _MAX_PAUSE_SECONDS = 1, 300
+_FIRST_PAUSE_SECONDS, _MAX_PAUSE_SECONDS, _SILENCE_FACTOR = 1, 300, 3
+_PATIENCE_SECONDS = 10
 # Some providers now and then refuse a password that is right.
 _TRIES_OF_A_PASSWORD_THAT_WORKED = 3
 
@@ -57,6 +58,8 @@ class Watcher:
         tell_learnt: Callable[[int, int], None],
     ) -> None:
         self._stores, self._login, self._tell, self._tell_learnt = stores, login, tell, tell_learnt
+        # A longer wait is spent on the other stores.
+        login.patience = _PATIENCE_SECONDS
         self._learn_at = self._may_learn_at = 0.0
         self._complaints: dict[str, set[str]] = {}
 
@@ -107,7 +110,8 @@ class Watcher:
         store.inbox = summary.inbox
 
     def _learn(self, stores: list[Watched]) -> None:
-        started, sorter, complaints, is_collection = time.monotonic(), stores[0].sorter, [], False
+        started, sorter, is_collection = time.monotonic(), stores[0].sorter, False
+        complaints: list[str] = []
         by_address = {store.sorter.mailbox.address: store for store in stores}
         sources = Sources(list(map(Source, by_address)), login=self._login, forgiving=True)
         try:
@@ -115,9 +119,10 @@ class Watcher:
             is_collection = train_in_stages(
                 sorter.model_path, sources, request, Workers(), BACKLOG_SECONDS
             ).is_collection
+        except (NbspamError, OSError) as fault:
+            complaints = [] if fault in sources.failures.values() else [f"cannot learn: {fault}"]
+        else:
             self._tell_learnt(sum(each.new for each in sources.folders), sum(each.moved for each in sources.folders))
-        except NbspamError as fault:
-            complaints += [f"cannot learn: {fault}"] * (fault not in sources.failures.values())
         self._complain("learning", complaints)
         now = time.monotonic()
         took = 0 if is_collection else now - started
@@ -156,11 +161,14 @@ class Watcher:
 
     @contextmanager
     def _waiting_out_failure(self, store: Watched) -> Iterator[None]:
+        started = time.monotonic()
         try:
             yield
         except BrokenPipeError:
             raise
         except (NbspamError, OSError) as fault:
+            # The other stores have to wait for a server that is silent, so that is tried seldom.
+            store.pause = max(store.pause, int(time.monotonic() - started) * _SILENCE_FACTOR)
             self._fail(store, fault)
 
     def _fail(self, store: Watched, fault: Exception) -> None:

@@ -25,7 +25,7 @@ from nbspam.stores.store import Dropped, Refused, Unreachable, WrongPassword
 Answer = TypeVar("Answer")
 
 _CONNECT_SECONDS, _REPLY_SECONDS, _LOGOUT_SECONDS = 20, 120, 2
-_PAUSES, _MAX_PAUSE, _SILENT_PAUSE = (1, 2, 4, 8), 300, 10
+_PAUSES, _SILENT_PAUSE = (1, 2, 4, 8), 10
 _QUOTED_CHARACTERS = 300
 _LONG_BASE64 = r"[A-Za-z0-9+/]{32,}"
 _HOSTNAME_MISMATCH = 62  # OpenSSL's code.
@@ -102,7 +102,7 @@ class Connection:
             except _Busy as fault:
                 asked = re.search(r"(?i)backoff time: ?(\d{1,9})", str(fault))
                 fault.seconds = int(asked[1]) / 1000 if asked else usual
-                if fault.seconds > _MAX_PAUSE:
+                if fault.seconds > self._login.patience:
                     raise
                 if fault.seconds > _SILENT_PAUSE:
                     report(f"{self.account.host} is busy; waiting {fault.seconds:.0f} s, as it asks")

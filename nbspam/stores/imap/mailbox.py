@@ -58,8 +58,11 @@ class ImapMailbox(Mailbox):
         entries = self._store.folder_entries(self._folders[folder] if folder else ImapFolder(INBOX, ""), ("", *folder))
         return [entry for entry in entries if entry.problem != IS_STUB]
 
-    def fetch(self, entries: Iterable[Entry]) -> Iterator[Entry]:
-        entries, recent = list(entries), time.time() - _LATEST_SECONDS
+    def fetch(self, entries: Iterable[Entry]) -> Iterable[Entry]:
+        return self._store.fetch(entries)
+
+    def fetch_in_turn(self, entries: list[Entry]) -> Iterator[Entry]:
+        recent = time.time() - _LATEST_SECONDS
         allowance, deadline = Allowance(self._store.cache, "sort", self.key), time.monotonic() + self._backlog_seconds
         newest_first = sorted(entries, key=attrgetter("date"))[::-1]
         is_small = len(entries) <= _LATEST and sum(entry.size for entry in entries) < allowance.left

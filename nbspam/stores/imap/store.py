@@ -74,6 +74,7 @@ class Imap(Store):
         if not folder.mailbox.isascii():
             raise Refused("the server has not encoded the folder's name as IMAP requires")
         has_archive = folder.has_all_mail and not self._folder and self._is_gmail()
+        self.archives_deleted_mail = self.archives_deleted_mail or has_archive
         listing = Listing(self.connection, self.cache, folder.mailbox, labels=has_archive)
         listed, uid_validity = listing.one(self._uid) if self._uid else listing.all(), listing.uid_validity
         if self._uid and not (listed and self._uid_validity in (0, uid_validity)):
