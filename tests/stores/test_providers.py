@@ -71,7 +71,7 @@ def test_messages_that_can_never_be_fetched_are_skipped_with_a_notice(account, i
     account.add("INBOX", [*HAM[:8], SPAM[0], HAM[8]])
     with Proxy(account, before=before) as proxy:
         assert command("sort", proxy.url, "--model", model_file()).count("skipped imap") == 8
-        assert command("train", proxy.url, "--model", model_file()).count("skipped imap") == 8
+        assert command("train", proxy.url, "--model", model_file()).count("/INBOX;UID") == 8
     assert SPAM[0] in account.messages(JUNK)
     assert lesson(HAM[8]) == "weak ham"
 
