@@ -168,7 +168,8 @@ def weights_in_order(messages: list[tuple[np.ndarray, int, int]], size: int) -> 
     for rows, length, column in messages:
         own = np.zeros((length, 2))
         own[: len(rows)] = weights[rows]
-        _, weight = adaptive.weigh(own, totals, 1.0, column)
+        # These labels are no owner's slips, so even a surprising one is believed in full.
+        _, weight = adaptive.weigh(own, totals, 1.0, column, trust=lambda margin: 1.0)
         weights[rows, column] += weight
         totals[column] += weight * len(rows)
     return weights
