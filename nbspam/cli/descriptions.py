@@ -46,19 +46,21 @@ def outlook(model: Model, log: MessageLog) -> str:
     return "\n".join(lines)
 
 
-def rate_cells(model: Model, profile: "Profile", counts: bool = False) -> list[str]:
+def rate_cells(model: Model, profile: "Profile") -> list[str]:
+    """With two classes there is room for each share's 95% interval."""
     cells = []
     for name in model.classes:
         rate, (low, high) = profile.rates[name], profile.intervals[name]
         if not model.kind.rates_are_shares:
-            cells.append(f"{rate:z.2f} ({low:z.2f} to {high:z.2f})")
+            cells.append(f"{rate:z.2f}")
         else:
-            cells.append(f"{profile.messages[name] if counts else f'{rate:.1%}'} ({_interval(low, high)})")
+            share = f"{rate:.1%}" if rate < 0.0995 else f"{rate:.0%}"
+            cells.append(f"{share} ({_interval(low, high)})" if len(model.classes) <= 2 else share)
     return cells
 
 
 def _interval(low: float, high: float) -> str:
     """Large shares are rounded outwards to whole percents, which keeps the table within 80 columns."""
     if high < 0.0995:
-        return f"{100 * low:.1f}-{high:.1%}"
-    return f"{math.floor(100 * low)}-{math.ceil(100 * high)}%"
+        return f"{100 * low:.1f}-{100 * high:.1f}"
+    return f"{math.floor(100 * low)}-{math.ceil(100 * high)}"

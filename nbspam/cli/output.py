@@ -1,5 +1,7 @@
 """Printing. Text from mail goes through `printable`, and is never read as rich markup."""
 
+import os
+import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,7 +12,7 @@ from nbspam.scoring.verdict import Verdict
 from nbspam.stores.sources import Sources
 
 _PROBLEMS_NAMED = 20
-_UNBOUNDED_WIDTH = 10_000
+_NARROWEST = 40
 ShowProgress = Callable[[int, int | None], None]
 
 
@@ -28,45 +30,94 @@ def print_lines(lines: Iterable[str]) -> None:
     sys.stdout.writelines(f"{line}\n" for line in lines)
 
 
+def say(text: str, indent: str = "") -> None:
+    """Print sentences, folded to the terminal's width. A path stays whole, however long."""
+    for paragraph in text.split("\n"):
+        print("\n".join(indent + line for line in _folded(printable(paragraph), _terminal_width() - len(indent))))
+
+
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], error: bool = False) -> None:
-    """A heading that starts with ">" has its column aligned to the right."""
-    file = sys.stderr if error else sys.stdout
+    """A heading that starts with ">" has its column aligned to the right. Other columns are folded to fit."""
     to_right = [heading.startswith(">") for heading in headings]
     cells = [
         [heading.removeprefix(">") for heading in headings],
         *([printable(str(cell)) for cell in row] for row in rows),
     ]
-    # Loading rich would add a fifth to cron's `train`.
-    is_plain = not (file and file.isatty()) and all(cell.isascii() for row in cells for cell in row)
-    lines = _aligned(cells, to_right) if is_plain else _laid_out(cells, to_right, error)
-    print("\n".join(map(str.rstrip, lines)), file=file)
+    widths = _fitted_widths(list(zip_longest(*cells, fillvalue="")), to_right)
+    for row in cells:
+        for line in zip_longest(*map(_folded, row, widths), fillvalue=""):
+            padded = map(_padded, line, widths, to_right)
+            print("  ".join(padded).rstrip(), file=sys.stderr if error else sys.stdout)
 
 
-def _aligned(cells: list[list[str]], to_right: list[bool]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip_longest(*cells, fillvalue="")]
-    justifiers = [str.rjust if right else str.ljust for right in to_right]
-    return [
-        "  ".join(pad(cell, width) for pad, cell, width in zip(justifiers, row, widths, strict=False)) for row in cells
+def shortened(text: str, width: int) -> str:
+    """Text from mail, on one line of at most this width."""
+    text = printable(" ".join(text.split()))
+    if _width(text) <= width:
+        return text
+    text = text[: width - 3]
+    while _width(text) > width - 3:
+        text = text[:-1]
+    return text + "..."
+
+
+def short_path(path: str) -> str:
+    """With ~ for the home folder."""
+    home = os.path.expanduser("~").rstrip("/")
+    return "~" + path.removeprefix(home) if home and path.startswith(home + "/") else path
+
+
+def shell_word(text: str) -> str:
+    """An argument of a command that the user may copy."""
+    import shlex
+
+    path = short_path(printable(text))
+    return "~/" + shlex.quote(path[2:]) if path.startswith("~/") and not text.startswith("~") else shlex.quote(path)
+
+
+def _terminal_width() -> int:
+    """Output that goes to a file or a pipe, as in cron's mail, is 80 columns wide."""
+    return max(shutil.get_terminal_size().columns, _NARROWEST)
+
+
+def _fitted_widths(columns: list[tuple[str, ...]], to_right: list[bool]) -> list[int]:
+    """The widest columns of text give way first, but never so far that a word would be broken."""
+    widths = [max(map(_width, column)) for column in columns]
+    if (excess := sum(widths) + 2 * (len(widths) - 1) - _terminal_width()) <= 0:
+        return widths
+    least = [
+        max(_width(word) for cell in column for word in ([cell] if right and cell != column[0] else cell.split(" ")))
+        for column, right in zip(columns, to_right, strict=False)
     ]
+    for _ in range(excess):
+        if loose := [place for place, width in enumerate(widths) if width > least[place]]:
+            widths[max(loose, key=widths.__getitem__)] -= 1
+    return widths
 
 
-def _laid_out(cells: list[list[str]], to_right: list[bool], error: bool) -> list[str]:
-    """Folded to the terminal's width, and allowing for wide characters."""
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+def _folded(text: str, width: int) -> list[str]:
+    if _width(text) <= width:
+        return [text]
+    lines: list[str] = []
+    for word in text.split(" "):
+        if lines and _width(f"{lines[-1]} {word}") <= width:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(word)
+    return lines
 
-    console = Console(stderr=error)
-    if not console.is_terminal:
-        console.width = _UNBOUNDED_WIDTH
-    table = Table(box=None, pad_edge=False)
-    for heading, right in zip(cells[0], to_right, strict=True):
-        table.add_column(Text(heading), justify="right" if right else "left", overflow="fold")
-    for row in cells[1:]:
-        table.add_row(*map(Text, row))
-    with console.capture() as captured:
-        console.print(table)
-    return captured.get().splitlines()
+
+def _padded(text: str, width: int, to_right: bool) -> str:
+    padding = " " * (width - _width(text))
+    return padding + text if to_right else text + padding
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len  # Loading rich would add a fifth to cron's `train`.
+
+    return cell_len(text)
 
 
 def bar(value: float, largest: float, width: int = 12) -> str:
