@@ -58,7 +58,7 @@ ARCHIVE_NAMES = """
     archívum, arhivă, arhiva, arşiv, αρχειοθέτηση, архив, архів, ארכיון, الأرشيف, 存档, 归档, 封存, アーカイブ,
     보관, 보관함
 """
-# Mail that is not yet sent, that is not mail, or that also lies in another folder.
+# Mail that is not yet sent, that is not mail or not the owner's, or that also lies in another folder.
 OTHER_SKIPPED_NAMES = """
     outbox, unsent messages, drafts, templates, postponed, postponed-msgs, scheduled, all mail, unsure, chats,
     conversation history, sync issues, postausgang, entwürfe, entwurf, vorlagen, alle nachrichten, boîte d'envoi,
@@ -68,7 +68,9 @@ OTHER_SKIPPED_NAMES = """
     juodraščiai, kopie robocze, wersje robocze, robocze, szkice, skrzynka nadawcza, koncepty, rozepsané, piszkozatok,
     ciorne, schițe, osnutki, skice, nacrti, taslaklar, giden kutusu, πρόχειρα, исходящие, черновики, вся почта,
     чернетки, чернови, טיוטות, المسودات, مسودات, ड्राफ्ट, ฉบับร่าง, แบบร่าง, thư nháp, bản nháp, draf, 发件箱, 草稿,
-    草稿箱, 所有邮件, 下書き, すべてのメール, 임시보관함, 전체보관함
+    草稿箱, 所有邮件, 下書き, すべてのメール, 임시보관함, 전체보관함, other users, shared folders,
+    public folders, synchronisierungsprobleme, problèmes de synchronisation, problemas de sincronización,
+    problemi di sincronizzazione, problemas de sincronização, synchronisatieproblemen
 """
 # These may hold spam or good mail, so only the owner can say.
 DOUBTFUL_NAMES = """

@@ -44,6 +44,7 @@ class Survey:
                 self.samples.setdefault(sample.identity, sample)
         # Only then does a message's absence mean that it has left.
         self.is_complete = self._wanted <= sum(folder.unreadable + folder.deleted for folder in sources.folders)
+        self.is_complete &= not sources.was_cut_short()
 
     def has_news(self) -> bool:
         """Whether there is anything to write. Mail that has only left the inbox or an ordinary folder can wait."""

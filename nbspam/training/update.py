@@ -32,7 +32,9 @@ from nbspam.training.survey import Survey
 _RELEARN_SHARE = 0.005
 
 
-def update(model: Model, survey: Survey, evidence: Evidence, decisions: dict[int, Decision]) -> MessageLog:
+def update(
+    model: Model, survey: Survey, evidence: Evidence, decisions: dict[int, Decision], is_old_mail: bool
+) -> MessageLog:
     learner = Learner(model)
     before = dict(learner.log.records)
     # Another process may have changed the label of a message that was not opened. The next run will see to that one.
@@ -58,7 +60,7 @@ def update(model: Model, survey: Survey, evidence: Evidence, decisions: dict[int
     survey.names.clear()
 
     new = [sample for identity, sample in samples.items() if identity not in before]
-    is_collection = bool(training_shortfall(model, is_mail)) or len(new) > sum(model.messages)
+    is_collection = is_old_mail or bool(training_shortfall(model, is_mail)) or len(new) > sum(model.messages)
     outcomes = {} if is_collection else {sample.identity: _outcome(learner, survey, sample) for sample in new}
     for identity, outcome in outcomes.items():
         if outcome & CALLED_SPAM and outcome & FOUND_IN_JUNK and decisions[identity].is_weak:
@@ -72,7 +74,7 @@ def update(model: Model, survey: Survey, evidence: Evidence, decisions: dict[int
         # Spam without weight must not count towards what the model needs to judge by itself.
         samples = {identity: sample for identity, sample in samples.items() if sample.trust}
     weak = {identity for identity in samples if decisions[identity].is_weak and decisions[identity].label == HAM}
-    _learn(learner, samples, weak, is_collection)
+    _learn(learner, samples, weak, is_collection, is_old_mail)
     for identity, decision in decisions.items():
         if identity not in survey.samples or identity in samples:
             continue
@@ -104,10 +106,14 @@ def _outcome(learner: Learner, survey: Survey, sample: Sample) -> int:
     return flags | (CALLED_SPAM if label == SPAM else 0)
 
 
-def _learn(learner: Learner, samples: dict[int, Sample], weak: set[int], is_collection: bool) -> None:
+def _learn(
+    learner: Learner, samples: dict[int, Sample], weak: set[int], is_collection: bool, is_old_mail: bool
+) -> None:
     unseen = {identity for identity in weak if not learner.label_of(identity)}
     # A collection is first learnt on trust, since there is too little to judge it by, but for what is plainly spam.
-    on_trust = unseen - _called_spam(learner, samples, unseen) if is_collection else set()
+    # A model of another account calls much good mail spam, so then only the review below can tell.
+    plainly_spam = _called_spam(learner, samples, unseen) if is_collection and not is_old_mail else set()
+    on_trust = unseen - plainly_spam if is_collection else set()
     gated = unseen - on_trust
     learner.learn_all(sample for identity, sample in samples.items() if identity not in gated)
     if on_trust:

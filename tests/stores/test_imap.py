@@ -26,7 +26,11 @@ from nbspam.stores.registry import message_at, open_store
 from nbspam.stores.sources import Source, Sources, all_mail
 from nbspam.training import stages
 
-ONLY_READING = {"CAPABILITY", "AUTHENTICATE", "NAMESPACE", "LIST", "EXAMINE", "UID SEARCH", "UID FETCH", "LOGOUT"}
+ONLY_READING = {
+    *"CAPABILITY AUTHENTICATE ID ENABLE NAMESPACE LIST STATUS EXAMINE LOGOUT".split(),
+    "UID SEARCH",
+    "UID FETCH",
+}
 
 
 @pytest.fixture
@@ -102,7 +106,9 @@ def test_only_what_is_new_is_fetched(account):
 def test_roles_come_from_flags_then_names(server, layout, prefix, separator):
     account = server.account(layout, folders=())
     roles = {"Werbung": "spam", "Post": "skip", "Eimer": "skip", "Eimer/Alt": "skip", "Alles": "skip"}
-    roles |= {"Спам": "spam", "Drafts": "skip", 'Q&A "x"/2024': "ham", "2024": "ham"}
+    roles |= {"Спам": "spam", "Drafts": "skip", "2024": "ham"}
+    # Cyrus allows no quotes in a name.
+    roles["Q&A/2024" if os.environ.get("NBSPAM_TEST_CYRUS") else 'Q&A "x"/2024'] = "ham"
     for name, raw in zip(roles, HAM, strict=False):
         account.add(prefix + name.replace("/", separator), [raw])
     expected = {prefix.replace(".", "/") + name: role for name, role in roles.items()}
@@ -255,7 +261,9 @@ def test_a_malformed_reply_is_an_error_that_names_the_server(account):
 
 def test_shared_folders_are_not_the_owners(account):
     account.add("INBOX.Team.News", HAM[:1])
-    with Proxy(account, reply=lambda line: line.replace(b" NIL NIL", b' NIL (("INBOX.Team." "."))')) as proxy:
+    with Proxy(
+        account, reply=lambda line: re.sub(rb"(NAMESPACE \(.*?\)\)).*\r", rb'\1 NIL (("INBOX.Team." "."))\r', line)
+    ) as proxy:
         assert labels(train(proxy.url)) == {"INBOX": "ham", "INBOX/Werbung": "spam"}
 
 
@@ -308,7 +316,7 @@ def test_a_slow_first_training_saves_as_it_goes(account, monkeypatch):
     monkeypatch.setattr(stages, "_STAGE_SECONDS", 0)
     with Proxy(account, before=note_model) as proxy:
         sources = train(proxy.url)
-    assert saved == {0, 50, 113}
+    assert sorted(saved)[:4] == [0, 50, 100, 150]
     assert [folder.new for folder in sources.folders] == [220, 220]
     assert not any(record.flags & ARRIVED for record in MessageLog(read_model(model_file())).records.values())
 

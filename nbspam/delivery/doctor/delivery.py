@@ -51,9 +51,8 @@ def delivery(
             )
     stamped = _latest_are_stamped(model, log, sort_log)
     if stamped and not any(stamped):
-        detail = (
-            f"none of the latest {len(stamped)} messages has our header; put the recipe above any rule that delivers"
-        )
+        remedy = "put the recipe above any rule that delivers, or for hosted mail run `nbspam sort --watch`"
+        detail = f"none of the latest {len(stamped)} messages has our header; {remedy}"
         return Finding("delivery", FAILURE if len(stamped) >= _MIN_TO_FAIL else WARNING, detail)
     seen = (
         f"{sum(stamped)} of the latest {len(stamped)} messages have our header"

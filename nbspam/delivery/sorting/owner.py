@@ -71,7 +71,7 @@ class OwnersChoices:
                 unseen.append(entry)
             elif seen_as == known_as:
                 routes[sighting.route] += 1
-        for entry in self._mailbox.fetch([entry for entry in self._mailbox.dated(unseen) if entry.date in dates]):
+        for entry in self._mailbox.fetch([entry for entry in unseen if entry.date in dates]):
             with suppress(StoreError):
                 if identity((message := entry.message()).root) == known_as:
                     routes[route_of(message.headers)] += 1

@@ -92,7 +92,7 @@ class _Run:
         self._choices = OwnersChoices(model, last_written(sorter.model_path), log, self._mailbox, self._destinations)
 
     def run(self) -> Summary:
-        for count, entry in enumerate(self._mailbox.fetch(self._new_entries()), 1):
+        for count, entry in enumerate(self._mailbox.fetch_in_turn(self._new_entries()), 1):
             if self._sort(entry):
                 self._log.note_seen(self._key, entry.fingerprint, was_read=not self._is_to_judge(entry))
             if not count % _COMMIT_EVERY:
@@ -121,7 +121,7 @@ class _Run:
             if fingerprint and (fingerprint not in seen or (seen[fingerprint] and self._options.since is not None))
         ]
         new = []
-        for entry in self._mailbox.dated([entry for entry in waiting if not entry.marks & DELETED]):
+        for entry in (entry for entry in waiting if not entry.marks & DELETED):
             if self._is_to_judge(entry) or (entry.fingerprint not in seen and entry.date >= recent):
                 new.append(entry)
             elif entry.fingerprint not in seen:
