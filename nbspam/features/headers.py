@@ -26,9 +26,10 @@ _LEAKING_STARTS = tuple(
     b"mozilla gmail gm- evolution kmail offlineimap getmail sieve amavis ms-exchange pyzor razor dcc- apple-action "
     b"icl- aol-global-disposition aol-scoll ymailisg ymail-isg message-delivery recommended-action cmae cnfs ctch "
     b"purgate tm-as- tmase pmx sophos lasered declude assp canit pstn klms kse- mras vade me-vs mimecast-bulk "
-    b"mimecast-impersonation amp-result text-classification sa-exim-scanned zohomail-delivery".split()
+    b"mimecast-impersonation amp-result text-classification sa-exim-scanned zohomail-delivery mox-reason "
+    b"gnd-status gnd-cause sa-status mailcleaner popfile ifile mdav feas- mlf- bitdefender kaspersky eset".split()
 )
-_LEAKING_WORDS = frozenset(b"score scl bcl pcl bayes rbl dnsbl folder threat suspect suspected".split())
+_LEAKING_WORDS = frozenset(b"ham score scl bcl pcl bayes rbl dnsbl folder threat suspect suspected".split())
 _LEAKING_NAMES = frozenset(
     b"status keywords lines content-length label uid uidl tuid imap imapbase account-key "
     b"subject old-subject original-subject".split()

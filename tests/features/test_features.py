@@ -118,6 +118,15 @@ def test_fields_that_leak_the_label_leave_no_feature(field):
     assert features(f"{field}: junk\n".encode() + mail()) == features(mail())
 
 
+@pytest.mark.parametrize("field", "X-Ham-Report x-ham-status X-Example-Ham X-Mox-Reason X-GND-Status".split())
+def test_a_verdict_on_good_mail_leaves_no_feature(field):
+    assert features(f"{field}: no bad signals\n".encode() + mail()) == features(mail())
+
+
+def test_a_field_with_ham_inside_a_word_is_no_verdict():
+    assert "x-durham-office:west" in features(b"X-Durham-Office: west\n" + mail())
+
+
 @pytest.mark.parametrize("tag", ["[SPAM]", "***SPAM***", "*****SPAM*****", "[Spam?]", "{Spam}", "[SPAM 7.5]"])
 def test_subject_tags_are_dropped(tag):
     tagged, plain = mail(subject=f"{tag} offer"), mail(subject="offer")
