@@ -6,6 +6,8 @@ import as Python takes to start. This one only searches for boundaries; the test
 
 from __future__ import annotations
 
+import re
+
 from nbspam import limits
 from nbspam.mail.budget import Budget
 from nbspam.mail.charsets import codec, is_raw, markup_label, to_text
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
 _MESSAGE_TYPES = ("message/rfc822", "message/global")
+_SMIME_TYPES = ("application/pkcs7-mime", "application/x-pkcs7-mime")
 # Those of a part's fields that are taken apart, and not only kept.
 _PARSED_FIELDS = (b"content-type", b"content-disposition", b"subject")
 # How far the body's charset is looked for.
@@ -87,6 +90,8 @@ def parse(data: bytes, budget: Budget | None = None) -> Part:
         for part in level:
             if part.is_container():
                 _split(part, budget)
+            elif _is_smime(part):
+                _open_signed(part, budget.share(2))
         if not (level := [child for part in level for child in part.children]):
             break
     for part in root.walk():
@@ -113,6 +118,23 @@ def _split(part: Part, budget: Budget) -> None:
         start = (envelope and part.data.find(b"\n", part.start, part.end) + 1) or part.start
         budget.spend((part.end - part.start) * limits.SEARCHED_BYTE)  # For the end of its header.
         _add_child(part, part.data, start, part.end, budget)
+
+
+def _is_smime(part: Part) -> bool:
+    """A gateway may have taken its type away (RFC 8551, section 3.10)."""
+    if part.content_type == "application/octet-stream":
+        return part.headers.filename().lower().endswith(".p7m")
+    return part.content_type in _SMIME_TYPES
+
+
+def _open_signed(part: Part, budget: Budget) -> None:
+    from nbspam.mail.signed import signed_content
+
+    data = signed_content(part.body(part.affordable(budget)), budget.share(2))
+    data = data[: budget.share(2).take(len(data), limits.COPIED_BYTE)].replace(b"\r\n", b"\n")
+    # What is signed may be a document, which stays an attachment. A MIME entity has a header, if only an empty one.
+    if re.match(rb"\n|[\w-]{1,100}:", data):
+        _add_child(part, data, 0, len(data), budget)
 
 
 def _add_child(part: Part, data: bytes, start: int, end: int, budget: Budget) -> None:

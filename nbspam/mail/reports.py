@@ -13,7 +13,7 @@ _TYPE = rb'"?[\w.+-]++ ?/ ?[\w.+-]'
 
 def original(root: Part) -> Part:
     """The message inside a report, or else the message itself."""
-    for part in root.children:
+    for part in root.children if root.is_container() else ():
         if part.children and written_parameters(part.headers.raw(b"content-type")).get(b"x-spam-type") == b"original":
             is_default = (root.content_type, part.content_type) == ("multipart/digest", "message/rfc822")
             if _is_split_as_written(root) and (is_default or _is_split_as_written(part)):
