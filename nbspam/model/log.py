@@ -37,6 +37,7 @@ UNREVIEWED = 64  # Format 1 took any folder at its word, and had no second opini
 DISCARDED = 128  # It was set aside, and has since been deleted or put in Trash.
 UNFAMILIAR = 256  # It was set aside, but is like everyday mail, so its score does not make it probable spam.
 DISPUTED = 512  # Its score was against its label, which came once the model had been tested.
+REPEAT = 1024  # The model had met its text before, so its scores are no test.
 
 # A record's places: where copies of the message lay, and how they were marked. Other classes share the higher bits.
 IN_INBOX, IN_OTHER_FOLDER, IN_SPAM_FOLDER, IN_HAM_FOLDER = 1, 2, 4, 8
