@@ -1,13 +1,14 @@
 """What several commands say of a model."""
 
 import math
+from collections import Counter
 from typing import TYPE_CHECKING
 
-from nbspam.model.log import MessageLog
+from nbspam.model.log import REPEAT, MessageLog
 from nbspam.model.state import Model
 from nbspam.scoring.figures import in_training, in_words, lately
 from nbspam.scoring.verdict import training_shortfall
-from nbspam.settings import MIN_MESSAGES
+from nbspam.settings import MIN_MESSAGES, SPAM
 
 if TYPE_CHECKING:
     from nbspam.scoring.explanation import Profile
@@ -30,9 +31,12 @@ def outlook(model: Model, log: MessageLog) -> str:
     if model.base:
         return "\n".join([f"It adds to a base of {sum(model.base.messages):,} messages.", *lines])
     if not tested:
-        lines.append(
-            "It learnt one class after the other and could not test itself; `nbspam train --rebuild` will do better."
-        )
+        distinct = Counter(record.label == SPAM for record in log.records.values() if not record.flags & REPEAT)
+        if min(distinct[True], distinct[False]) < MIN_MESSAGES:
+            lines.append("Too few of its messages differ from each other for it to test itself.")
+        else:
+            remedy = "`nbspam train --rebuild` will do better"
+            lines.append(f"It learnt one class after the other and could not test itself; {remedy}.")
         return "\n".join(lines)
     if not recent or recent.caught.whole < _ENOUGH_LIVED:
         expected = f"Expect it to catch about {tested.caught.rate():.0%} of spam"

@@ -13,6 +13,7 @@ from nbspam.mail.headers import Headers
 from nbspam.mail.message import Message
 
 _FIELDS = (b"from", b"to", b"cc", b"bcc", b"message-id", b"in-reply-to")
+_MIN_BODY_WORDS = 5  # A shorter body says too little to make two messages the same without their subjects.
 
 
 class Sample(NamedTuple):
@@ -26,6 +27,7 @@ class Sample(NamedTuple):
     trust: float = 1.0  # In its label. A kind that weights messages scales the weight by this.
     is_correction: bool = False  # Whether the owner has picked it out to give it that label.
     group: int = 0  # Shared by texts and rows that repeat each other; 0 for other mail.
+    wording: int = 0  # The same, but mail has one too, whatever its header; 0 if it has no words.
 
     @property
     def arrival(self) -> int:
@@ -46,13 +48,13 @@ def prepare(extractor: Extractor, messages: Sequence[Message], label: str = "") 
 
 
 def _sample(message: Message, vector: FeatureVector, label: str) -> Sample:
-    if message.headers.fields:
-        stamps = dates.date_stamps(message.headers)
-        return Sample(vector.origin.identity(), stamps, vector, label, message.subject[:200], _fields(message))
-    text = " ".join(message.content.text.split())
-    return Sample(
-        vector.origin.identity(), (), vector, label, text[:200], group=xxh3_64_intdigest(text.casefold().encode())
-    )
+    identity, words = vector.origin.identity(), message.content.text.split()
+    text = " ".join(words if len(words) >= _MIN_BODY_WORDS else message.subject.split() + words)
+    wording = xxh3_64_intdigest(text.casefold().encode())
+    if not message.headers.fields:
+        return Sample(identity, (), vector, label, text[:200], group=wording, wording=wording)
+    stamps, subject = dates.date_stamps(message.headers), message.subject[:200]
+    return Sample(identity, stamps, vector, label, subject, _fields(message), wording=wording if text else 0)
 
 
 def _fields(message: Message) -> list[tuple[bytes, bytes]]:

@@ -8,7 +8,7 @@ from nbspam.bayes.arrays import Array, Floats
 from nbspam.bayes.calibration import Line, budget_threshold, fit_logistic, recency_weights
 from nbspam.kinds import envelope
 from nbspam.kinds.statistics import Calibration
-from nbspam.model.log import DISCARDED, DISPUTED, UNFAMILIAR, MessageLog, Record, latest_records
+from nbspam.model.log import DISCARDED, DISPUTED, REPEAT, UNFAMILIAR, MessageLog, Record, latest_records
 from nbspam.model.state import Model
 from nbspam.settings import MIN_MESSAGES, SPAM
 
@@ -28,6 +28,7 @@ _UNTESTED_SPAM_LOG_ODDS = math.log(99)
 def calibrate(model: Model, log: MessageLog) -> Calibration:
     """Also fits the shift of the envelope's opinion."""
     records = [*(latest_records(model.base, _BASE_MESSAGES) if model.base else ()), *log.records.values()]
+    records = [record for record in records if not record.flags & REPEAT]
     # The same share of each side, so that one which stopped arriving long ago is still there.
     share = min(1 - _WARM_UP_SHARE, _RECENT_MESSAGES / max(len(records), 1))
     labelled = [record for record in records if record.label]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from nbspam.features.samples import Sample, interleaved
 from nbspam.kinds.accumulator import Accumulator
-from nbspam.model.log import SET_ASIDE, UNFAMILIAR, UNTHINNED, MessageLog, Record
+from nbspam.model.log import REPEAT, SET_ASIDE, UNFAMILIAR, UNTHINNED, MessageLog, Record
 from nbspam.model.names import NewNames
 from nbspam.model.state import Model
 from nbspam.scoring.scorer import Scorer
@@ -62,12 +62,13 @@ class Learner(MessageLearner):
             self.withdraw(sample)
         self.learn_all(sample._replace(label=record.label) for sample, record in records.values())
         for identity, (_, record) in records.items():
-            self.log.update(identity, flags=record.flags & ~UNTHINNED)
+            repeat = self.log.records[identity].flags & REPEAT
+            self.log.update(identity, flags=record.flags & ~(UNTHINNED | REPEAT) | repeat)
 
     def set_aside(self, sample: Sample) -> None:
         """Log a new message's score without learning it."""
         self._check_room()
-        self.log.records[sample.identity] = Record(SET_ASIDE)
+        self.log.records[sample.identity] = Record(SET_ASIDE, flags=REPEAT if self._is_repeat(sample) else 0)
         self.note_doubt(sample, self.spam_score(sample))
         self.accumulator.changes += 1
 

@@ -13,6 +13,7 @@ from nbspam.model.log import (
     DISPUTED,
     FOUND_IN_JUNK,
     MAX_MESSAGES,
+    REPEAT,
     STAMPED,
     UNREVIEWED,
     UNTHINNED,
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
 MAX_BY_HAND = 20
 _MIN_TO_TEST, _MIN_TRUST_TO_TEST = 3, 0.2
 _ORDINARY_FEATURES = 15_000  # The longest newsletters have about this many.
+_MIN_FEATURES_TO_RECOGNISE = 20  # A text with fewer may have them all in common with others by chance.
 _LASTING_FLAGS = ARRIVED | STAMPED | CALLED_SPAM | FOUND_IN_JUNK  # What happened to a message outlasts its label.
 
 
@@ -47,6 +49,7 @@ class MessageLearner:
 
     def __init__(self, model: Model, log: MessageLog, accumulator: Accumulator) -> None:
         self.model, self.log, self.accumulator = model, log, accumulator
+        self._first_with_wording: dict[int, int] = {}
 
     def label_of(self, identity: int) -> str | None:
         """None unless the message is learnt."""
@@ -104,6 +107,7 @@ class MessageLearner:
         if self.model.senders.correction_of(sample.vector.origin):
             thinned = thinned._replace(is_correction=True)
         kind, vector = self.model.kind, thinned.vector
+        is_repeat = self._is_repeat(thinned, rows.get(MESSAGE))
         scores, weight = kind.learn(self.accumulator, thinned, rows.get(MESSAGE))
         score, lead = self._held_out(scores, known, sample.label)
         envelope_score, envelope_weight = self._learn_opinion(kind.envelope, thinned, known, rows.get(ENVELOPE))
@@ -111,6 +115,8 @@ class MessageLearner:
         places, flags = (earlier.places, earlier.flags & _LASTING_FLAGS) if earlier else (0, 0)
         if self._is_disputed(sample.label, score, envelope_score):
             flags |= DISPUTED
+        if is_repeat:
+            flags |= REPEAT
         self.log.records[sample.identity] = Record(
             sample.label,
             weight,
@@ -125,6 +131,26 @@ class MessageLearner:
         )
         self.accumulator.changes += 1
         return True
+
+    def _is_repeat(self, sample: Sample, rows: Array | None = None) -> bool:
+        """Whether the model has met the text before, in another message.
+
+        The log keeps no wordings. What an earlier run learnt is known by its first row, or else by its features.
+        """
+        first = self._first_with_wording.get(sample.wording)
+        if first != sample.identity and first in self.log.records:
+            return True
+        if sample.wording:
+            self._first_with_wording[sample.wording] = sample.identity
+        vector = sample.vector
+        if self.label_of(vector.origin.identity()):
+            return True
+        # Words alone, without their pairs and spellings, are often all known in a text that is new.
+        if self.model.settings.features != "mail" or vector.envelope_start < _MIN_FEATURES_TO_RECOGNISE:
+            return False
+        text = slice(vector.envelope_start)
+        keys = self.accumulator.keys(vector)[text]
+        return all(map(any, self.accumulator.weights(MESSAGE, keys, None if rows is None else rows[text])))
 
     def _is_disputed(self, label: str, score: float, envelope_score: float) -> bool:
         model = self.model
