@@ -7,12 +7,13 @@ from typing import IO
 
 from xxhash import xxh3_64_digest
 
-from nbspam.errors import StoreError
+from nbspam.errors import NbspamError, StoreError
 from nbspam.mail.canonical import canonical
 from nbspam.mail.headers import split_headers
 from nbspam.mail.message import looks_like_mail
 from nbspam.settings import HAM, SPAM
 from nbspam.stores.compression import chunks_of
+from nbspam.stores.exports import is_apple_attachment, is_proton_metadata
 from nbspam.stores.maildir import maildir_name
 from nbspam.stores.marks import DELETED, letter_marks, maildir_letters, mbox_marks
 from nbspam.stores.mbox import split_mbox, starts_as_mbox
@@ -25,6 +26,7 @@ from nbspam.stores.text_files import is_text_name
 # What mail programs keep beside the mail.
 _BOOKKEEPING = re.compile(
     r"dovecot[.-].*|courier(?:imap|pop).*|maildirfolder|maildirsize|subscriptions|cmds|table_of_contents"
+    r"|MailData|labels\.json|.*\.metadata\.json"
     r"|filterlog\.html|.*\.(?:msf|plist|dat|lock|emlxpart|sqlite)|\.(?:uidvalidity|mbsyncstate.*|isyncuidmap\.db"
     r"|mh_sequences|imap|xmhcache|DS_Store|notmuch|git|subscriptions|mixindex|claws_.*|sylpheed_.*|_.*)"
 )
@@ -96,7 +98,10 @@ def _tar_entries(chunks: Iterator[bytes], location: str, folder: tuple[str, ...]
         for path, file in files:
             *directories, name = path.split("/")
             stage = directories.pop() if directories and directories[-1] in ("cur", "new", "tmp") else ""
-            if stage == "tmp" or any(map(is_bookkeeping, [*directories, name])):
+            if is_proton_metadata(name, file):
+                # Not a StoreError, which would only be noted: the messages before this one have had the wrong class.
+                raise NbspamError(f"{location} holds an export of Proton Mail, which must be unpacked first")
+            if stage == "tmp" or any(map(is_bookkeeping, [*directories, name])) or is_apple_attachment(path):
                 continue
             place = folder + tuple(part for directory in directories for part in name_parts(directory))
             marks = letter_marks(maildir_name(name)[1], letters) | DELETED * bool(is_deleted_by_mh(name))

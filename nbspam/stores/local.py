@@ -6,6 +6,7 @@ import sys
 from collections.abc import Container, Iterator, Set
 
 from nbspam.errors import StoreError
+from nbspam.stores.exports import ProtonExport, is_apple_attachment, mailbox_name
 from nbspam.stores.files import file_entries, is_bookkeeping, is_deleted_by_mh, is_single_message
 from nbspam.stores.maildir import is_maildir, maildir_files, maildir_name
 from nbspam.stores.marks import DELETED, UNTOUCHED, letter_marks, maildir_letters
@@ -41,7 +42,8 @@ class PathStore(Store):
         self.path = self.title = path
         self.key = os.path.realpath(path)
         self.is_lasting = os.path.isdir(self.key) or os.path.isfile(self.key)
-        self._parent, self.name = os.path.split(os.path.abspath(path))
+        self._parent, self._file_name = os.path.split(os.path.abspath(path))
+        self.name = mailbox_name(os.path.abspath(path))
 
 
 class Directory(PathStore):
@@ -67,8 +69,11 @@ class File(PathStore):
         grandparent, stage = os.path.split(self._parent)
         if stage in ("cur", "new"):
             return iter([file_entry(self.path, (os.path.basename(grandparent),))])
-        if is_single_message(self.name) and os.path.isfile(self.path):
-            return iter([file_entry(self.path, (stage,))])
+        if is_single_message(self._file_name) and os.path.isfile(self.path):
+            name = stage if self.name == self._file_name else self.name
+            # As in a maildir, its folder is the store's own name, and so gives way to a class that the user names.
+            entry = _message_file(self.path, (), ProtonExport(self._parent))
+            return iter([entry._replace(folder=(".".join(entry.folder) or name,))])
         return _opened(self.path, "", (stage if self.name.isdigit() else self.name,), bool(is_text_name(self.name)))
 
 
@@ -86,7 +91,7 @@ class _Walk:
 
     def entries(self, path: str, folder: tuple[str, ...], depth: int) -> Iterator[Entry]:
         real = os.path.realpath(path)
-        if real in self._visited or (depth and real in self._leave_out):
+        if real in self._visited or (depth and (real in self._leave_out or is_apple_attachment(real))):
             return
         self._visited.add(real)
         in_maildir = is_maildir(path)
@@ -101,15 +106,19 @@ class _Walk:
             return
         yield from maildir_entries(files, folder, self._leave_out)
         has_texts = is_folder_of_texts([child.name for child in children])
+        # Looking for each file's metadata would slow every other folder of loose files.
+        export = ProtonExport(path) if any(child.name.endswith(".json") for child in children) else None
         for child in children:
             is_stray = is_bookkeeping(child.name) or (in_maildir and not os.path.isdir(child.path))
             if is_stray and not (is_maildir(child.path) or _is_mbox(child.path)):
                 continue
             if os.path.isdir(child.path):
-                if not (in_maildir and child.name in ("cur", "new", "tmp")):
+                if export and export.has_metadata(child.name):
+                    yield Entry(child.path, folder, problem="Proton's export could not make a message of it")
+                elif not (in_maildir and child.name in ("cur", "new", "tmp")):
                     yield from self.entries(child.path, folder + name_parts(child.name), depth + 1)
             elif os.path.join(real, child.name) not in self._leave_out:
-                yield from _loose_file(child, folder, has_texts)
+                yield from _loose_file(child, folder, has_texts, export)
 
 
 def _stage(file: os.DirEntry[str]) -> str:
@@ -120,15 +129,25 @@ def _natural(name: str) -> list[str]:
     return [piece.zfill(20) if piece.isdigit() else piece for piece in re.split(r"(\d+)", name)]
 
 
-def _loose_file(file: os.DirEntry[str], folder: tuple[str, ...], among_texts: bool) -> Iterator[Entry]:
+def _loose_file(
+    file: os.DirEntry[str], folder: tuple[str, ...], among_texts: bool, export: ProtonExport | None
+) -> Iterator[Entry]:
     if not os.path.isfile(file.path):
         yield Entry(file.path, folder, problem="it is not a regular file")
     elif is_deleted_by_mh(file.name):
         yield Entry(file.path, folder, marks=DELETED)
     elif is_single_message(file.name):
-        yield file_entry(file.path, folder)
+        yield _message_file(file.path, folder, export)
     else:
         yield from _opened(file.path, file.name, folder, among_texts and bool(is_text_name(file.name)))
+
+
+def _message_file(path: str, folder: tuple[str, ...], export: ProtonExport | None) -> Entry:
+    try:
+        inside, marks = export.place_of(os.path.basename(path)) if export else ((), 0)
+    except StoreError as fault:
+        return Entry(path, folder, problem=str(fault))
+    return file_entry(path, folder + inside, marks=marks)
 
 
 def maildir_entries(

@@ -3,6 +3,7 @@
 from importlib import import_module
 
 from nbspam.errors import StoreError
+from nbspam.stores.exports import unread_format
 from nbspam.stores.login import Login
 from nbspam.stores.message_files import one_message
 from nbspam.stores.store import Store
@@ -36,7 +37,10 @@ def message_at(address: str, login: Login) -> bytes:
     from nbspam.stores.imap.store import Imap
 
     if (store := Imap.open(address)) is None:
-        return one_message(address)
+        # Plain text is welcome here, and may be JSON.
+        if b"\0" in (data := one_message(address)) and (advice := unread_format(data)):
+            raise StoreError(f"cannot read {address}: {advice}")
+        return data
     if store.is_lasting:
         raise StoreError(f"{store.title} is not one message; `score` and `review --json` print their addresses")
     store.connect(login)

@@ -18,7 +18,7 @@ _NEUTRAL_WORDS = frozenset(names.NEUTRAL_WORDS.split())
 # Programs, lists and words that only have it in their name.
 _ABOUT_SPAM = "antispam|nbspam|rspam|spam(?:assassin|bayes|cop|haus|probe|dyke|alot)|junk(?:yard|ie|et)"
 # Gmail's labels say where a message is, and every message is in All Mail.
-_NOT_A_PLACE = re.compile(r"(?i)inbox|archived|opened|unread|important|starred|category .*|imap_.*")
+_NOT_A_PLACE = re.compile(r"(?i)inbox|archived|opened|unread|important|starred|category .*")
 
 
 def _words(name: str) -> list[str]:
@@ -128,7 +128,9 @@ def _ends_with(folder: Sequence[str], pattern: str) -> bool:
 
 def gmail_folder(labels: str) -> str:
     """The one of a Takeout message's labels that decides its class."""
-    given = [name.strip(' "') for name in labels.split(",") if name.strip(' "')]
+    # A label such as IMAP_NonJunk is a keyword, which a client's own filter may have left.
+    every_name = [name.strip(' "') for name in labels.split(",")]
+    given = [name for name in every_name if name and not name.upper().startswith("IMAP_")]
     for role in (SPAM, SKIP):
         for name in given:
             if role_of([name]) == role and _words(name) != ["all", "mail"]:

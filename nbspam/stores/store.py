@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 
 from nbspam.errors import StoreError, printable
 from nbspam.mail.message import Message
+from nbspam.stores.exports import check_not_mdbox, unread_format
 from nbspam.stores.login import Login
 from nbspam.stores.marks import DELETED, header_marks
 
@@ -65,6 +66,7 @@ class Entry(NamedTuple):
         data = entry.data
         if entry.occurrence:
             return Message(entry.row_text(), is_row=True)
+        check_not_mdbox(data, entry.location)
         message = Message(data)
         if message.headers.are_of_mail():
             return message
@@ -73,10 +75,10 @@ class Entry(NamedTuple):
 
             if text := decoded(data, errors="replace").strip():
                 return Message(text)
+        if advice := unread_format(data):
+            raise StoreError(advice)
         if has_table_name(entry.location):
             raise StoreError("it is a table, which is only read when it is given by its own path")
-        if data.startswith(b"PK\3\4"):
-            raise StoreError("it is a zip archive; unpack it first")
         raise StoreError("it is not mail" if data.strip() else "it is empty")
 
 
@@ -118,6 +120,10 @@ class Store(Protocol):
 
         Unless it `takes_labels`, a column of them is only kept out of the texts.
         """
+        return
+
+    def keep_learnt_rows(self, is_learnt: Callable[[Entry], bool]) -> None:
+        """Before `choose_columns`: a row that an earlier release has learnt is to be listed as that release read it."""
         return
 
     def holds(self, mailbox: str) -> bool:
