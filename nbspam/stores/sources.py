@@ -181,11 +181,14 @@ class Sources:
             labels = {folder.label for folder in self.folders if folder.messages}
             lost = [each for each in self.folders if each.label not in {*labels, SKIP} and each.unreadable]
             skipped, read = len(self.problems), sum(each.messages for each in self.folders if each.label != SKIP)
+            outcome = str(fault).partition(";")[0]
             if skipped <= read and not any(each.is_given or not each.by_default for each in lost):
-                raise TooFewMessages(". ".join([str(fault), *self.table_descriptions()])) from None
+                tables, problem = self.table_descriptions(), str(fault)
+                if isinstance(fault, _OneClass) and len(tables) == len(self.stores):
+                    problem = f"{outcome}; add rows of another class, or name the right labels with --label-column"
+                raise TooFewMessages(". ".join([problem, *tables])) from None
             cause, _ = Counter(cause for _, cause in self.problems).most_common(1)[0]
             location = next(location for location, other in self.problems if other == cause)
-            outcome = str(fault).partition(";")[0]
             raise TooFewMessages(
                 f"skipped {skipped:,} of {skipped + read:,} files or rows, such as {location} ({cause}); "
                 f"without them, {outcome}"
@@ -260,9 +263,13 @@ def _fetched(items: Iterable[tuple[Entry, Folder]]) -> Iterator[tuple[Entry, Fol
         yield from zip(folders[0].store.fetch(entries), folders, strict=True)
 
 
+class _OneClass(TooFewMessages):
+    pass
+
+
 def one_class_error(label: str) -> StoreError:
     remedy = "add good mail with --ham PATH" if label == SPAM else "put some in a Junk folder, or add --spam PATH"
-    return TooFewMessages(f"found only one class, {label}, and no {HAM if label == SPAM else SPAM}; {remedy}")
+    return _OneClass(f"found only one class, {label}, and no {HAM if label == SPAM else SPAM}; {remedy}")
 
 
 def all_mail(paths: Sequence[str], login: Login | None = None, table_options: TableOptions | None = None) -> Sources:

@@ -19,7 +19,7 @@ from nbspam.training import labelling
 from nbspam.training.decisions import decide, is_settled, looks_like_spam
 from nbspam.training.moves import note_moves
 from nbspam.training.rebuilding import check_little_is_lost, emptied, keep_senders
-from nbspam.training.survey import Survey
+from nbspam.training.survey import Survey, fingerprint_in
 
 # What each run that learns something judges again: the latest mail that is set aside, and of the latest weak ham the
 # weightiest, which is what would do harm if it were spam.
@@ -56,6 +56,8 @@ def train(path: str, sources: Sources, request: Request, workers: Workers) -> Tr
     stamp = file_stamp(path)
     model, is_changed = _starting_model(path, sources, request)
     log = MessageLog(model)
+    for store, _ in sources.stores.values() if log.fingerprints else ():
+        store.keep_learnt_rows(lambda row: any(fingerprint_in(name, row) in log.fingerprints for name in model.classes))
     # Reading the mail takes longest, and others may learn meanwhile.
     survey = Survey(sources, model, log, workers, _to_revisit(log, request.list_set_aside))
     is_changed = is_changed or not is_settled(log.records, log.fingerprints, survey)

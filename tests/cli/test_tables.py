@@ -1,10 +1,12 @@
 import csv
 import io
+import shutil
 
 import pytest
-from helpers import learnt, records, run, topical_texts, write_table
+from helpers import ROOT, learnt, records, refusal, run, topical_texts, write_table
 
 ROWS = topical_texts(30)
+RELEASED = ROOT / "tests" / "models"
 
 
 def test_every_row_is_learnt_once_and_a_corrected_label_moves_it(tmp_path):
@@ -56,3 +58,35 @@ def test_accuracy_on_the_sms_collection(corpora):
     options = "--method kfold --kind multinomial --features text".split()
     [result] = records("evaluate", corpora / "sms" / "spam.csv", *options)
     assert result["messages"] == 5_572 and result["accuracy_percent"] >= 98
+
+
+@pytest.mark.parametrize("command", ["train", "evaluate"])
+def test_a_table_of_one_class_is_told_about_its_labels(tmp_path, command):
+    table = write_table(tmp_path / "table.csv", [("label", "text"), *ROWS[::2]])
+    assert "only one class, ham, and no spam; add rows of another class" in refusal(command, table)
+
+
+def test_a_row_that_the_last_release_cut_short_is_not_learnt_again(tmp_path):
+    model = shutil.copy(RELEASED / "padded-table.joblib", tmp_path)
+    header, *lines = (RELEASED / "padded-table.csv").read_text().splitlines(keepends=True)
+    for content in (lines, lines[::-1]):
+        (tmp_path / "table.csv").write_text("".join([header, *content]))
+        assert b"Nothing new" in run("train", tmp_path / "table.csv", "--model", model).stdout
+    (tmp_path / "table.csv").write_text("".join([header, lines[0].replace("ham", "spam"), *lines[1:]]))
+    run("train", tmp_path / "table.csv", "--model", model)
+    assert learnt(model) == {"ham": 4, "spam": 4}
+
+
+def test_a_split_text_is_the_same_row_as_a_quoted_one_and_not_as_its_first_piece(tmp_path):
+    def new_rows(*rows):
+        folders = records("train", write_table(tmp_path / "table.csv", rows), "--model", tmp_path / "model")
+        return sum(folder["new"] for folder in folders)
+
+    assert new_rows(*ROWS, ("ham", "Sorry"), ("ham", "Thanks, see you")) == 62
+    assert new_rows(*((*row, "") for row in ROWS), ("ham", "Sorry", " I am late"), ("ham", "Thanks", " see you")) == 1
+
+
+def test_no_text_of_the_sms_collection_is_cut_at_a_comma(corpora, model):
+    done = run("score", corpora / "sms" / "spam.csv", "--csv", "--model", model)
+    assert b"the text of 50 rows ran on" in done.stderr
+    assert b"Get Usher and Britney. FML, PO Box 5249, MK17 92H" in done.stdout

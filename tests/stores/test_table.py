@@ -169,7 +169,8 @@ def test_options_choose_by_name_or_number(read):
     ("content", "options", "message"),
     [
         (AMBIGUOUS, {}, r"columns 1 \(first\) and 2 \(second\); choose one with --label-column"),
-        (AMBIGUOUS, {"label_column": "1"}, r"columns 3 \(subject\) and 4 \(body\); choose with --text-column"),
+        ("label,text,body\nham,At one,See you\nspam,A prize,Call us\n", {}, r"2 \(text\) and 3 \(body\); choose with"),
+        ('{"text": "a, b", "label": 0}\n' * 9, {}, "it is JSON; convert it to CSV"),
         (AMBIGUOUS, {"label_column": "kind"}, r"no column 'kind'.*1 \(first\), 2"),
         (AMBIGUOUS, {"label_column": "1", "text_columns": ["first"]}, "both the labels and the texts"),
         ("id,text\n7,See you\n8,Win now\n", {}, "looks like labels; name one with --label-column"),
@@ -196,3 +197,155 @@ def test_the_limits_hold_for_what_is_decompressed(read, monkeypatch, limit, valu
     monkeypatch.setattr(table_rows, limit, value)
     with pytest.raises(StoreError, match=message):
         read(gzip.compress(as_csv(ROWS * 50).encode()), "table.csv.gz")
+
+
+SPLIT = [
+    ("ham", "We meet at six"),
+    ("spam", "Claim your prize, a jackpot"),
+    ("ham", "Sorry, I am late, start without me"),
+    ("spam", "Win £1,000"),
+    ("ham", "The rain has stopped"),
+    ("spam", "Cheap loans,no checks,call now"),
+    ("ham", "Ok"),
+    ("spam", "Reply, yes, to claim"),
+    ("ham", "Well,, that is that"),
+    ("spam", "Offer ends tonight"),
+]
+
+
+def padded(rows, filler=""):
+    """As a spreadsheet saves a file whose texts were not quoted."""
+    cells = [",".join(map(str, row)).split(",") for row in rows]
+    width = max(map(len, cells))
+    cells[0] += [filler.format(place) for place in range(len(cells[0]), width)]
+    return [row + [""] * (width - len(row)) for row in cells]
+
+
+@pytest.mark.parametrize("header", [None, "", "Unnamed: {}", "X.{}"])
+@pytest.mark.parametrize("layout", ["label text", "text label", "id label text", "label text date", "id text label id"])
+@pytest.mark.parametrize("labels", [{"ham": "ham", "spam": "spam"}, {"ham": 0, "spam": 1}], ids=["words", "numbers"])
+def test_text_that_ran_into_the_padding_is_joined(read, header, layout, labels):
+    fields = [
+        {"label": labels[label], "text": text, "id": 100 + number, "date": "2024-03-01"}
+        for number, (label, text) in enumerate(SPLIT)
+    ]
+    rows = [layout.split()] * (header is not None) + [[each[name] for name in layout.split()] for each in fields]
+    assert read(as_csv(padded(rows, header or ""))) == SPLIT
+
+
+@pytest.mark.parametrize("header", [[], [("label", "text")]])
+def test_padding_when_every_text_has_a_comma(read, header):
+    rows = [(label, f"Hello there, {text}") for label, text in SPLIT]
+    assert read(as_csv(padded(header + rows))) == rows
+
+
+@pytest.mark.parametrize("header", [[], [("text",)]])
+def test_padding_in_a_single_column(read, header):
+    texts = [text for _, text in SPLIT]
+    content = as_csv(padded(header + [(text,) for text in texts]))
+    assert [text for _, text in read(content, label="spam")] == texts
+
+
+@pytest.mark.parametrize("header", [[], [["label", "text", ""]]])
+@pytest.mark.parametrize("extra", [["2024-03-01", ""], ["17", "", "4"], ["ann@example.org", "bob@example.org"]])
+def test_a_nameless_column_of_something_else_is_left_out(read, header, extra):
+    rows = [[*row, extra[number % len(extra)]] for number, row in enumerate(SPLIT)]
+    assert read(as_csv(header + rows)) == SPLIT
+
+
+def test_a_named_column_is_never_padding(read):
+    rows = [[*row, "seen by me" * (number % 2)] for number, row in enumerate(SPLIT)]
+    assert read(as_csv([["label", "text", "notes"], *rows])) == SPLIT
+
+
+def test_padding_can_be_chosen_by_its_number(read):
+    assert read(as_csv(padded([("label", "text"), *SPLIT])), text_columns=["2", "3"])[1][1].endswith("\na jackpot")
+
+
+def with_stray_marks(first, last):
+    rows = [[label, f"plain words number {number}"] for number, label in enumerate(["ham", "spam"] * 20)]
+    rows[first][1], rows[last][1] = '"Fine she said', 'a nail of 5"'
+    return [["label", "text"], *rows]
+
+
+@pytest.mark.parametrize("delimiter", ",;|")
+@pytest.mark.parametrize("step", [1, -1], ids=["label first", "label last"])
+@pytest.mark.parametrize("last", [5, 23, 39])
+def test_rows_between_stray_quotation_marks_are_not_lost_in_silence(read, delimiter, step, last):
+    content = "".join(delimiter.join(row[::step]) + "\n" for row in with_stray_marks(3, last))
+    with pytest.raises(StoreError, match=f"row 5 has a stray quotation mark, which puts {last - 2} rows in one cell"):
+        read(content)
+
+
+@pytest.mark.parametrize(("last", "columns"), [(4, slice(2)), (23, slice(1, 2))], ids=["two rows", "no labels"])
+def test_a_cell_that_may_be_several_rows_is_named(read, last, columns):
+    read("".join(",".join(row[columns]) + "\n" for row in with_stray_marks(3, last)), every_folder=True)
+    assert f"row 5 is read as one, but may be {last - 2}" in read.sources.table_descriptions()[0]
+
+
+def test_a_properly_quoted_table_may_quote_rows(read):
+    rows = [(label, f"{text}\nRegards") for label, text in SPLIT] + [("ham", "Results:\nham,7\nspam,3\nham,1")]
+    assert read(as_csv(rows)) == rows
+
+
+def measures(name, label=("ham", "spam"), columns=3):
+    rows = [[name.format(row), *(row * 7 % (3 + each) / 4 for each in range(columns))] for row in range(30)]
+    return [[*row, label[number % 2]] for number, row in enumerate(rows)]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["Email No.", "the", "spam", "message", "Prediction"], *measures("Email {}", (0, 1))],
+        [["name", "a", "b", "c", "class"], *measures("spam mail {}", ("Safe Email", "Phishing Email"))],
+        [["", "length", "label"], *measures("post{}.eml", columns=1)],
+        measures("000{0}.{0}ab7c{0}"),
+        [row[1:] for row in measures("", (0, 1))],
+    ],
+    ids=["counts of words", "names of two words", "one measure", "no header", "no names"],
+)
+def test_a_table_of_numbers_is_refused(read, rows):
+    with pytest.raises(StoreError, match=r"it holds numbers.*nbspam\.bayes"):
+        read(as_csv(rows))
+
+
+@pytest.mark.parametrize(
+    ("heading", "texts"),
+    [
+        ("v2", [text for _, text in ROWS]),
+        ("v2", ["今天开会", "免费领取", "明天见", "中奖了", "好的"]),
+        ("text", ["ok", "win"]),
+    ],
+)
+def test_texts_among_numbers_are_read(read, heading, texts):
+    rows = [[texts[number % len(texts)], *row[1:]] for number, row in enumerate(measures(""))]
+    assert [text for _, text in read(as_csv([[heading, "a", "b", "c", "label"], *rows]))] == [row[0] for row in rows]
+
+
+@pytest.mark.parametrize(
+    "header", ["subject,message", "Email Subject,Email Body", "TITLE,description", "Asunto,Mensaje", "Betreff,Inhalt"]
+)
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_subject_is_joined_to_its_body(read, header, step):
+    texts = [header.split(","), ["About lunch", "See you at one"], ["", "Call us now"], ["A prize", ""]]
+    rows = [[*pair[::step], label] for pair, label in zip(texts, ["label", "ham", "spam", "spam"], strict=True)]
+    assert [text for _, text in read(as_csv(rows))] == ["About lunch\nSee you at one", "Call us now", "A prize"]
+    assert "joined" in read.sources.table_descriptions()[0]
+
+
+@pytest.mark.parametrize("header", [[], [("Email Type", "Email Text")], [("verdict", "words")]])
+@pytest.mark.parametrize(
+    ("bad", "good"),
+    [
+        *(("Phishing Email", "Safe Email"), ("phishing", "legitimate"), ("SCAM", "not_scam"), ("smishing", "ham")),
+        *(("Fraud", "Non-Fraud"), ("malicious", "benign"), ("Spam SMS", "Normal SMS"), ("spam", "safe")),
+    ],
+)
+def test_one_bad_label_and_one_good_are_spam_and_ham(read, header, bad, good):
+    assert read(as_csv(header + [(bad if label == "spam" else good, text) for label, text in ROWS])) == ROWS
+
+
+@pytest.mark.parametrize("names", [("work", "home"), ("phishing", "spam"), ("phishing", "scam", "work")])
+def test_other_labels_keep_their_classes(read, names):
+    rows = [(name, f"text number {number}") for number, name in enumerate(names * 2)]
+    assert read(as_csv([("label", "text"), *rows])) == rows

@@ -1,5 +1,6 @@
 """Which of a table's columns hold the labels and the texts."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -7,13 +8,23 @@ from functools import cached_property
 from nbspam.errors import StoreError
 from nbspam.settings import MAX_CLASSES
 from nbspam.stores.tables.header import LABEL_WORDS, SUBJECT_WORDS, TEXT_WORDS, is_number, name_words
-from nbspam.stores.tables.labels import MAX_LABEL_CHARACTERS, classes_of, is_yes_or_no, label_value, spam_or_ham
+from nbspam.stores.tables.labels import (
+    MAX_LABEL_CHARACTERS,
+    classes_of,
+    is_yes_or_no,
+    label_value,
+    pair_of_classes,
+    spam_or_ham,
+)
 from nbspam.stores.tables.rows import Row
 
 _COLUMNS_LISTED = 12
 _CELLS_WEIGHED = 2_000
 # A column with no telling name is the text if it has this many times the prose of any other.
 _CLEAR_LEAD = 3
+_MEASURE = re.compile(r"(?i)[-+]?(?:\d++[.,]?\d*+|[.,]\d++)(?:e[-+]?\d++)?%?|true|false")
+_TWO_WORDS = re.compile(r"[^\W\d_][^\w\s]*+\s[\W\d_]*+[^\W\d_]|[^\x00-\u0dff]")
+_MAX_NAME_PATTERNS = 3  # "Email 1" and "Email 2" have one pattern.
 
 
 class Column:
@@ -55,11 +66,31 @@ class Column:
         return bool(self.words & LABEL_WORDS)
 
     @cached_property
+    def some_cells(self) -> list[str]:
+        return list(self.cells.values())[:: len(self.cells) // _CELLS_WEIGHED + 1]
+
+    @property
+    def is_measure(self) -> bool:
+        """Numbers that do not merely count the rows."""
+        cells = self.some_cells
+        is_index = len(set(cells)) == len(cells) and (self.words <= {"id", "index", "no", "row", "unnamed"})
+        return not is_index and 2 * sum(bool(_MEASURE.fullmatch(cell)) for cell in cells) > len(cells)
+
+    @property
+    def is_writing(self) -> bool:
+        """Rather than the names of rows, or of classes. A column that is named for texts has the benefit of a doubt."""
+        cells = self.some_cells
+        has_words = 4 * sum(bool(_TWO_WORDS.search(cell)) for cell in cells) > len(cells)
+        if self.words and self.words <= TEXT_WORDS | {"url"}:
+            return has_words or 2 * sum(not re.search(r"\d", cell) for cell in cells) > len(cells)
+        is_varied = len({re.sub(r"\d+", "", cell) for cell in cells}) > min(_MAX_NAME_PATTERNS, len(cells) // 2)
+        return has_words and is_varied
+
+    @cached_property
     def amount_of_text(self) -> tuple[float, float]:
         """The characters of prose, and of anything with letters: an address or a code has letters and is no prose."""
-        cells = list(self.cells.values())
-        step = len(cells) // _CELLS_WEIGHED + 1
-        lettered = [cell for cell in cells[::step] if any(map(str.isalpha, cell)) and not is_number(cell)]
+        step = len(self.cells) // _CELLS_WEIGHED + 1
+        lettered = [cell for cell in self.some_cells if any(map(str.isalpha, cell)) and not is_number(cell)]
         prose = [cell for cell in lettered if " " in cell or not cell.isascii()]
         return step * sum(map(len, prose)), step * sum(map(len, lettered))
 
@@ -94,7 +125,8 @@ def label_column(columns: list[Column], is_needed: bool) -> Column | None:
         if column.says_spam or (is_needed and column.is_named_label and column.is_few_valued)
     ]
     if is_needed and not found:
-        found = [column for column in columns if column.is_binary]
+        found = [column for column in columns if len(pair_of_classes(column.values)) == 2]
+        found = found or [column for column in columns if column.is_binary]
         # Without a header, nothing but its values could mark a column of other classes.
         found = found or [
             column for column in columns if column.is_few_valued and not any(each.name for each in columns)
@@ -112,20 +144,36 @@ def label_column(columns: list[Column], is_needed: bool) -> Column | None:
     )
 
 
-def text_column(columns: list[Column]) -> Column:
+def check_not_numbers(columns: list[Column]) -> None:
+    """The names of its rows would be taken for the texts, and they often give the label away."""
+    if any(column.is_writing for column in columns):
+        return
+    has_label_words = any(column.says_spam or pair_of_classes(column.values) for column in columns)
+    # Otherwise one column of numbers is the labels.
+    if sum(column.is_measure for column in columns) > (0 if has_label_words else 1):
+        raise StoreError(
+            "it holds numbers, and none of its columns looks like text; give them to a classifier of nbspam.bayes "
+            "in Python, or name a column of texts with --text-column"
+        )
+
+
+def text_columns(columns: list[Column]) -> list[Column]:
+    """One, or a subject and then a body."""
     possible = [column for column in columns if not (column.says_spam or column.is_binary)]
     has_prose = any(column.amount_of_text[0] for column in possible)
     amounts = {column: amount for column in possible if (amount := column.amount_of_text[not has_prose])}
     if not amounts:
         raise StoreError("none of its columns looks like text; name one with --text-column")
-    large = [column for column, amount in amounts.items() if amount * _CLEAR_LEAD > max(amounts.values())]
-    named = [column for column in amounts if column.words & TEXT_WORDS and not column.is_named_label]
-    found = [column for column in amounts if column in (named or large) or column.words & SUBJECT_WORDS]
-    if len(found) > 1:
+    subjects = [column for column in amounts if column.words & SUBJECT_WORDS]
+    most, others = max(amounts.values()), [column for column in amounts if column not in subjects]
+    large = [column for column in others if amounts[column] * _CLEAR_LEAD > most]
+    bodies = [column for column in others if column.words & TEXT_WORDS and not column.is_named_label] or large
+    if len(subjects) > 1 or len(bodies) > 1:
+        found = [column for column in amounts if column in subjects + bodies]
         raise StoreError(
             f"its texts could be in columns {_listed(found)}; choose with --text-column, or repeat that to join them"
         )
-    return found[0]
+    return subjects + bodies
 
 
 def _labels(column: Column) -> dict[int, str | None]:

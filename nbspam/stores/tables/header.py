@@ -4,14 +4,17 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 
-from nbspam.stores.tables.labels import is_yes_or_no, label_value, spam_or_ham
+from nbspam.settings import SPAM
+from nbspam.stores.tables.labels import bad_or_good, is_yes_or_no, label_value, spam_or_ham
 from nbspam.stores.tables.rows import Row
 
 TEXT_WORDS = frozenset(
     """text texts message messages msg body sms content contents email mail comment tweet post review sentence document
     nachricht inhalt texte texto testo mensaje mensagem messaggio tekst текст сообщение 内容 本文""".split()
 )
-SUBJECT_WORDS = frozenset("subject title betreff".split())
+SUBJECT_WORDS = frozenset(
+    "subject subj title betreff objet sujet asunto assunto oggetto onderwerp тема 主题 件名".split()
+)
 LABEL_WORDS = frozenset(
     """label labels class category target type y spam ham isspam junk folder topic tag
     klasse kategorie classe catégorie clase categoría etiqueta метка класс 标签 ラベル""".split()
@@ -74,7 +77,9 @@ def _is_name(cell: str, given_names: set[str]) -> bool:
     if cell.casefold() in given_names:
         return True
     words = name_words(cell)
-    return bool(words) and words <= _NAME_WORDS and not (re.search(r" \d", cell) or spam_or_ham(cell.casefold()))
+    if not words or not words <= _NAME_WORDS or re.search(r" \d", cell):
+        return False
+    return not spam_or_ham(cell.casefold()) and bad_or_good(cell.casefold()) != SPAM
 
 
 def _is_pandas_default(cells: list[str]) -> bool:
@@ -84,7 +89,7 @@ def _is_pandas_default(cells: list[str]) -> bool:
 
 def _is_wide(rows: Sequence[Row]) -> bool:
     """A single column whose commas are not quoted has some rows of one cell."""
-    return bool(rows) and 10 * sum(len(row.cells) > 1 for row in rows) >= 8 * len(rows)
+    return bool(rows) and 10 * sum(any(row.cells[1:]) for row in rows) >= 8 * len(rows)
 
 
 def _could_be_header(cells: Sequence[str]) -> bool:

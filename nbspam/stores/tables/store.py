@@ -3,7 +3,8 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Callable, Iterator, Mapping, Set
+from contextlib import suppress
 from typing import NamedTuple
 
 from xxhash import xxh3_64_digest
@@ -13,18 +14,29 @@ from nbspam.mail.message import looks_like_mail
 from nbspam.mail.plain_text import encoded
 from nbspam.settings import HAM, MAX_CLASSES, SPAM
 from nbspam.stores.compression import chunks_of
+from nbspam.stores.exports import unread_format
 from nbspam.stores.files import is_bookkeeping, is_single_message
 from nbspam.stores.local import PathStore
 from nbspam.stores.mbox import starts_as_mbox
 from nbspam.stores.store import Entry, TableOptions, has_table_name
-from nbspam.stores.tables.columns import Column, column_called, columns_of, label_column, text_column
+from nbspam.stores.tables.columns import (
+    Column,
+    check_not_numbers,
+    column_called,
+    columns_of,
+    label_column,
+    text_columns,
+)
 from nbspam.stores.tables.header import split_header
-from nbspam.stores.tables.labels import classes_of, is_yes_or_no, label_value, spam_or_ham
+from nbspam.stores.tables.labels import classes_of, label_value, spam_or_ham
+from nbspam.stores.tables.quoting import check_merged_rows, surplus, unpadded_width
 from nbspam.stores.tables.rows import Row, check_size, decoded, parsed, whole
 from nbspam.stores.tar import starts_as_tar
 
 _WORKBOOK = re.compile(r"(?i).*\.(?:xls[xmb]?|ods|numbers|parquet|feather)")
 _MIN_REGULAR_ROWS = 5
+# In a fingerprint. Without it, the row may have been cut short by an earlier release.
+_WHOLE_TEXT = b"whole "
 
 
 class _Record(NamedTuple):
@@ -41,6 +53,7 @@ class Table(PathStore):
         # Its columns may have been chosen by options, which the model does not remember.
         self.is_lasting = False
         self._entries: list[Entry] = []
+        self._is_learnt: Callable[[Entry], bool] | None = None
 
     @classmethod
     def open(cls, address: str) -> "Table | None":
@@ -61,19 +74,38 @@ class Table(PathStore):
         try:
             check_size(os.path.getsize(self.path))
             with open(self.path, "rb") as file:
-                every_row, delimiter = parsed(decoded(whole(chunks_of(file)), options.encoding), options.delimiter)
-            names, rows = split_header(every_row, [*options.text_columns, *filter(None, [options.label_column])])
-            names, width = _aligned(names, rows)
+                data = whole(chunks_of(file))
+            if advice := unread_format(data):
+                raise StoreError(advice)
+            every_row, delimiter = parsed(decoded(data, options.encoding), options.delimiter)
+            del data
+            names, rows = split_header(every_row, _given_columns(options))
+            names, padded = _aligned(names, rows)
+            width = _width(names, rows, padded, options)
             labels, texts = _chosen(names, rows, width, options, needs_labels)
+            doubt = check_merged_rows(rows, width, delimiter, labels, texts[-1])
             labels = labels if takes_labels else None
             records = [_record(row, width, delimiter, labels, texts) for row in rows]
             classes = _classes(records, labels, roles) if labels else {"": ""}
         except (StoreError, OSError) as fault:
             raise StoreError(f"cannot read the table {self.path}: {getattr(fault, 'strerror', fault)}") from None
         self._entries = list(self._listed(records, classes, {label_value(name) for name in roles}))
-        self.description = _description(labels, texts, classes, rows[0].number)
+        if self._is_learnt:
+            # Earlier releases took the padding for columns, and did not join a subject to a body by themselves.
+            with suppress(StoreError):
+                cut = texts if width == padded else _chosen(names, rows, padded, options, needs_labels)[1]
+                for columns in [*([column] for column in cut if len(cut) > 1), cut]:
+                    earlier = [_record(row, padded, delimiter, labels, columns) for row in rows]
+                    self._keep_learnt(earlier, classes, self._is_learnt)
+        notes = [_description(labels, texts, classes, rows[0].number), doubt]
+        if split := sum(bool(surplus(row, width)) for row in rows):
+            notes.append(f"the text of {split:,} row{'s' * (split > 1)} ran on into further cells, and is joined")
         if labels and not needs_labels:
-            self.description += "; rows whose label disagrees with the class that you gave are skipped"
+            notes.append("rows whose label disagrees with the class that you gave are skipped")
+        self.description = "; ".join(filter(None, notes))
+
+    def keep_learnt_rows(self, is_learnt: Callable[[Entry], bool]) -> None:
+        self._is_learnt = is_learnt
 
     def _listed(self, records: list[_Record], classes: dict[str, str], in_roles: Set[str]) -> Iterator[Entry]:
         for (number, value, text), occurrence in zip(records, _occurrences(records, classes), strict=True):
@@ -85,8 +117,21 @@ class Table(PathStore):
             elif not text:
                 yield Entry(location, folder, problem="it has no text", label=label)
             else:
-                fingerprint = b"%d %s" % (occurrence, xxh3_64_digest(data := encoded(text)))
-                yield Entry(location, folder, fingerprint, data, label=label, occurrence=occurrence)
+                yield _with_text(Entry(location, folder, label=label), text, occurrence, _WHOLE_TEXT)
+
+    def _keep_learnt(
+        self, earlier: list[_Record], classes: Mapping[str, str], is_learnt: Callable[[Entry], bool]
+    ) -> None:
+        """A row's identity comes from its text, so one that is now read further would be learnt a second time."""
+        for place, (record, occurrence) in enumerate(zip(earlier, _occurrences(earlier, classes), strict=True)):
+            entry = self._entries[place]
+            if entry.occurrence and is_learnt(as_learnt := _with_text(entry, record.text, occurrence)):
+                self._entries[place] = as_learnt
+
+
+def _with_text(entry: Entry, text: str, occurrence: int, mark: bytes = b"") -> Entry:
+    fingerprint = b"%s%d %s" % (mark, occurrence, xxh3_64_digest(data := encoded(text)))
+    return entry._replace(fingerprint=fingerprint, data=data, occurrence=occurrence)
 
 
 def _starts_as_table(path: str) -> bool:
@@ -94,7 +139,7 @@ def _starts_as_table(path: str) -> bool:
     try:
         with open(path, "rb") as file:
             head = next(chunks_of(file), b"")
-        if starts_as_mbox(head) or starts_as_tar(head) or looks_like_mail(head):
+        if starts_as_mbox(head) or starts_as_tar(head) or unread_format(head) or looks_like_mail(head):
             return False
         rows = [row.cells for row in parsed(decoded(head, errors="replace"), strict=False)[0]]
     except (StoreError, OSError):
@@ -121,33 +166,38 @@ def _aligned(names: list[str], rows: list[Row]) -> tuple[list[str], int]:
     return names, len(names)
 
 
+def _given_columns(options: TableOptions) -> list[str]:
+    return [*options.text_columns, *filter(None, [options.label_column])]
+
+
+def _width(names: list[str], rows: list[Row], padded: int, options: TableOptions) -> int:
+    """A column that the user has named is no padding."""
+    width = unpadded_width(names, rows, padded)
+    padding = {*map(str.casefold, names[width:]), *map(str, range(width + 1, padded + 1))}
+    return width if padding.isdisjoint(name.strip().casefold() for name in _given_columns(options)) else padded
+
+
 def _chosen(
     names: list[str], rows: list[Row], width: int, options: TableOptions, needs_labels: bool
 ) -> tuple[Column | None, list[Column]]:
-    columns = columns_of(names, [row for row in rows if not _surplus(row, width)] or rows, width)
+    columns = columns_of(names, [row for row in rows if not surplus(row, width)] or rows, width)
     texts = [column_called(columns, name, "--text-column") for name in options.text_columns]
+    if not texts:
+        check_not_numbers(columns)
     if options.label_column is None:
         labels = label_column([column for column in columns if column not in texts] or columns, needs_labels)
     else:
         labels = column_called(columns, options.label_column, "--label-column")
     if labels in texts:
         raise StoreError(f"column {labels} cannot hold both the labels and the texts; choose another for one of them")
-    return labels, texts or [text_column([column for column in columns if column is not labels])]
-
-
-def _surplus(row: Row, width: int) -> int:
-    """How many cells it has too many, not counting empty ones at its end."""
-    length = len(row.cells)
-    while length > width and not row.cells[length - 1].strip():
-        length -= 1
-    return max(length - width, 0)
+    return labels, texts or text_columns([column for column in columns if column is not labels])
 
 
 def _record(row: Row, width: int, delimiter: str, labels: Column | None, texts: list[Column]) -> _Record:
     cells = row.cells
-    if surplus := _surplus(row, width):
+    if extra := surplus(row, width):
         # Only free text has delimiters in it, so that is where quotation marks are missing.
-        start, end = texts[-1].index, texts[-1].index + surplus + 1
+        start, end = texts[-1].index, texts[-1].index + extra + 1
         cells = [*cells[:start], delimiter.join(cells[start:end]), *cells[end:]]
 
     def cell(column: Column | None) -> str:
@@ -175,9 +225,11 @@ def _occurrences(records: list[_Record], classes: Mapping[str, str]) -> list[int
 
 def _description(labels: Column | None, texts: list[Column], classes: Mapping[str, str], first_row: int) -> str:
     columns = f"texts from column{'s' * (len(texts) > 1)} {' and '.join(map(str, texts))}"
+    if len(texts) > 1:
+        columns += ", joined"
     columns = f"labels from column {labels} and {columns}" if labels else columns
     sentences = [f"{columns}, starting at row {first_row}"]
-    if flags := sorted(value for value in classes if is_yes_or_no(value) and classes[value] in (SPAM, HAM)):
+    if flags := sorted(value for value in classes if not spam_or_ham(value) and classes[value] in (SPAM, HAM)):
         sentences.append(" and ".join(f"{value} is {classes[value]}" for value in flags))
     if labels and classes and SPAM not in classes.values() and set(classes.values()) != {HAM}:
         sentences.append("no label means spam; if one does, say so with --role LABEL=spam")
