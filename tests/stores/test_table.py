@@ -349,3 +349,7 @@ def test_one_bad_label_and_one_good_are_spam_and_ham(read, header, bad, good):
 def test_other_labels_keep_their_classes(read, names):
     rows = [(name, f"text number {number}") for number, name in enumerate(names * 2)]
     assert read(as_csv([("label", "text"), *rows])) == rows
+
+
+def test_a_value_in_every_row_is_no_name_of_a_column(read):
+    assert read(as_csv(padded([("SMS", *row) for row in SPLIT]))) == SPLIT

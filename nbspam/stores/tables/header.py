@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
+from itertools import zip_longest
 
 from nbspam.settings import SPAM
 from nbspam.stores.tables.labels import bad_or_good, is_yes_or_no, label_value, spam_or_ham
@@ -59,7 +60,12 @@ def _named_header(rows: Sequence[Row], given_names: set[str]) -> int | None:
         cells = list(map(name_of, row.cells))
         if _is_pandas_default(cells):
             return place
-        names = sum(_is_name(cell, given_names) for cell in cells)
+        # A word that the next row has in the same place, such as SMS, is a value.
+        below = next((other.cells for other in rows[place + 1 :] if other.cells != row.cells), [])
+        names = sum(
+            _is_name(cell, given_names) and cell != next_cell
+            for cell, next_cell in zip_longest(cells, below, fillvalue="")
+        )
         if names and _could_be_header(cells) and not any(map(is_number, cells)):
             # A pandas index has no name, and counts towards the width that sets a header apart from a title.
             merit = names, _filled(cells) + (not cells[0])
