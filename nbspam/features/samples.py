@@ -16,6 +16,7 @@ _FIELDS = (b"from", b"to", b"cc", b"bcc", b"reply-to", b"list-post", b"message-i
 # Any of these may say that a program sent the message.
 _AUTOMATIC_FIELDS = (b"auto-submitted", b"x-autoreply", b"x-autorespond", b"precedence", b"content-type")
 _ROUTE_FIELDS = frozenset(b"received delivered-to x-delivered-to x-original-to envelope-to".split())
+_MIN_BODY_WORDS = 5  # A shorter body says too little to make two messages the same without their subjects.
 
 
 class Sample(NamedTuple):
@@ -30,6 +31,7 @@ class Sample(NamedTuple):
     is_correction: bool = False  # Whether the owner has picked it out to give it that label.
     group: int = 0  # Shared by texts and rows that repeat each other; 0 for other mail.
     route: int = 0  # See `route_of`.
+    wording: int = 0  # The same, but mail has one too, whatever its header; 0 if it has no words.
 
     @property
     def arrival(self) -> int:
@@ -50,14 +52,14 @@ def prepare(extractor: Extractor, messages: Sequence[Message], label: str = "") 
 
 
 def _sample(message: Message, vector: FeatureVector, label: str) -> Sample:
-    if message.headers.fields:
-        stamps = dates.date_stamps(message.headers)
-        sample = Sample(vector.origin.identity(), stamps, vector, label, message.subject[:200], _fields(message))
-        return sample._replace(route=route_of(message.headers))
-    text = " ".join(message.content.text.split())
-    return Sample(
-        vector.origin.identity(), (), vector, label, text[:200], group=xxh3_64_intdigest(text.casefold().encode())
-    )
+    identity, words = vector.origin.identity(), message.content.text.split()
+    text = " ".join(words if len(words) >= _MIN_BODY_WORDS else message.subject.split() + words)
+    wording = xxh3_64_intdigest(text.casefold().encode())
+    if not message.headers.fields:
+        return Sample(identity, (), vector, label, text[:200], group=wording, wording=wording)
+    stamps, subject = dates.date_stamps(message.headers), message.subject[:200]
+    sample = Sample(identity, stamps, vector, label, subject, _fields(message))
+    return sample._replace(route=route_of(message.headers), wording=wording if text else 0)
 
 
 def _fields(message: Message) -> list[tuple[bytes, bytes]]:
