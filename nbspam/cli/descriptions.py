@@ -1,13 +1,14 @@
 """What several commands say of a model."""
 
 import math
+from collections import Counter
 from typing import TYPE_CHECKING
 
-from nbspam.model.log import MessageLog
+from nbspam.model.log import REPEAT, MessageLog
 from nbspam.model.state import Model
 from nbspam.scoring.figures import in_training, in_words, lately
 from nbspam.scoring.verdict import training_shortfall
-from nbspam.settings import MIN_MESSAGES
+from nbspam.settings import MIN_MESSAGES, SPAM
 
 if TYPE_CHECKING:
     from nbspam.scoring.explanation import Profile
@@ -30,9 +31,12 @@ def outlook(model: Model, log: MessageLog) -> str:
     if model.base:
         return "\n".join([f"It adds to a base of {sum(model.base.messages):,} messages.", *lines])
     if not tested:
-        lines.append(
-            "It learnt one class after the other and could not test itself; `nbspam train --rebuild` will do better."
-        )
+        distinct = Counter(record.label == SPAM for record in log.records.values() if not record.flags & REPEAT)
+        if min(distinct[True], distinct[False]) < MIN_MESSAGES:
+            lines.append("Too few of its messages differ from each other for it to test itself.")
+        else:
+            remedy = "`nbspam train --rebuild` will do better"
+            lines.append(f"It learnt one class after the other and could not test itself; {remedy}.")
         return "\n".join(lines)
     if not recent or recent.caught.whole < _ENOUGH_LIVED:
         expected = f"Expect it to catch about {tested.caught.rate():.0%} of spam"
@@ -46,19 +50,21 @@ def outlook(model: Model, log: MessageLog) -> str:
     return "\n".join(lines)
 
 
-def rate_cells(model: Model, profile: "Profile", counts: bool = False) -> list[str]:
+def rate_cells(model: Model, profile: "Profile") -> list[str]:
+    """With two classes there is room for each share's 95% interval."""
     cells = []
     for name in model.classes:
         rate, (low, high) = profile.rates[name], profile.intervals[name]
         if not model.kind.rates_are_shares:
-            cells.append(f"{rate:z.2f} ({low:z.2f} to {high:z.2f})")
+            cells.append(f"{rate:z.2f}")
         else:
-            cells.append(f"{profile.messages[name] if counts else f'{rate:.1%}'} ({_interval(low, high)})")
+            share = f"{rate:.1%}" if rate < 0.0995 else f"{rate:.0%}"
+            cells.append(f"{share} ({_interval(low, high)})" if len(model.classes) <= 2 else share)
     return cells
 
 
 def _interval(low: float, high: float) -> str:
     """Large shares are rounded outwards to whole percents, which keeps the table within 80 columns."""
     if high < 0.0995:
-        return f"{100 * low:.1f}-{high:.1%}"
-    return f"{math.floor(100 * low)}-{math.ceil(100 * high)}%"
+        return f"{100 * low:.1f}-{100 * high:.1f}"
+    return f"{math.floor(100 * low)}-{math.ceil(100 * high)}"
