@@ -93,7 +93,7 @@ def _print_summary(sources: Sources, result: Training, path: str, request: Reque
     if postponed := sum(folder.postponed for folder in sources.folders):
         print(f"It left {plural(postponed, 'older message')} for later runs, to keep each day's download small.")
     if set_aside and not request.list_set_aside:
-        print(f"It has set aside {plural(set_aside)} that may be spam; `train --list-set-aside` shows which.")
+        print(f"It has set aside {plural(set_aside)} that may be spam; add --list-set-aside to see which.")
     print(f"The {result.model.settings.kind} model at {printable(path)} has {counts}.")
     if result.replaced:
         print("`nbspam undo` puts back the model that this one replaced.")
