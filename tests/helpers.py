@@ -188,7 +188,7 @@ def in_format_1(model):
     lines = []
     for sort, *fields in map(str.split, dump(read_model(str(model)))):
         if sort == "message":
-            fields[5:10] = [f"{key_of(fields[1]):x}"]
+            fields[5:11] = [f"{key_of(fields[1]):x}"]
         if sort in ("setting", "calibration", "class", "feature", "message", "end"):
             lines.append(" ".join([sort, *fields]))
     write_model(restore(["nbspam-dump 1 1", *lines], "a dump"), str(model))

@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 from nbspam import __version__
 
@@ -17,7 +17,7 @@ TASKS = {
         "demo": "Train on made-up mail, and judge a few messages.",
         "setup": "Add a mail account or a maildir, and train on it.",
         "train": "Learn from your mail: Junk is spam, and the rest is ham.",
-        "recipe": "Print the set-up for a delivery agent, systemd, cron or mutt.",
+        "recipe": "Print the set-up for a delivery agent, cron or mail client.",
         "doctor": "Check the model, its recent record and the delivery.",
     },
     "Filter mail": {
@@ -37,9 +37,9 @@ TASKS = {
         "audit": "List the messages most probably in the wrong folder.",
     },
     "See what it knows": {
-        "explain": "Show a message's verdict and the features that drove it.",
+        "explain": "Say why a message got its verdict, and how to correct it.",
         "top-features": "List the features that tell most about a message's class.",
-        "info": "Show the model's training, settings and thresholds.",
+        "info": "Show what the model holds, and how it has done lately.",
         "tokens": "Print a message's features, one a line.",
     },
     "Measure and export": {
@@ -57,6 +57,37 @@ class _ByTask(TyperGroup):
         for task, commands in TASKS.items():
             with formatter.section(task):
                 formatter.write_dl([(name.ljust(max(map(len, SUMMARIES))), text) for name, text in commands.items()])
+
+
+# For a command with many options. The rest are the everyday ones, which come first.
+_OPTION_GROUPS = {
+    "Which folder is which class": "--class --by-folder --new-class --drop-role",
+    "Mail on a server": "--password-command --token-command",
+    "Tables": "--label-column --text-column --encoding --delimiter",
+    "Starting again": "--rebuild --force --defaults",
+    "Thresholds": "--max-false-alarms --spam-threshold --ham-threshold",
+    "The kind of model": "--kind --alpha --features --stemmer --estimate --min-df --select --max-features",
+    "Many users": "--base --users --user",
+    "Speed": "--jobs --cluster",
+}
+_MOST_UNGROUPED = 20
+
+
+class _WithGroupedOptions(TyperCommand):
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        parameters = self.get_params(ctx)
+        if len(parameters) <= _MOST_UNGROUPED:
+            super().format_options(ctx, formatter)
+            return
+        titles = {flag: title for title, flags in _OPTION_GROUPS.items() for flag in flags.split()}
+        sections: dict[str, list[Any]] = {title: [] for title in ("Arguments", "Options", *_OPTION_GROUPS)}
+        for parameter in parameters:
+            title = "Arguments" if parameter.param_type_name == "argument" else titles.get(parameter.opts[0], "Options")
+            sections[title] += filter(None, [parameter.get_help_record(ctx)])
+        for title, records in sections.items():
+            if records:
+                with formatter.section(title):
+                    formatter.write_dl(records)
 
 
 def application(first_argument: str | None = None) -> typer.Typer:
@@ -80,7 +111,7 @@ def application(first_argument: str | None = None) -> typer.Typer:
         module = import_module(f"nbspam.cli.commands.{name.replace('-', '_')}")
         text = f"{SUMMARIES[name]}\n\n{inspect.getdoc(module.command) or ''}"
         epilog = _examples([f"{name} {example}" for example in module.EXAMPLES])
-        app.command(name, help=text, epilog=epilog)(_with_groups_spread(module.command))
+        app.command(name, cls=_WithGroupedOptions, help=text, epilog=epilog)(_with_groups_spread(module.command))
     return app
 
 

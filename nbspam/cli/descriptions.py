@@ -1,12 +1,12 @@
 """What several commands say of a model."""
 
 import math
-from collections import Counter
 from typing import TYPE_CHECKING
 
-from nbspam.model.log import REPEAT, MessageLog
+from nbspam.cli.output import plural
+from nbspam.model.log import MessageLog
 from nbspam.model.state import Model
-from nbspam.scoring.figures import in_training, in_words, lately
+from nbspam.scoring.figures import has_judged_lately, in_training, in_words, lately, range_in_words, unfiltered_spam
 from nbspam.scoring.verdict import training_shortfall
 from nbspam.settings import MIN_MESSAGES, SPAM
 
@@ -17,37 +17,55 @@ _ENOUGH_LIVED = 50  # Spam. From then on, what really happened is all that is to
 
 
 def outlook(model: Model, log: MessageLog) -> str:
+    """How well it is doing, or can be expected to do. Each line is a paragraph."""
     if shortfall := training_shortfall(model):
         return f"It will say unsure for now, because of {shortfall}."
+    lines = _recent_record(model, log)
     if model.awaits_spam():
-        return (
-            f"Until it has learnt {MIN_MESSAGES} spam, it leans on its built-in knowledge of mail.\n"
-            "That junks only the plainest spam, so move the rest to Junk."
-        )
-    if model.spam_column() is None:
-        return "It has no spam, so it will only sort mail. `nbspam evaluate` tells how well to expect that to go."
-    recent, tested, budget = lately(model, log), in_training(model), model.settings.max_false_alarms
-    lines = [f"Lately it {in_words(recent)}."] if recent else []
-    if model.base:
-        return "\n".join([f"It adds to a base of {sum(model.base.messages):,} messages.", *lines])
-    if not tested:
-        distinct = Counter(record.label == SPAM for record in log.records.values() if not record.flags & REPEAT)
-        if min(distinct[True], distinct[False]) < MIN_MESSAGES:
-            lines.append("Too few of its messages differ from each other for it to test itself.")
-        else:
-            remedy = "`nbspam train --rebuild` will do better"
-            lines.append(f"It learnt one class after the other and could not test itself; {remedy}.")
-        return "\n".join(lines)
-    if not recent or recent.caught.whole < _ENOUGH_LIVED:
-        expected = f"Expect it to catch about {tested.caught.rate():.0%} of spam"
-        lines.append(f"{expected}: on mail that it had not yet learnt, it {in_words(tested)}.")
-    if budget * (sum(model.messages) - model.messages[model.classes.index("spam")]) < 1:
         lines.append(
-            f"So little good mail cannot vouch for 1 false alarm in {1 / budget:,.0f}; look in Junk now and then."
+            f"Until it has learnt {MIN_MESSAGES} spam, it leans on its built-in knowledge of mail."
+            " That junks only the plainest spam, so move the rest to Junk."
+        )
+    elif model.spam_column() is None:
+        lines.append("It has no spam, so it will only sort mail. `nbspam evaluate` tells how well that will go.")
+    elif model.base:
+        lines.append(f"It adds to a base of {sum(model.base.messages):,} messages.")
+    else:
+        lines += _expectation(model, log)
+    return "\n".join(lines)
+
+
+def _recent_record(model: Model, log: MessageLog) -> list[str]:
+    lines = []
+    if (recent := lately(model, log)) and has_judged_lately(log):
+        likely = f" Its catch is probably {range_in_words(recent.caught)}." if recent.caught.whole else ""
+        lines.append(f"Lately it {in_words(recent)}.{likely}")
+    if unfiltered := unfiltered_spam(log):
+        lines.append(
+            f"It would call {plural(unfiltered)} in your inbox spam, but nothing has moved them to Junk."
+            " `nbspam doctor` checks the set-up."
+        )
+    return lines
+
+
+def _expectation(model: Model, log: MessageLog) -> list[str]:
+    if not (tested := in_training(model)):
+        return [
+            "It learnt one class after the other and could not test itself; `nbspam train --rebuild` will do better."
+        ]
+    recent, lines = lately(model, log), []
+    if not (recent and has_judged_lately(log)) or recent.caught.whole < _ENOUGH_LIVED:
+        lines.append(
+            f"Expect it to catch about {tested.caught.rate():.0%} of spam ({range_in_words(tested.caught)})."
+            f" Tested on each message just before learning it, it {in_words(tested)}."
+        )
+    if (good := sum(model.messages) - model.messages[model.classes.index(SPAM)]) * model.settings.max_false_alarms < 1:
+        lines.append(
+            f"With only {good:,} good messages to go by, it may junk some good mail, so look in Junk now and then."
         )
     if caveat := model.kind.caveat(model.statistics):
         lines.append(caveat)
-    return "\n".join(lines)
+    return lines
 
 
 def rate_cells(model: Model, profile: "Profile") -> list[str]:

@@ -61,6 +61,11 @@ def shortened(text: str, width: int) -> str:
     return text + "..."
 
 
+def heading_cells(sender: str, subject: str) -> list[str]:
+    """They leave a table 25 columns for the rest."""
+    return [shortened(sender, 22), shortened(subject, 29)]
+
+
 def short_path(path: str) -> str:
     """With ~ for the home folder."""
     home = os.path.expanduser("~").rstrip("/")

@@ -3,9 +3,19 @@
 import math
 
 from nbspam.cli.descriptions import outlook
-from nbspam.cli.output import plural, print_json, print_table, progress_bars, report_reading
-from nbspam.errors import printable, report
+from nbspam.cli.output import (
+    heading_cells,
+    plural,
+    print_json,
+    print_table,
+    progress_bars,
+    report_reading,
+    say,
+    short_path,
+)
+from nbspam.errors import report
 from nbspam.features.workers import Workers
+from nbspam.mail.identity import short_id
 from nbspam.model.file import model_path
 from nbspam.setup.config import Config
 from nbspam.stores.downloads import NoDownloads
@@ -13,6 +23,15 @@ from nbspam.stores.roles import DOUBTFUL
 from nbspam.stores.sources import Folder, Source, Sources
 from nbspam.training.folders import Request, Training, preview
 from nbspam.training.stages import train_in_stages
+
+_HEADINGS = {
+    "messages": "Messages",
+    "new": "New",
+    "moved": "Relearnt",
+    "set_aside": "Set aside",
+    "deleted": "Deleted",
+    "unreadable": "Unreadable",
+}
 
 
 def train_plainly(paths: list[str], model: str | None = None) -> None:
@@ -39,7 +58,7 @@ def train_and_report(
         report(f"{plural(len(result.disputed))} had copies in several classes, such as {result.disputed[0]}")
     for notice in _notices(sources, result.spam_like):
         # cron mails whatever is on standard error, so a notice that still stands is not put there every hour.
-        report(notice) if as_json or result.is_collection else print(printable(notice))
+        report(notice) if as_json or result.is_collection else say(notice)
     if not as_json:
         _print_summary(sources, result, path, request)
     if request.list_set_aside:
@@ -80,8 +99,10 @@ def _print_folders(sources: Sources, as_json: bool, learnt: bool) -> None:
             )
         return
     columns = [name for name in columns if name == "messages" or any(getattr(each, name) for each in sources.folders)]
-    rows = [[folder.title, folder.label, *(getattr(folder, name) for name in columns)] for folder in sources.folders]
-    print_table(["Folder", "Class", *(f">{name.capitalize().replace('_', ' ')}" for name in columns)], rows)
+    rows = [
+        [short_path(each.title), each.label, *(getattr(each, name) for name in columns)] for each in sources.folders
+    ]
+    print_table(["Folder", "Class", *(f">{_HEADINGS[name]}" for name in columns)], rows)
 
 
 def _print_summary(sources: Sources, result: Training, path: str, request: Request) -> None:
@@ -89,25 +110,35 @@ def _print_summary(sources: Sources, result: Training, path: str, request: Reque
         sum(getattr(each, name) for each in sources.folders) for name in ("new", "moved", "set_aside")
     )
     counts = ", ".join(f"{count:,} {name}" for name, count in result.model.message_counts().items())
-    print(f"\nLearnt {plural(new, 'new message')} and moved {moved:,}." if new or moved else "\nNothing new to learn.")
+    say("\n" + learnt_in_words(new, moved) if new or moved else "\nNothing new to learn.")
     if postponed := sum(folder.postponed for folder in sources.folders):
-        print(f"It left {plural(postponed, 'older message')} for later runs, to keep each day's download small.")
+        say(f"It left {plural(postponed, 'older message')} for later runs, to keep each day's download small.")
     if set_aside and not request.list_set_aside:
-        print(f"It has set aside {plural(set_aside)} that may be spam; add --list-set-aside to see which.")
-    print(f"The {result.model.settings.kind} model at {printable(path)} has {counts}.")
+        say(f"It has set aside {plural(set_aside)} that may be spam; add --list-set-aside to see which.")
+    say(f"The {result.model.settings.kind} model at {short_path(path)} has {counts}.")
     if result.replaced:
         print("`nbspam undo` puts back the model that this one replaced.")
-    print(outlook(result.model, result.log))
+    say(outlook(result.model, result.log))
+
+
+def learnt_in_words(new: int, moved: int) -> str:
+    relearnt = f", and relearnt {moved:,} under another class" if moved else ""
+    return f"Learnt {plural(new, 'new message')}{relearnt}."
 
 
 def _print_set_aside(result: Training, as_json: bool) -> None:
-    rows = sorted((score, *sample.heading(), location) for location, score, sample in result.set_aside)
+    rows = sorted(
+        (score, *sample.heading(), location, short_id(sample.identity)) for location, score, sample in result.set_aside
+    )
     if as_json:
         for row in rows:
-            print_json(dict(zip(("score", "sender", "subject", "path"), row, strict=True)))
+            print_json(dict(zip(("score", "sender", "subject", "path", "id"), row, strict=True)))
     elif rows:
-        print("\nSet aside. Move spam to Junk; answer, flag or file good mail, or give it to `nbspam learn --as ham`.")
-        cells = [[f"{score:z.1f}", sender[:50], subject[:70], path] for score, sender, subject, path in rows]
-        print_table([">Score", "Sender", "Subject", "Path"], cells)
+        say("\nThese are set aside. Move any spam to Junk, and answer, flag or file the good mail.")
+        cells = [
+            [known_as, f"{score:z.1f}", *heading_cells(sender, subject)] for score, sender, subject, _, known_as in rows
+        ]
+        print_table(["ID", ">Score", "Sender", "Subject"], cells)
+        print("`nbspam explain ID` says why one is doubted.")
     else:
         print("\nNothing is set aside.")

@@ -10,11 +10,11 @@ from nbspam.stores.sources import Source, Sources, all_mail
 from nbspam.training.learner import Learner
 
 
-def demonstrate() -> tuple[dict[str, int], list[tuple[str, Explanation]]]:
-    """The messages learnt by class, and the subject and explanation of each of a few others."""
+def demonstrate() -> tuple[Model, list[tuple[str, Explanation]]]:
+    """The model, and the subject and explanation of each of a few others."""
     folder, learner = bundled("corpora", "sample"), Learner(model := Model(Settings()))
     sources = Sources([Source(f"{folder}/{label}", label) for label in (HAM, SPAM)])
     learner.learn_all(sample for sample, _, _ in read_samples(sources, model.kind.feature_spec, Workers()))
     learner.consolidate()
     others = all_mail([f"{folder}/try"]).read()
-    return model.message_counts(), [(each.subject, explain(model, entry.loaded().data)) for each, entry, _ in others]
+    return model, [(each.subject, explain(model, entry.loaded().data)) for each, entry, _ in others]

@@ -100,8 +100,10 @@ class Wording:
         return re.sub("|".join(_PLACEHOLDERS), lambda found: _PLACEHOLDERS[found[0]], stem)
 
 
-def is_word(name: str) -> bool:
-    """Whether one of the group of words is made of whole words, rather than of signs, shapes or beginnings."""
+def is_plain(name: str) -> bool:
+    """False for those of the group of words that are only signs, shapes or the beginnings of words."""
+    if group_of(name) != WORDS:
+        return True
     source, value = _split(name.removeprefix("subject:"))
     if source:
         return source == "raw" and len(_words(value)) == 1

@@ -43,3 +43,8 @@ def _decoded(run: tuple[str, bytes]) -> str:
 
     encoding = webencodings.lookup(run[0])
     return str(webencodings.decode(run[1], encoding if encoding and encoding.name != "replacement" else "utf-8")[0])
+
+
+def short_id(known_as: int) -> str:
+    """The start of an identity, for people to type."""
+    return f"{known_as:016x}"[:8]

@@ -53,14 +53,15 @@ def dump(model: Model) -> Iterator[str]:
         if sort != "store":
             yield f"labelling {sort} {label or NO_CLASS} {json.dumps(name)}"
     for identity, record in MessageLog(model).records.items():
-        label, weight, score, lead, envelope_weight, envelope_score, places, flags, everyday_weight, delivery_keys = (
-            record
+        keys = ["?"] if record.delivery_keys is None else [f"{key:016x}" for key in array("Q", record.delivery_keys)]
+        yield " ".join(
+            [
+                f"message {identity:016x} {record.label or NO_CLASS} {record.weight}",
+                f"{record.spam_score!r} {record.lead!r} {record.places:x} {record.flags:x}",
+                f"{record.envelope_weight} {record.envelope_score!r} {record.everyday_weight} {record.day}",
+                *keys,
+            ]
         )
-        keys = ["?"] if delivery_keys is None else [f"{key:016x}" for key in array("Q", delivery_keys)]
-        numbers = (
-            f"{weight} {score!r} {lead!r} {places:x} {flags:x} {envelope_weight} {envelope_score!r} {everyday_weight}"
-        )
-        yield " ".join([f"message {identity:016x} {label or NO_CLASS} {numbers}", *keys])
     yield "end"
 
 

@@ -17,7 +17,7 @@ from nbspam.settings import HAM, SPAM
 MAX_MESSAGES = 1_000_000
 # Older messages give up their delivery keys, and are forgotten by the headers of the copy at hand.
 MESSAGES_WITH_DELIVERY_KEYS = 30_000
-RECORD = struct.Struct("=QiBIddIdQHI")
+RECORD = struct.Struct("=QiBIddIdQHIH")
 SIGHTING = struct.Struct("=QQIIQII?")  # The identity, and then a Sighting.
 _KEY_COUNT = struct.Struct(f"=8xi{RECORD.size - 12}x")
 _NO_COLUMN = 255
@@ -29,7 +29,7 @@ UNKNOWN = 0  # In a sighting.
 # A record's flags.
 WEAK = 1  # Its label is a guess from where it lay, and not the owner's word.
 ARRIVED = 2  # It came once the filter was at work, so the next three say what happened to it.
-STAMPED = 4  # It had our header.
+STAMPED = 4  # The filter judged it: it had our header, or `sort` has seen it.
 CALLED_SPAM = 8
 FOUND_IN_JUNK = 16  # When `train` first saw it.
 UNTHINNED = 32  # Format 1 learnt every feature of a message, however many.
@@ -57,6 +57,7 @@ class Record(NamedTuple):
     places: int = 0  # When `train` last looked; 0 if it never did.
     flags: int = 0
     everyday_weight: int = 0
+    day: int = 0  # Since 1970, on which it reached the store, if it has the flag ARRIVED.
     delivery_keys: bytes | None = None
 
     def further_weights(self) -> dict[str, int]:
@@ -65,6 +66,11 @@ class Record(NamedTuple):
 
     def folder_places(self) -> int:
         return self.places & ~_MARKS
+
+    def was_junked(self) -> bool:
+        """Whether it went to Junk as the filter's spam. The owner may have rescued it before `train` looked."""
+        is_rescued = self.flags & STAMPED and self.label not in (SPAM, SET_ASIDE) and not self.flags & WEAK
+        return bool(self.flags & CALLED_SPAM and (self.flags & FOUND_IN_JUNK or is_rescued))
 
     def is_doubted(self) -> bool:
         """Whether it is set aside as possible spam. Mail in Junk that says nothing of spam has no score."""

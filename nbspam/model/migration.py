@@ -68,12 +68,12 @@ def current_records(model: Model, records: View) -> bytes:
 
     if model.stored_format == 1:
         rows = [
-            (identity, size, column, *format_1_record("", weight, score, lead, filed)[1:-2])
+            (identity, size, column, *format_1_record("", weight, score, lead, filed)[1:-3])
             for identity, filed, weight, score, lead, size, column in _FORMAT_1_RECORD.iter_unpack(records)
         ]
     else:
         rows = list(_FORMAT_2_RECORD.iter_unpack(records))
-    return b"".join(RECORD.pack(*row, 0) for row in rows)
+    return b"".join(RECORD.pack(*row, 0, 0) for row in rows)
 
 
 def current_sightings(sightings: View) -> bytes:

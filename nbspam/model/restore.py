@@ -147,7 +147,7 @@ class _Reader:
             record = record._replace(places=int(places, 16), flags=int(flags, 16))
             record = record._replace(envelope_weight=int(envelope_weight), envelope_score=_score(envelope_score))
         if self._format_version >= 3:
-            record = record._replace(everyday_weight=int(fields.pop(0)))
+            record = record._replace(everyday_weight=int(fields.pop(0)), day=int(fields.pop(0)))
         keys = None if fields == ["?"] else array("Q", [int(key, 16) for key in fields]).tobytes()
         self._log.records[int(identity, 16)] = record._replace(delivery_keys=keys)
 

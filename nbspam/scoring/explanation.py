@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nbspam.bayes.arrays import Array
-from nbspam.features.descriptions import GROUPS, STRUCTURE, WORDS, Wording, group_of, is_word
+from nbspam.features.descriptions import GROUPS, STRUCTURE, Wording, group_of, is_plain
 from nbspam.features.extractor import NamingExtractor
 from nbspam.features.keys import key_of
 from nbspam.features.stemming import stemmer
@@ -117,7 +117,7 @@ class Ranking:
         for key, name, information in self._of_group(group):
             if len(topics) == count:
                 break
-            if (group != WORDS or is_word(name)) and information >= self._least_bits:
+            if is_plain(name) and information >= self._least_bits:
                 topics.setdefault(self._wording.topic(name), (key, name, information))
         return self._described(topics.values())
 

@@ -1,14 +1,17 @@
 """How a filter is doing, from its log."""
 
 import math
+import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from nbspam.model.log import ARRIVED, CALLED_SPAM, UNFAMILIAR, MessageLog, Record
+from nbspam.model.log import ARRIVED, CALLED_SPAM, DISCARDED, STAMPED, UNFAMILIAR, WEAK, MessageLog, Record
 from nbspam.model.state import Model
-from nbspam.settings import SPAM
+from nbspam.settings import HAM, SPAM
+from nbspam.stores.sort_log import RESCUED, UNDONE, SortLog
 
 _RECENT_SPAM, _RECENT_HAM = 200, 2_000
+_WEEKS = 4
 _NORMAL_95 = 1.959964
 
 
@@ -33,6 +36,14 @@ class Figures(NamedTuple):
     presumed_missed: int = 0  # Of the spam: mail that is set aside and looks like spam, but that nobody has confirmed.
 
 
+class Week(NamedTuple):
+    start: int  # In days since 1970.
+    judged: int
+    junked: int
+    rescued: int  # Of those junked, the ones that the owner has since called good.
+    missed: int  # Of the rest, the ones that they have since called spam.
+
+
 def in_training(model: Model) -> Figures | None:
     """What today's thresholds make of the scores that messages had just before they were learnt.
 
@@ -53,8 +64,46 @@ def lately(model: Model, log: MessageLog) -> Figures | None:
     spam, ham = spam[-_RECENT_SPAM:], ham[-_RECENT_HAM:]
     if not spam and not ham:
         return None
-    presumed = sum(not record.label and not record.flags & CALLED_SPAM for record in spam)
+    presumed = sum(not record.label and not record.was_junked() for record in spam)
     return Figures(_called_spam(spam), _called_spam(ham), presumed)
+
+
+def weeks(log: MessageLog, sort_log: SortLog) -> list[Week]:
+    """What the filter did with the mail of the last weeks, the oldest first. The last ends today."""
+    today = int(time.time()) // 86_400
+    # By identity: its day, whether it was junked, and the class that the owner has given it.
+    fates = dict.fromkeys(sort_log.judged() - log.records.keys(), (today, False, ""))
+    for identity in sort_log.judged() & log.records.keys():
+        fates[identity] = log.records[identity].day, False, ""
+    for identity, record in log.records.items():
+        if record.flags & ARRIVED and record.flags & STAMPED:
+            is_owners = record.label == SPAM or not record.flags & WEAK
+            fates[identity] = record.day, record.was_junked(), record.label if is_owners else ""
+    for identity, (*_, move) in sort_log.moves().items():
+        if move.state != UNDONE:
+            label = fates.get(identity, (0, 0, ""))[2] or (HAM if move.state == RESCUED else "")
+            fates[identity] = int(move.time) // 86_400, move.label == SPAM, label
+    totals = []
+    for start in range(today + 1 - 7 * _WEEKS, today + 1, 7):
+        own = [(is_junked, label) for day, is_junked, label in fates.values() if start <= min(day, today) < start + 7]
+        junked = [label for is_junked, label in own if is_junked]
+        rescued, missed = sum(label not in (SPAM, "") for label in junked), own.count((False, SPAM))
+        totals.append(Week(start, len(own), len(junked), rescued, missed))
+    return totals
+
+
+def unfiltered_spam(log: MessageLog) -> int:
+    """How many messages that the model called spam were lying outside Junk when `train` last looked."""
+    wanted = ARRIVED | CALLED_SPAM
+    return sum(
+        record.flags & (wanted | DISCARDED) == wanted and not record.label and not record.was_junked()
+        for record in log.records.values()
+    )
+
+
+def has_judged_lately(log: MessageLog) -> bool:
+    arrivals = [record for record in log.records.values() if record.flags & ARRIVED]
+    return any(record.flags & STAMPED for record in arrivals[-_RECENT_HAM:])
 
 
 def caught_before(model: Model, log: MessageLog) -> Share:
@@ -66,19 +115,20 @@ def caught_before(model: Model, log: MessageLog) -> Share:
 
 
 def in_words(figures: Figures) -> str:
-    """To follow "it". Each range is rounded outwards."""
+    """To follow "it"."""
     (caught, false_alarms, presumed), parts = figures, []
     if caught.whole:
-        low, high = caught.interval()
-        parts.append(
-            f"caught {caught.part:,} of {caught.whole:,} spam ({math.floor(100 * low)}-{math.ceil(100 * high)}%)"
-        )
+        parts.append(f"caught {caught.part:,} of {caught.whole:,} spam")
     if false_alarms.whole:
-        high = math.ceil(10_000 * false_alarms.interval()[1]) / 100
-        parts.append(
-            f"junked {false_alarms.part:,} of {false_alarms.whole:,} good messages (a rate of at most {high:g}%)"
-        )
-    return " and ".join(parts) + f"; {presumed:,} of the misses are set aside and unconfirmed" * bool(presumed)
+        parts.append(f"junked {false_alarms.part:,} of {false_alarms.whole:,} good messages")
+    unconfirmed = f" ({presumed:,} of the misses look like spam, but you have not said so)"
+    return " and ".join(parts) + (unconfirmed if presumed else "")
+
+
+def range_in_words(share: Share) -> str:
+    """Its 95% interval, rounded outwards."""
+    low, high = share.interval()
+    return f"{math.floor(100 * low)}-{math.ceil(100 * high)}%"
 
 
 def _arrivals(model: Model, log: MessageLog) -> tuple[list[Record], list[Record]]:
@@ -95,4 +145,4 @@ def _arrivals(model: Model, log: MessageLog) -> tuple[list[Record], list[Record]
 
 
 def _called_spam(records: Sequence[Record]) -> Share:
-    return Share(sum(bool(record.flags & CALLED_SPAM) for record in records), len(records))
+    return Share(sum(record.was_junked() for record in records), len(records))

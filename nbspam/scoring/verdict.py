@@ -29,7 +29,7 @@ _REASONS = {
     "corrected": "you have corrected this message, or a near-copy from the same sender",
     "reply": "it answers a message that you sent, so it is never junked",
     "correspondent": "it is from an address that you have written to, so it is never junked",
-    "unfamiliar": "it is unfamiliar: unlike your good mail, but like other people's everyday mail, so it is not junked",
+    "unfamiliar": "it is unfamiliar: unlike your good mail, but like the everyday mail that other people get",
 }
 
 

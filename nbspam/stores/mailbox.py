@@ -76,10 +76,13 @@ class Mailbox(Protocol):
 
     @abstractmethod
     def move(self, entry: Entry, folder: Names) -> bool:
-        """False if the owner has moved, deleted or vouched for it meanwhile. Refused means that nothing changed."""
+        """To one of `folders`, or with no names back to the inbox. Refused means that nothing changed.
+
+        False if the owner has meanwhile moved or deleted it, or has vouched for it in the inbox.
+        """
 
     def finish_move(self, entry: Entry, folder: Names) -> bool:
-        """If an interrupted move got as far as a copy in the folder, take the original out of the inbox."""
+        """If an interrupted move got as far as a copy in the folder, remove the original."""
         return False
 
     @abstractmethod

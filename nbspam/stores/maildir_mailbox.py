@@ -72,7 +72,7 @@ class MaildirMailbox(Mailbox):
         return folder
 
     def move(self, entry: Entry, folder: Names) -> bool:
-        destination, path = self._paths[folder], entry.location
+        destination, path = self._paths[folder] if folder else self._inbox, entry.location
         try:
             self._make_stages(destination)
             while path:
@@ -97,11 +97,14 @@ class MaildirMailbox(Mailbox):
     def _rename(self, path: str, destination: str) -> bool:
         directory, name = os.path.split(path)
         unique, flags = maildir_name(name)
-        if letter_marks(flags, maildir_letters(self._inbox)) & (DELETED | VOUCHED_FOR):
+        source = os.path.dirname(directory)
+        if letter_marks(flags, maildir_letters(source)) & (
+            DELETED | (0 if destination == self._inbox else VOUCHED_FOR)
+        ):
             return False
         if os.path.islink(path) and not os.path.isabs(os.readlink(path)):
             raise Refused("it is a relative link, which would lead nowhere from there")
-        info = name[len(unique) :].removesuffix(flags) + translated_flags(flags, self._inbox, destination)
+        info = name[len(unique) :].removesuffix(flags) + translated_flags(flags, source, destination)
         os.rename(path, os.path.join(destination, os.path.basename(directory), _new_name(unique) + info))
         return True
 

@@ -83,6 +83,8 @@ def header_marks(data: bytes) -> int:
         value = head.partition(b"\nx-nbspam:")[2].lstrip()
         if spam := re.match(rb"spam\b(?:;.*?score=(-?\d{1,3}(?:\.\d)?))?", value):
             marks |= STAMPED_SPAM | round(10 * (float(spam[1] or _LOWEST_SCORE) - _LOWEST_SCORE)) << _SCORE_SHIFT
+    if b"\nx-spam-checker-version: nbspam" in head:  # A milter passes on only these fields.
+        marks |= STAMPED
     # Thunderbird's maildir has its marks first. Later ones are the sender's.
     if b"x-mozilla-status" in head and (own := re.search(rb"x-mozilla-status:(.*)", head.partition(b"\nreceived:")[0])):
         marks |= DELETED if _is_deleted_by_mozilla(own[1].strip()) else 0

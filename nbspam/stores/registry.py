@@ -1,5 +1,6 @@
 """Which kind of store an address names."""
 
+import os
 from importlib import import_module
 
 from nbspam.errors import StoreError
@@ -33,9 +34,14 @@ def open_store(address: str, login: Login | None = None) -> Store:
 
 
 def message_at(address: str, login: Login) -> bytes:
-    """The content of one message: in a file, on standard input or on a server."""
+    """The content of one message: in a file or an mbox, on standard input or on a server."""
     from nbspam.stores.imap.store import Imap
 
+    mbox, _, number = address.rpartition(":")
+    if number.isdigit() and os.path.isfile(mbox) and not os.path.exists(address):
+        if found := [entry.data for entry in store_at(mbox).entries() if entry.location == address]:
+            return found[0]
+        raise StoreError(f"{mbox} has no message {number}; `nbspam score` lists those that it has")
     if (store := Imap.open(address)) is None:
         # Plain text is welcome here, and may be JSON.
         if b"\0" in (data := one_message(address)) and (advice := unread_format(data)):

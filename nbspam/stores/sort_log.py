@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 
 from nbspam.errors import NbspamError
 
-# A move is logged before it is made, so none goes unlogged. `train` notes when the owner has undone it, and when
+# A move is logged before it is made, so none goes unlogged. `train` notes when the owner has moved it back, and when
 # the message has left its new folder in any other way.
 STARTED, DONE, RESCUED, GONE = "started", "done", "rescued", "gone"
+UNDONE = "undone"  # By `sort --undo`.
 _UNJUDGED = " unjudged"
 _BUSY_SECONDS = 60
 _SCHEMA = """
@@ -53,7 +54,7 @@ class Move(NamedTuple):
     score: float
     folder: str
     date: int  # The message's, by its store.
-    time: int
+    time: float  # When its run began.
     state: str = STARTED
 
 
@@ -122,6 +123,11 @@ class SortLog:
     def note_left(self, delivery: Delivery, is_judged: bool) -> None:
         self._queued.append(("REPLACE INTO left_in_inbox VALUES (?)", (f"{delivery}{'' if is_judged else _UNJUDGED}",)))
 
+    def judged(self) -> set[int]:
+        """The identities of the messages that were found to belong in the inbox."""
+        rows = self._rows("SELECT delivery FROM left_in_inbox")
+        return {Delivery.parse(delivery).identity for (delivery,) in rows if not delivery.endswith(_UNJUDGED)}
+
     def moves(self) -> dict[int, list[Move]]:
         """By identity, the oldest first."""
         moves = defaultdict(list)
@@ -138,6 +144,11 @@ class SortLog:
 
     def note_move(self, move: Move, state: str) -> None:
         self._queued.append(("REPLACE INTO moves VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", move._replace(state=state)))
+
+    def note_state(self, move: Move, state: str) -> None:
+        """Unless the move has been undone since it was read."""
+        statement = "UPDATE moves SET state = ? WHERE inbox = ? AND fingerprint = ? AND state != ?"
+        self._queued.append((statement, (state, move.inbox, move.fingerprint, UNDONE)))
 
     def forget_move(self, move: Move) -> None:
         self._queued.append(("DELETE FROM moves WHERE inbox = ? AND fingerprint = ?", (move.inbox, move.fingerprint)))

@@ -123,7 +123,9 @@ class Evidence:
             return None  # It may have come out of Trash, or have been delivered again.
         if not source.place & DEFAULT_PLACES:
             is_deleted = folder.is_archive and folder.store.archives_deleted_mail
-            return None if is_deleted or self._is_new_store(move) or folder in self._cleared_into else folder.label
+            is_undone = (not record or record.flags & WEAK) and self._survey.sorted_mail.has_undone(identity)
+            is_ambiguous = is_deleted or self._is_new_store(move) or folder in self._cleared_into
+            return None if is_undone or is_ambiguous else folder.label
         if not folder.by_default:
             return folder.label
         # Rules file unread mail, and many people archive whatever they are done with.

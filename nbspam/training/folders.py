@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from nbspam.errors import SettingsError, report
 from nbspam.features.samples import Sample
@@ -15,10 +16,12 @@ from nbspam.model.state import Model
 from nbspam.model.writing import check_writable, locked, torn_end, write_model
 from nbspam.settings import HAM, LEARNING_SETTINGS, MIN_MESSAGES, SPAM
 from nbspam.stores.sources import Folder, Sources
+from nbspam.stores.store import Entry
 from nbspam.training import labelling
 from nbspam.training.evidence import MIN_TO_JUDGE_FOLDER, MOVED, Decision, Evidence
 from nbspam.training.rebuilding import check_little_is_lost, emptied, keep_senders
-from nbspam.training.survey import Survey, fingerprint_in
+from nbspam.training.sorted_mail import fingerprint_in
+from nbspam.training.survey import Survey
 
 # What each run that learns something judges again: the latest mail that is set aside, and of the latest weak ham the
 # weightiest, which is what would do harm if it were spam.
@@ -55,8 +58,8 @@ def train(path: str, sources: Sources, request: Request, workers: Workers) -> Tr
     stamp = file_stamp(path)
     model, is_changed = _starting_model(path, sources, request)
     log = MessageLog(model)
-    for store, _ in sources.stores.values() if log.fingerprints else ():
-        store.keep_learnt_rows(lambda row: any(fingerprint_in(name, row) in log.fingerprints for name in model.classes))
+    for store, _ in sources.stores.values() if log.sightings else ():
+        store.keep_learnt_rows(partial(_is_known, log, model.classes))
     # Reading the mail takes longest, and others may learn meanwhile.
     survey = Survey(sources, model, log, workers, _to_revisit(log, request.list_set_aside), last_written(path))
     has_news = is_changed or survey.has_news()
@@ -100,6 +103,10 @@ def train(path: str, sources: Sources, request: Request, workers: Workers) -> Tr
             location = next(copy.location for copy in copies if copy.folder is folder)
             training.disputed.append(f"{location} (learnt as {label})")
     return _outcome(training, survey, request)
+
+
+def _is_known(log: MessageLog, classes: Sequence[str], entry: Entry) -> bool:
+    return any(fingerprint_in(name, entry.fingerprint) in log.by_fingerprint for name in classes)
 
 
 def _note_corrections(model: Model, survey: Survey, decisions: Mapping[int, Decision]) -> None:

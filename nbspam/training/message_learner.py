@@ -126,6 +126,7 @@ class MessageLearner:
             places,
             flags,
             everyday_weight,
+            earlier.day if earlier else 0,
             vector.delivery_keys(),
         )
         self.accumulator.changes += 1

@@ -10,7 +10,7 @@ from nbspam.model.file import model_path
 from nbspam.model.log import UNKNOWN, Sighting
 from nbspam.settings import HAM
 from nbspam.stores.mailbox import plain_name
-from nbspam.stores.sort_log import DONE, GONE, RESCUED, STARTED, Delivery, Move, SortLog
+from nbspam.stores.sort_log import DONE, GONE, RESCUED, STARTED, UNDONE, Delivery, Move, SortLog
 from nbspam.stores.sources import Folder
 
 
@@ -40,7 +40,7 @@ class SortedMail:
     def moves_of(self, identity: int, arrival: Callable[[], int]) -> Iterator[tuple[Move, int]]:
         """Each move that was made before this run, with the route of the copy that it moved."""
         for move in self._moves.get(identity, ()):
-            if move.state != STARTED:
+            if move.state not in (STARTED, UNDONE):
                 yield from ((move, route) for route in _routes([move.delivery], arrival))
 
     def left(self, identity: int, arrival: Callable[[], int]) -> list[int]:
@@ -51,18 +51,22 @@ class SortedMail:
         """The class of the folder that it put a message in, even during this run. Ham if it left it in the inbox."""
         if not self._log:
             return None
-        moves = self._log.moves_of(identity)
+        moves = [move for move in self._log.moves_of(identity) if move.state != UNDONE]
         return moves[-1].label if moves else HAM if self._log.left(identity, only_judged=True) else None
 
     def has_put(self, identity: int, folder: Folder, copy: Sighting) -> bool:
         """Whether it has moved this copy to its folder, even during this run, and the owner has not undone that."""
         return any(
-            move.state != RESCUED
+            move.state not in (RESCUED, UNDONE)
             and _leads_to(move, folder)
             and copy.has_route(Delivery.parse(move.delivery).route)
             and copy.date in (move.date, UNKNOWN)
             for move in (self._log.moves_of(identity) if self._log else [])
         )
+
+    def has_undone(self, identity: int) -> bool:
+        """Whether `sort --undo` has moved a message back, even during this run."""
+        return any(move.state == UNDONE for move in (self._log.moves_of(identity) if self._log else []))
 
     def note_rescues(self, rescued: Iterable[int]) -> None:
         for identity in rescued:
@@ -78,7 +82,7 @@ class SortedMail:
 
     def _note(self, move: Move, state: str) -> None:
         if self._log:
-            self._log.note_move(move, state)
+            self._log.note_state(move, state)
 
     def close(self) -> None:
         if self._log:

@@ -30,6 +30,8 @@ from nbspam.training.survey import Survey
 
 # If more than this share of the weak ham was spam, it has skewed the weights and scores of the other mail too.
 _RELEARN_SHARE = 0.005
+_JUNKED = CALLED_SPAM | FOUND_IN_JUNK
+_LAST_DAY = 2**16 - 1
 
 
 def update(
@@ -61,10 +63,10 @@ def update(
 
     new = [sample for identity, sample in samples.items() if identity not in before]
     is_collection = is_old_mail or bool(training_shortfall(model, is_mail)) or len(new) > sum(model.messages)
-    outcomes = {} if is_collection else {sample.identity: _outcome(learner, survey, sample) for sample in new}
-    for identity, outcome in outcomes.items():
-        if outcome & CALLED_SPAM and outcome & FOUND_IN_JUNK and decisions[identity].is_weak:
-            samples[identity] = review.as_junked(learner, samples[identity])
+    outcomes = _outcomes(learner, survey, is_collection)
+    for sample in new if not is_collection else ():
+        if outcomes[sample.identity] & _JUNKED == _JUNKED and decisions[sample.identity].is_weak:
+            samples[sample.identity] = review.as_junked(learner, sample)
     for sample in new if model.senders or model.base else ():
         if sample.label == SPAM and decisions[sample.identity].is_weak and _is_blocked(model, sample):
             # It lies in Junk for its sender's sake, which says nothing of its words.
@@ -83,7 +85,7 @@ def update(
         elif identity not in before:
             learner.ignore(survey.samples[identity])
     _note_sightings(learner.log, survey, evidence, postponed)
-    _note_flags(learner.log, decisions, outcomes)
+    _note_flags(learner.log, survey, decisions, outcomes)
     _count(learner, decisions, before)
     learner.consolidate()
     return learner.log
@@ -94,16 +96,24 @@ def _is_blocked(model: Model, sample: Sample) -> bool:
     return rule is not None and rule.label == SPAM and not model.senders.correction_of(sample.vector.origin)
 
 
-def _outcome(learner: Learner, survey: Survey, sample: Sample) -> int:
-    """What became of a message as it arrived: by sort's log or our header, or else by the model as it still is."""
-    flags = ARRIVED | (FOUND_IN_JUNK if sample.label == SPAM else 0)
-    label = survey.sorted_mail.verdict(sample.identity)
-    if label or sample.marks & mark.STAMPED:
-        flags |= STAMPED
-    if not label and sample.marks & mark.STAMPED_ON_TOP:
-        label = SPAM if sample.marks & mark.STAMPED_SPAM else HAM
-    label = label or learner.scorer().verdict(sample.vector).label
-    return flags | (CALLED_SPAM if label == SPAM else 0)
+def _outcomes(learner: Learner, survey: Survey, is_collection: bool) -> dict[int, int]:
+    """The flags that say what became of each message as it arrived, where that is news."""
+    outcomes = {}
+    for identity, sample in survey.samples.items():
+        record, label = learner.log.records.get(identity), survey.sorted_mail.verdict(identity)
+        is_judged = bool(label or sample.marks & mark.STAMPED)
+        # `learn` or `sort` may have got to a message after or before `train` first saw it.
+        if record and (record.flags & STAMPED or not is_judged or (record.places and not label)):
+            continue
+        if not label and sample.marks & mark.STAMPED_ON_TOP:
+            label = SPAM if sample.marks & mark.STAMPED_SPAM else HAM
+        if not (label or is_collection or record):
+            label = learner.scorer().verdict(sample.vector).label
+        if label:
+            is_in_junk = any(copy.folder.label == SPAM for copy in survey.copies[identity])
+            outcomes[identity] = ARRIVED | (STAMPED if is_judged else 0) | (CALLED_SPAM if label == SPAM else 0)
+            outcomes[identity] |= FOUND_IN_JUNK if is_in_junk else 0
+    return outcomes
 
 
 def _learn(
@@ -173,11 +183,13 @@ def _places(sightings: list[Sighting], copies: list[Copy]) -> int:
     return places
 
 
-def _note_flags(log: MessageLog, decisions: dict[int, Decision], outcomes: dict[int, int]) -> None:
+def _note_flags(log: MessageLog, survey: Survey, decisions: dict[int, Decision], outcomes: dict[int, int]) -> None:
     for identity, decision in decisions.items():
-        record = log.records[identity]
-        flags = record.flags & ~WEAK | (WEAK if decision.is_weak else 0)
-        log.update(identity, flags=flags | (outcomes.get(identity, 0) if record.label or record.is_doubted() else 0))
+        log.update(identity, flags=log.records[identity].flags & ~WEAK | (WEAK if decision.is_weak else 0))
+    for identity, outcome in outcomes.items():
+        if (record := log.records.get(identity)) and (record.label or record.is_doubted()):
+            date = survey.copies[identity][0].sighting.date or survey.samples[identity].arrival
+            log.update(identity, flags=record.flags & ~_JUNKED | outcome, day=min(date // 86_400, _LAST_DAY))
 
 
 def _count(learner: Learner, decisions: dict[int, Decision], before: dict[int, Record]) -> None:

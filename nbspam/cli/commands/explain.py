@@ -1,93 +1,110 @@
 """nbspam explain"""
 
+import os
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from nbspam.cli import options as shared
-from nbspam.cli.descriptions import rate_cells
-from nbspam.cli.output import plural, print_json, print_table, verdict_fields
-from nbspam.errors import printable
-from nbspam.kinds import envelope
-from nbspam.kinds.statistics import ENVELOPE, EVERYDAY
-from nbspam.model.file import model_path, read_model
+from nbspam.cli.explaining import print_explanation
+from nbspam.cli.output import print_json, verdict_fields
+from nbspam.errors import NbspamError, StoreError
+from nbspam.evaluation.message_history import MessageHistory
+from nbspam.evaluation.message_search import Found, find, is_short_id, moved_from
+from nbspam.model.file import read_model
 from nbspam.model.state import Model
-from nbspam.scoring.explanation import Explanation, explain
+from nbspam.scoring.explanation import explain, profiles
+from nbspam.setup.config import Config
+from nbspam.stores.imap.address import is_imap, parse_address
+from nbspam.stores.maildir import renamed_to
+from nbspam.stores.maildir_layout import maildir_root
+from nbspam.stores.message_files import STANDARD_INPUT
 from nbspam.stores.registry import message_at
+from nbspam.training.sorted_mail import sort_log_of
 
-EXAMPLES = ["message.eml"]
+EXAMPLES = ["message.eml", "--find 'your booking'", "--find hotel.example ~/Maildir", "3fa29c01"]
 
 
 def command(
     *,
-    file: shared.MessageFile = "-",
-    count: Annotated[int, Option("-n", "--count", min=1, metavar="N", help="Features to show each way.")] = 10,
+    file: Annotated[
+        str | None,
+        Argument(
+            metavar="[FILE|ID|STORE]",
+            help="One message, or the ID that sort or review printed. Default: standard input."
+            " With --find, the store to search. Default: all that are set up or learnt.",
+        ),
+    ] = None,
+    text: Annotated[
+        str | None,
+        Option(
+            "--find", metavar="TEXT", help="Take the newest message with this in its sender, subject or Message-ID."
+        ),
+    ] = None,
+    count: Annotated[int, Option("-n", "--count", min=1, metavar="N", help="Reasons to show each way.")] = 6,
     server: shared.Server,
     model: shared.ModelFile = None,
     base: shared.Base = None,
     as_json: shared.Json = False,
 ) -> None:
-    stored = read_model(model_path(model), base=base)
-    found = explain(stored, message_at(file, server.login(model)))
+    """A message that has been learnt is explained as if it had not been, since the model is sure of what it knows."""
+    config = server.login(model)
+    stored = read_model(config.model, base=base)
+    location, raw = _message(file, text, stored, config)
+    history = MessageHistory(stored, raw, sort_log_of(config.model))
     if as_json:
-        features = [
-            {"feature": name, "contribution": contribution, "value": value, "weight": weight} | profile._asdict()
-            for name, contribution, value, weight, profile in found.evidence
-        ]
-        totals: dict[str, object] = {
-            "sides": found.sides,
-            "total": found.score,
-            "baseline": found.baseline,
-            "features": features,
-            "opinion": found.opinion,
-            "base": stored.statistics.base_path or None,
-        }
-        print_json(verdict_fields(found.verdict) | totals)
-        return
-    verdict = found.verdict
-    chances = ", ".join(f"{name} {share:.4f}" for name, share in verdict.probabilities.items())
-    print(f"Verdict: {verdict.label}; score {verdict.score:z.2f}; probabilities: {chances}")
-    if verdict.reason:
-        print(f"Why {verdict.label}: {verdict.reason}")
-    elif stored.spam_column() is not None or found.opinion == EVERYDAY:
-        print("Not spam below {:z.2f}; spam from {:z.2f}".format(*stored.thresholds()))
-    if found.opinion == ENVELOPE:
-        print("Scored by the envelope: the header and structure alone look more like spam than the whole message does.")
-    elif found.opinion == EVERYDAY:
-        print("The model has too little spam yet, so the built-in counts were added to its own, which are shown.")
-    elif envelope.is_used(stored.statistics):
-        print("Scored by the whole message: its envelope alone looks no more like spam.")
-    if stored.base:
-        own, base = sum(stored.messages), printable(stored.statistics.base_path)
-        print(f"The counts are those of the base, {base}, and of this model's own {plural(own)}.")
-    print()
-    _print_evidence(stored, found, count)
+        print_json(_fields(stored, raw, history) | {"path": location})
+    else:
+        print_explanation(stored, raw, history, count, location, ["--model", model] if model else [])
 
 
-def _print_evidence(model: Model, found: Explanation, count: int) -> None:
-    headings = [model.kind.value_heading] if model.kind.value_heading else []
-    headings += ["Weight"] * any(item.weight is not None for item in found.evidence)
-    rows: list[list[str]] = []
-    for side, sign in zip(found.sides, (1, -1), strict=True):
-        evidence = [item for item in found.evidence if item.contribution * sign > 0]
-        for item in evidence[:count]:
-            numbers = [f"{item.value:.3g}", f"{item.weight or 0:+.3f}"][: len(headings)]
-            rows.append(
-                [side, f"{item.contribution:+.3f}", item.name, *numbers, *rate_cells(model, item.profile, counts=True)]
-            )
-        if rest := evidence[count:]:
-            rows.append(
-                [side, f"{sum(item.contribution for item in rest):+.3f}", f"({plural(len(rest), 'other feature')})"]
-            )
-    if round(found.baseline, 3):
-        rows.append(
-            [
-                "",
-                f"{found.baseline:+.3f}",
-                "(the envelope's shift and damping)" if found.opinion == ENVELOPE else "(baseline, such as the prior)",
-            ]
-        )
-    rows.append(["Total", f"{found.score:+.3f}"])
-    unit = "In" if model.kind.rates_are_shares else "Mean in"
-    classes = [f">{unit} {name} (of {size})" for name, size in model.known_messages().items()]
-    print_table(["Towards", ">Adds", "Feature", *(f">{heading}" for heading in headings), *classes], rows)
+def _message(file: str | None, text: str | None, model: Model, config: Config) -> Found:
+    if text is not None:
+        if not text.strip():
+            raise NbspamError("--find needs some text of the message's sender, subject or Message-ID")
+        return find(text, [file] if file else _stores(model, config), model, config)
+    try:
+        data = message_at(file or STANDARD_INPUT, config)
+    except StoreError:
+        if not file or os.path.exists(file):
+            raise
+        if not (known_as := file if is_short_id(file) else moved_from(file, sort_log_of(config.model))):
+            raise
+        stores = [parse_address(file).account.url()] if is_imap(file) else _stores(model, config)
+        return find(known_as, stores, model, config)
+    return Found((file and renamed_to(file)) or file or STANDARD_INPUT, data)
+
+
+def _stores(model: Model, config: Config) -> list[str]:
+    known = [store.address for store in config.stores] or [*model.labelling.stores, *model.labelling.paths]
+    # `sort` may have been run on a maildir that was never learnt.
+    sorted_inboxes = {move.inbox for moves in sort_log_of(config.model).moves().values() for move in moves}
+    known += [maildir_root(inbox) for inbox in sorted(sorted_inboxes) if os.path.isdir(inbox)]
+    if stores := [address for address in known if is_imap(address) or os.path.exists(address)]:
+        return stores
+    raise StoreError("no store is set up or learnt, so say where to look: nbspam explain --find TEXT STORE")
+
+
+def _fields(model: Model, raw: bytes, history: MessageHistory) -> dict[str, object]:
+    """By the model as it is. Only `score_unlearnt` leaves the message out."""
+    found, (sender, subject) = explain(model, raw), history.sample.heading()
+    features = [
+        {"feature": item.name, "contribution": item.contribution, "value": item.value, "weight": item.weight}
+        | profile._asdict()
+        for item, profile in zip(found.evidence, profiles(model, [item.key for item in found.evidence]), strict=True)
+    ]
+    fields = verdict_fields(found.verdict) | {
+        "sides": found.sides,
+        "total": found.score,
+        "baseline": found.baseline,
+        "groups": found.by_group(),
+        "features": features,
+        "opinion": found.opinion,
+        "base": model.statistics.base_path or None,
+        "sender": sender,
+        "subject": subject,
+    }
+    if history.record and history.record.label:
+        history.unlearn()
+        fields["score_unlearnt"] = explain(model, raw).verdict.score
+    return fields

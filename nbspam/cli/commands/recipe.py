@@ -27,6 +27,7 @@ RECIPES = {
     "procmail": agents.procmail,
     "maildrop": agents.maildrop,
     "mutt": teaching.mutt,
+    "notmuch": teaching.notmuch,
 }
 # These have parts, each of which is a method of the recipe.
 PARTS = {
@@ -73,7 +74,7 @@ class DaemonOptions:
 
 def command(
     *,
-    agent: Annotated[str, Argument(metavar="|".join(_PROGRAMS), help="The program to set up.")],
+    agent: Annotated[str, Argument(metavar="PROGRAM", help=f"The program to set up: {', '.join(_PROGRAMS)}.")],
     store: Annotated[
         str | None, Argument(metavar="[STORE]", help="As --maildir. For systemd and cron, it may be imaps://USER@HOST.")
     ] = None,

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from nbspam.cli import options as shared
-from nbspam.cli.output import plural, print_json, print_table, report_problems, reporting_failures
+from nbspam.cli.output import heading_cells, plural, print_json, print_table, report_problems, reporting_failures, say
 from nbspam.cli.times import local_time, time_since
 from nbspam.delivery.sorting.junked import Junked, junked_since
 from nbspam.model.file import model_path
@@ -42,11 +42,10 @@ def _print(found: list[Junked], as_json: bool) -> None:
         for each in found:
             print_json(each._asdict() | {"date": local_time(each.date).isoformat()})
     elif found:
-        print_table(
-            [">Score", "Date", "Sender", "Subject"],
-            [
-                [f"{each.score:z.1f}", f"{local_time(each.date):%Y-%m-%d %H:%M}", each.sender[:50], each.subject[:70]]
-                for each in found
-            ],
-        )
-        print(f"\n{plural(len(found))} junked, least certain first. Move any that is good back to the inbox.")
+        rows = [
+            [each.id, f"{each.score:z.1f}", f"{local_time(each.date):%b %d}", *heading_cells(each.sender, each.subject)]
+            for each in found
+        ]
+        print_table(["ID", ">Score", "Date", "Sender", "Subject"], rows)
+        say(f"\n{plural(len(found))} junked, least certain first. Move any that is good back to the inbox.")
+        print("`nbspam explain ID` says why one was junked.")

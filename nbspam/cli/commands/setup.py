@@ -1,13 +1,12 @@
 """nbspam setup"""
 
 import os
-import textwrap
 from typing import Annotated
 
 from typer import Argument, Option, confirm
 
 from nbspam.cli import options as shared
-from nbspam.cli.output import plural, print_table
+from nbspam.cli.output import heading_cells, plural, print_table, say
 from nbspam.cli.training import preview_and_report, train_and_report
 from nbspam.delivery.recipes.agents import own_command
 from nbspam.delivery.sorting.destinations import open_mailbox
@@ -55,13 +54,13 @@ def command(
     try:
         preview_and_report(sources, Request(), model, as_json=False)
         if not (yes or confirm("\nLearn from these folders?", default=True)):
-            _say("Nothing was learnt or set up. To change a folder's class, add --role FOLDER=spam, ham or skip.")
+            say("Nothing was learnt or set up. To change a folder's class, add --role FOLDER=spam, ham or skip.")
             return
         print()
         sources = Sources([Source(address)], shared.roles_of(roles), login=login)
         train_and_report(sources, Request(), Workers(), model, as_json=False, seconds=_TRAINING_SECONDS, is_brief=True)
     except TooFewMessages as fault:
-        _say(f"There is too little to learn from yet: {str(fault).partition(';')[0]}.")
+        say(f"There is too little to learn from yet: {str(fault).partition(';')[0]}.")
     _show_moves(mailbox, config.model, earlier.junk)
     config.add(Configured(address, _kept(address, login, yes) if is_imap(address) else SignIn(), earlier.junk))
     print(f"\nSaved in {printable(config.path)}.")
@@ -79,7 +78,7 @@ def _login(given: SignIn, earlier: SignIn, provider: Provider | None, yes: bool)
         certificate=os.path.abspath(trusted) if os.path.isfile(trusted) else earlier.certificate
     )
     if provider:
-        _say(f"{provider.name} is at {provider.host}, and needs {provider.needs}.\n")
+        say(f"{provider.name} is at {provider.host}, and needs {provider.needs}.\n")
     if provider and provider.needs_token and not login.given.is_token:
         raise NbspamError(f"{provider.name} takes no password; give --token-command")
     if yes and not (given.is_stored or has_secret):
@@ -91,15 +90,15 @@ def _kept(address: str, login: Login, yes: bool) -> SignIn:
     if login.given.is_stored:
         return login.given
     if login.given.is_token:
-        _say("\nA token expires, so it is not kept. Later runs need --token-command or $NBSPAM_TOKEN.")
+        say("\nA token expires, so it is not kept. Later runs need --token-command or $NBSPAM_TOKEN.")
     elif yes or confirm("\nKeep the password in the system's keyring?", default=True):
         account = parse_address(address).account
         try:
             keep_in_keyring(account, login.secret(account))
-            _say("The password is in the system's keyring.")
+            say("The password is in the system's keyring.")
             return login.given._replace(keyring=True)
         except Locked as fault:
-            _say(f"The password is not kept: {fault}. Later runs take it from $NBSPAM_PASSWORD, or ask for it.")
+            say(f"The password is not kept: {fault}. Later runs take it from $NBSPAM_PASSWORD, or ask for it.")
     return login.given
 
 
@@ -108,12 +107,12 @@ def _show_moves(mailbox: Mailbox, model: str, junk: str | None) -> None:
     try:
         Sorter(mailbox, model, Options(junk, dry_run=True)).sort(outcomes.append)
     except ModelError:
-        _say("\n`sort` will move nothing until more mail has been learnt.")
+        say("\n`sort` will move nothing until more mail has been learnt.")
         return
     moves = sorted((each for each in outcomes if each.folder), key=lambda each: each.score)
     print(f"\n`sort` would now move {len(moves):,} of {plural(len(outcomes), 'new message')} in the inbox.")
     if moves:
-        rows = [[each.folder, f"{each.score:z.1f}", each.sender[:24], each.subject[:32]] for each in moves]
+        rows = [[each.folder, f"{each.score:z.1f}", *heading_cells(each.sender, each.subject)] for each in moves]
         print_table(["To", ">Score", "Sender", "Subject"], rows[:_MOVES_SHOWN])
     if len(moves) > _MOVES_SHOWN:
         print("Those are the least certain. `nbspam sort --dry-run` lists them all.")
@@ -121,13 +120,8 @@ def _show_moves(mailbox: Mailbox, model: str, junk: str | None) -> None:
 
 def _offer_service(config: Config, yes: bool, options: str) -> None:
     if lacking := [each.address for each in config.stores if is_imap(each.address) and not each.sign_in.is_stored]:
-        _say(f"To run unattended, set up {lacking[0]} again with --password-command or --token-command.")
+        say(f"To run unattended, set up {lacking[0]} again with --password-command or --token-command.")
     elif not yes and confirm("Keep sorting in the background, now and after each login?", default=False):
         print(service.install(own_command(), config.model))
         return
     print(f"To keep your mail sorted, run: nbspam sort --watch{printable(options)}")
-
-
-def _say(text: str) -> None:
-    for line in text.split("\n"):
-        print(textwrap.fill(printable(line), 80, break_long_words=False, break_on_hyphens=False))

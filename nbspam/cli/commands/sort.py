@@ -4,6 +4,7 @@ import math
 import os
 import shlex
 import sys
+import time
 from contextlib import suppress
 from functools import partial
 from typing import Annotated
@@ -11,10 +12,12 @@ from typing import Annotated
 from typer import Exit, Option
 
 from nbspam.cli import options as shared
-from nbspam.cli.output import plural, print_json, reporting_failures
+from nbspam.cli.output import plural, print_json, reporting_failures, say, shortened
 from nbspam.cli.times import time_since
+from nbspam.cli.training import learnt_in_words
 from nbspam.delivery.sorting.destinations import open_mailbox
 from nbspam.delivery.sorting.sorter import Options, Outcome, Sorter, Summary
+from nbspam.delivery.sorting.undoing import last_run, undo
 from nbspam.delivery.sorting.watching import BACKLOG_SECONDS, Watched, Watcher
 from nbspam.errors import ModelError, NbspamError, SettingsError, StoreError, TooFewMessages, printable, report
 from nbspam.features.workers import Workers
@@ -27,7 +30,12 @@ from nbspam.stores.sources import Source, Sources
 from nbspam.training.folders import Request
 from nbspam.training.stages import has_learnt, train_in_stages
 
-EXAMPLES = ["--watch", "~/Mail --dry-run", "imaps://pat@mail.example.org --password-command 'pass mail' --watch"]
+EXAMPLES = [
+    "--watch",
+    "~/Mail --dry-run",
+    "--undo",
+    "imaps://pat@mail.example.org --password-command 'pass mail' --watch",
+]
 
 # With fewer messages an account has little to teach, and its own spam would have too much say.
 _MIN_TO_LEARN = 50
@@ -38,10 +46,13 @@ def command(
     store: shared.OneOrAll = None,
     dry_run: Annotated[bool, Option("--dry-run", help="List what would move, and change nothing.")] = False,
     watch: Annotated[bool, Option("--watch", help="Keep running, and learn from your moves.")] = False,
+    is_undo: Annotated[
+        bool, Option("--undo", help="Move back and unlearn what the last run moved, or all that moved --since then.")
+    ] = False,
     since: Annotated[
         str | None, Option("--since", metavar="AGE|DATE", help="Judge read mail this recent too, such as 30d.")
     ] = None,
-    everything: Annotated[bool, Option("--all", help="Judge read mail of any age too.")] = False,
+    everything: Annotated[bool, Option("--all", help="Judge read mail too, and junk however much it finds.")] = False,
     junk: Annotated[
         str | None, Option("--junk", metavar="FOLDER", help="Default: the one you have, else Junk.")
     ] = None,
@@ -54,13 +65,16 @@ def command(
     """Each message is judged once. One that you have read, moved back, answered or flagged stays where it is."""
     if watch and dry_run:
         raise NbspamError("--watch moves mail and learns, so it does not go with --dry-run")
-    start = 0 if everything else time_since(since) if since else None
+    if is_undo and (watch or everything):
+        raise NbspamError("--undo goes with neither --watch nor --all; give --since AGE to undo more than one run")
+    started = None if watch else time.time()
+    start: float | None = 0 if everything else time_since(since) if since else None
     config = server.login(model)
     stores, tell = config.chosen(store), partial(_print_outcome, dry_run=dry_run, as_json=as_json)
 
     def sorter_of(each: Configured) -> Sorter:
         cache, seconds = Cache("" if dry_run else config.model), BACKLOG_SECONDS if watch else math.inf
-        options = Options(junk or each.junk, start, dry_run, thresholds.given(), base)
+        options = Options(junk or each.junk, start, dry_run, thresholds.given(), base, everything, started)
         return Sorter(open_mailbox(each.address, config, cache, seconds), config.model, options)
 
     if watch:
@@ -69,20 +83,27 @@ def command(
         return
     failures: dict[str, NbspamError] = {}
     is_refused = False
+    if is_undo and start is None:
+        start = last_run(config.model, [sorter_of(each).mailbox.key for each in stores])
     with reporting_failures(failures):
         for each in stores:
             if len(stores) > 1 and not as_json:
                 print(f"{printable(each.address)}:")
             try:
-                _learn_if_new(sorter := sorter_of(each), config, as_json)
-                summary = sorter.sort(tell)
+                if is_undo:
+                    summary = undo(sorter_of(each), start or 0, tell)
+                else:
+                    _learn_if_new(sorter := sorter_of(each), config, as_json)
+                    summary = sorter.sort(tell)
             except (StoreError, SettingsError) as fault:
                 if store:
                     raise
                 failures[each.address] = fault
             else:
-                _print_summary(summary, dry_run, bool(since), as_json)
-                is_refused |= bool(summary.refusals)
+                _print_summary(summary, dry_run, bool(since), is_undo, as_json)
+                is_refused |= bool(
+                    summary.refusals or (summary.runaway and not dry_run) or (is_undo and summary.problems)
+                )
     raise Exit(int(is_refused))
 
 
@@ -109,15 +130,22 @@ def _learn_if_new(sorter: Sorter, login: Login, as_json: bool) -> None:
         _print_learnt(sum(each.new for each in sources.folders), sum(each.moved for each in sources.folders), as_json)
 
 
-def _print_summary(summary: Summary, dry_run: bool, has_since: bool, as_json: bool) -> None:
+def _print_summary(summary: Summary, dry_run: bool, has_since: bool, is_undo: bool, as_json: bool) -> None:
     for complaint in summary.complaints():
         report(complaint)
-    if not as_json:
-        moved = "would move" if dry_run else "moved"
-        print(f"Judged {plural(summary.judged, 'new message')}, and {moved} {summary.moved:,}.")
-        if summary.read:
-            age = " from before then" if has_since else ""
-            print(f"Left alone {plural(summary.read, 'read message')}{age}; --all judges those too.")
+    if as_json:
+        return
+    if is_undo:
+        print(f"{'Would move' if dry_run else 'Moved'} {plural(summary.moved)} back to the inbox.")
+        return
+    print(
+        f"Judged {plural(summary.judged, 'new message')}, and {'would move' if dry_run else 'moved'} {summary.moved:,}."
+    )
+    if summary.moved:
+        print("`nbspam explain ID` says why, with the ID from the start of a line.")
+    if summary.read:
+        age = " from before then" if has_since else ""
+        say(f"Left alone {plural(summary.read, 'read message')}{age}; --all judges those too.")
 
 
 def _print_outcome(outcome: Outcome, dry_run: bool, as_json: bool) -> None:
@@ -125,11 +153,11 @@ def _print_outcome(outcome: Outcome, dry_run: bool, as_json: bool) -> None:
     if as_json and (is_moving or not dry_run):
         print_json(outcome._asdict())
     elif is_moving:
-        cells = outcome.folder, f"{outcome.score:z.1f}", outcome.sender[:50], outcome.subject[:70], outcome.path
-        print("\t".join(printable(str(cell)) for cell in cells))
+        start = f"{outcome.id}  {shortened(outcome.folder or '', 12)}  {outcome.score:z4.1f}  "
+        print(f"{start}{shortened(outcome.sender, 22):22}  {shortened(outcome.subject, 56 - len(start))}")
     sys.stdout.flush()
 
 
 def _print_learnt(new: int, moved: int, as_json: bool) -> None:
     if (new or moved) and not as_json:
-        print(f"Learnt {plural(new, 'new message')} and changed the class of {moved:,}.", flush=True)
+        print(learnt_in_words(new, moved), flush=True)

@@ -31,3 +31,29 @@ def mutt(setup: Setup) -> list[str]:
         )
         lines.append(f'macro index,pager {key} {mutt_string(keys)} "learn as {label}"')
     return lines
+
+
+def notmuch(setup: Setup) -> list[str]:
+    """A second tag remembers what nbspam takes for spam, so where the two differ, the owner has spoken."""
+    program, model = " ".join(map(shell_word, setup.command)), shell_word(setup.model)
+    return [
+        "#!/bin/sh",
+        "# notmuch's post-new hook. It tags new spam, and learns when you add or remove the tag spam.",
+        f'filter() {{ {program} "$@" --model {model}; }}',
+        "",
+        "teach() {  # The class, the tag to change, and the query.",
+        '    notmuch search --exclude=false --output=messages "$3" | while read -r id; do',
+        '        notmuch show --format=raw "$id" | filter learn --as "$1" > /dev/null && notmuch tag "$2" -- "$id"',
+        "    done",
+        "}",
+        "teach spam +nbspam-spam 'tag:spam and not tag:nbspam-spam'",
+        "teach ham -nbspam-spam 'tag:nbspam-spam and not tag:spam'",
+        "",
+        "notmuch search --output=messages 'tag:inbox and tag:unread and not tag:nbspam-seen' | while read -r id; do",
+        '    notmuch show --format=raw "$id" | filter classify --exit-status',
+        "    case $? in",
+        '        0) notmuch tag +nbspam-seen +nbspam-spam +spam -inbox -- "$id" ;;',
+        '        1 | 2) notmuch tag +nbspam-seen -- "$id" ;;',
+        "    esac",
+        "done",
+    ]

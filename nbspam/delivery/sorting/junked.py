@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from nbspam.delivery.judge import Judge
 from nbspam.errors import StoreError
-from nbspam.mail.identity import identity
+from nbspam.mail.identity import identity, short_id
 from nbspam.model.file import read_model
 from nbspam.model.log import ARRIVED, MessageLog
 from nbspam.settings import SPAM
@@ -22,6 +22,7 @@ class Junked(NamedTuple):
     sender: str
     subject: str
     path: str
+    id: str  # For `explain`.
 
 
 def junked_since(since: int, sources: Sources, path: str, base: str | None = None) -> list[Junked]:
@@ -54,5 +55,6 @@ def junked_since(since: int, sources: Sources, path: str, base: str | None = Non
             score = record.spam_score
         else:
             score = verdict.score if (verdict := judge(entry.data).verdict) else 0.0
-        found.append(Junked(score, date, message.headers.text(b"from")[:200], message.subject[:200], entry.location))
+        sender, subject = message.headers.text(b"from")[:200], message.subject[:200]
+        found.append(Junked(score, date, sender, subject, entry.location, short_id(known_as)))
     return sorted(found)

@@ -12,11 +12,12 @@ from nbspam.delivery.sorting.destinations import Destinations
 from nbspam.delivery.sorting.owner import OwnersChoices
 from nbspam.errors import ModelError, StoreError
 from nbspam.features.samples import route_of
-from nbspam.mail.identity import identity
+from nbspam.mail.identity import identity, short_id
+from nbspam.mail.message import Message
 from nbspam.model.file import last_written, read_model
 from nbspam.model.state import Model
-from nbspam.scoring.verdict import Verdict, training_shortfall
-from nbspam.settings import HAM, UNSURE
+from nbspam.scoring.verdict import training_shortfall
+from nbspam.settings import HAM, SPAM, UNSURE
 from nbspam.stores.mailbox import Mailbox, Names, plain_name
 from nbspam.stores.marks import DELETED, JUNK, UNREAD, VOUCHED_FOR
 from nbspam.stores.sort_log import DONE, STARTED, Delivery, Move, SortLog
@@ -26,16 +27,20 @@ from nbspam.training.sorted_mail import sort_log_of
 # Read mail is opened while it is this new, to see whether the owner has moved it back.
 _RECENT_DAYS = 7
 _COMMIT_EVERY = 500
+# A run that would junk more than this many messages, and most of the inbox, more likely has a bad model than much spam.
+_MAX_JUNKED = 50
 _OWNERS_MARKS = VOUCHED_FOR | JUNK | DELETED
 
 
 @dataclass
 class Options:
     junk: str | None = None
-    since: int | None = None  # Also judge read mail that has come since then.
+    since: float | None = None  # Also judge read mail that has come since then.
     dry_run: bool = False
     thresholds: Mapping[str, float | None] = field(default_factory=dict)
     base: str | None = None
+    is_unbounded: bool = False  # Whether a run may junk most of the inbox.
+    started: float | None = None  # For runs on several stores that are to be undone together.
 
 
 class Outcome(NamedTuple):
@@ -46,6 +51,18 @@ class Outcome(NamedTuple):
     folder: str | None  # Where it belongs, unless that is the inbox.
     sender: str
     subject: str
+    id: str  # For `explain`.
+
+
+def outcome_of(entry: Entry, message: Message, label: str, score: float, folder: str | None) -> Outcome:
+    sender, subject = message.headers.text(b"from")[:200], message.subject[:200]
+    return Outcome(entry.location, label, score, False, folder, sender, subject, short_id(identity(message.root)))
+
+
+class _Planned(NamedTuple):
+    entry: Entry
+    delivery: Delivery
+    outcome: Outcome
 
 
 @dataclass
@@ -54,12 +71,15 @@ class Summary:
     moved: int = 0  # Or would be, in a dry run.
     read: int = 0  # Left alone for that reason.
     rescued: int = 0
+    runaway: str = ""  # Why the run stopped before its first move.
     problems: list[tuple[str, str]] = field(default_factory=list)  # Of messages that could not be judged.
     refusals: dict[Names, str] = field(default_factory=dict)  # Why a move failed, by folder.
     inbox: dict[bytes, int] = field(default_factory=dict)  # The owner's marks on what is left there, by fingerprint.
 
     def complaints(self) -> list[str]:
         skipped = [f"skipped {location}: {cause}" for location, cause in self.problems]
+        if self.runaway:
+            skipped.append(self.runaway)
         return skipped + [
             f"cannot move mail to {'/'.join(folder)}, so it stays in the inbox: {cause}"
             for folder, cause in self.refusals.items()
@@ -87,16 +107,31 @@ class _Run:
         self._key, self._log, self._tell, self._summary = sorter.mailbox.key, log, tell, Summary()
         self._destinations = Destinations(self._mailbox, model, self._options.junk)
         self._inbox = {entry.fingerprint: entry for entry in self._mailbox.entries()}
-        self._seen = log.seen(self._key)
+        self._seen, self._started = log.seen(self._key), self._options.started or time.time()
+        self._planned: list[_Planned] = []
         self._finish_moves()
         self._choices = OwnersChoices(model, last_written(sorter.model_path), log, self._mailbox, self._destinations)
 
     def run(self) -> Summary:
-        for count, entry in enumerate(self._mailbox.fetch_in_turn(self._new_entries()), 1):
-            if self._sort(entry):
+        new, count = self._new_entries(), 0
+        # Unless it is too small to run away, a run judges all its mail before it moves any.
+        may_run_away = len(new) > _MAX_JUNKED and not self._options.is_unbounded
+        for count, entry in enumerate(self._mailbox.fetch_in_turn(new), 1):
+            if self._judge_entry(entry):
                 self._log.note_seen(self._key, entry.fingerprint, was_read=not self._is_to_judge(entry))
+            if not may_run_away:
+                self._make_moves()
             if not count % _COMMIT_EVERY:
                 self._log.commit()
+        junked = sum(each.outcome.label == SPAM for each in self._planned)
+        size = sum(not entry.marks & DELETED for entry in self._inbox.values()) - (len(new) - count)
+        if junked > _MAX_JUNKED and 2 * junked > size:
+            self._summary.runaway = (
+                f"a run that would junk {junked:,} of the {size:,} messages in the inbox moves nothing;"
+                " list them with --dry-run, and if they are spam, add --all"
+            )
+        if self._options.dry_run or not self._summary.runaway:
+            self._make_moves()
         self._summary.inbox = {fingerprint: entry.marks & _OWNERS_MARKS for fingerprint, entry in self._inbox.items()}
         return self._summary
 
@@ -134,7 +169,7 @@ class _Run:
         is_asked_for = self._options.since is not None and max(entry.date, 0) >= self._options.since
         return is_asked_for or bool(entry.marks & UNREAD and entry.fingerprint not in self._seen)
 
-    def _sort(self, entry: Entry) -> bool:
+    def _judge_entry(self, entry: Entry) -> bool:
         """Say whether it is to stay in the inbox, with no need to look at it again."""
         try:
             message = entry.message()
@@ -159,21 +194,28 @@ class _Run:
         self._summary.judged += 1
         if verdict.label in (HAM, UNSURE) or self._choices.contradict(known_as, verdict.label):
             self._log.note_left(delivery, is_judged=True)
-            moved, folder = False, None
-        else:
-            moved, folder = self._move(entry, delivery, verdict), "/".join(self._destinations.of(verdict.label))
-            self._summary.moved += moved or self._options.dry_run
-        sender, subject = message.headers.text(b"from")[:200], message.subject[:200]
-        self._tell(Outcome(entry.location, verdict.label, verdict.score, moved, folder, sender, subject))
-        return folder is None
+            self._tell(outcome_of(entry, message, verdict.label, verdict.score, None))
+            return True
+        outcome = outcome_of(
+            entry, message, verdict.label, verdict.score, "/".join(self._destinations.of(verdict.label))
+        )
+        self._planned.append(_Planned(entry._replace(data=b""), delivery, outcome))
+        return False
 
-    def _move(self, entry: Entry, delivery: Delivery, verdict: Verdict) -> bool:
+    def _make_moves(self) -> None:
+        planned, self._planned = self._planned, []
+        for entry, delivery, outcome in planned:
+            moved = self._move(entry, delivery, outcome)
+            self._summary.moved += moved or self._options.dry_run
+            self._tell(outcome._replace(moved=moved))
+
+    def _move(self, entry: Entry, delivery: Delivery, verdict: Outcome) -> bool:
         folder = self._destinations.of(verdict.label)
         if self._options.dry_run or folder in self._summary.refusals:
             return False
-        details = verdict.label, verdict.score, plain_name(folder), entry.date, int(time.time())
+        details = verdict.label, verdict.score, plain_name(folder), entry.date, self._started
         move, moved = Move(str(delivery), self._key, entry.fingerprint, *details), False
-        with _signals_deferred():
+        with signals_deferred():
             try:
                 self._destinations.make(verdict.label)
                 self._log.note_move(move, STARTED)
@@ -190,7 +232,7 @@ class _Run:
 
 
 @contextmanager
-def _signals_deferred() -> Iterator[None]:
+def signals_deferred() -> Iterator[None]:
     """So that Ctrl-C or SIGTERM does not come between the steps of a move."""
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTERM])
     try:

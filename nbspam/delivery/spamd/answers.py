@@ -10,13 +10,14 @@ from nbspam import __version__
 from nbspam.delivery.judge import Judge, Judgement
 from nbspam.delivery.spamd.protocol import Refusal, Request, reply
 from nbspam.delivery.spamd.users import Users
-from nbspam.errors import NbspamError, report
+from nbspam.errors import NbspamError, printable, report
 from nbspam.features.extractor import FeatureSpec, NamingExtractor
 from nbspam.features.samples import Sample, prepare
 from nbspam.mail.message import Message
 from nbspam.mail.stamping import VERDICT_FIELD, stamp
 from nbspam.model.file import file_stamp
 from nbspam.model.state import Model
+from nbspam.scoring.explanation import explain
 from nbspam.scoring.verdict import training_shortfall
 from nbspam.settings import HAM, SPAM
 from nbspam.stores.marks import GTUBE_STRING
@@ -24,6 +25,7 @@ from nbspam.training.corrections import correct
 
 REQUIRED_POINTS = 5.0
 _MAX_POINTS = 99.9
+_REASONS_REPORTED = 5
 # The test string scores above any real mail, so that rejection can be tried.
 _GTUBE_POINTS = 1000.0
 _WARM_UP = "From: a@example.org\nContent-Type: text/html\n\n<a style=color:red>http://example.org nаive".encode()
@@ -40,6 +42,17 @@ def points(judgement: Judgement) -> float:
         value = REQUIRED_POINTS + float(model.kind.calibration_axis(verdict.score - model.thresholds()[1]))
     lowest, highest = (REQUIRED_POINTS, _MAX_POINTS) if verdict.label == SPAM else (-_MAX_POINTS, REQUIRED_POINTS - 0.1)
     return min(max(value, lowest), highest)
+
+
+def _reasons(model: Model, raw: bytes) -> list[str]:
+    """The strongest each way. Exim puts the report in a header field, so the lines are short and printable."""
+    found = explain(model, raw)
+    lines = [f"Because {found.verdict.reason}."] if found.verdict.reason else []
+    for side, sign in zip(found.sides, (1, -1), strict=True):
+        if reasons := found.reasons(sign)[:_REASONS_REPORTED]:
+            lines.append(f"Signs of {side}:")
+            lines += [f"{reason.contribution:+7.2f}  {printable(reason.description[:50])}" for reason in reasons]
+    return lines
 
 
 class Answer(NamedTuple):
@@ -73,14 +86,19 @@ class Answers:
     def answer(self, request: Request, raw: bytes) -> Answer:
         if request.verb == "TELL":
             return self._tell(request, raw)
+        reasons: list[str] = []
         if GTUBE_STRING in raw:
+            reasons = ["It has the GTUBE test string."]
             label, field, score = SPAM, f"X-Nbspam: {SPAM}; p=1.0000; score={_GTUBE_POINTS}", _GTUBE_POINTS
         else:
             judgement = self._judge(raw, partial(self._users.scorer, request.user) if self._users else None)
             label, field, score = judgement.label, judgement.field, points(judgement)
-        return Answer(self._verdict(request, raw, label, field, score), f"verdict={label} score={score:z.1f}")
+            if judgement.model and (request.verb == "REPORT" or (request.verb == "REPORT_IFSPAM" and label == SPAM)):
+                reasons = _reasons(judgement.model, raw)
+        answer = self._verdict(request, raw, label, field, score, reasons)
+        return Answer(answer, f"verdict={label} score={score:z.1f}")
 
-    def _verdict(self, request: Request, raw: bytes, label: str, field: str, score: float) -> bytes:
+    def _verdict(self, request: Request, raw: bytes, label: str, field: str, score: float, reasons: list[str]) -> bytes:
         status = f"score={score:z.1f} required={REQUIRED_POINTS}"
         symbol = "NBSPAM_" + label.upper().replace("-", "_")
         headers = [f"Spam: {label == SPAM} ; {score:z.1f} / {REQUIRED_POINTS}"]
@@ -103,7 +121,8 @@ class Answers:
         elif request.verb == "SYMBOLS":
             body = symbol.encode()
         else:
-            body = f"{field}\n{status}\n".encode() if request.verb == "REPORT" or label == SPAM else b""
+            lines = [field, status, *reasons] if request.verb == "REPORT" or label == SPAM else []
+            body = "".join(f"{line}\n" for line in lines).encode("ascii", "backslashreplace")
         # Exim speaks 1.2, and would take a Content-length for the start of the report.
         if request.version >= (1, 3) or request.verb in ("PROCESS", "HEADERS"):
             headers.append(f"Content-length: {len(body)}")

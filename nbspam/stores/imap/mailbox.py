@@ -102,12 +102,12 @@ class ImapMailbox(Mailbox):
         return created.names
 
     def move(self, entry: Entry, folder: Names) -> bool:
-        message, destination = Reference.of(entry), self._folders[folder].mailbox
+        message, destination = Reference.of(entry), self._folders[folder].mailbox if folder else INBOX
 
         def request(client: "Client") -> str:
-            self._connection.select(INBOX, message.uid_validity, writable=True)
+            self._connection.select(message.mailbox, message.uid_validity, writable=True)
             flags = client.items_of([message.uid], "FLAGS").get(message.uid, {}).get(b"FLAGS")
-            if flags is None or imap_marks(flags) & (DELETED | VOUCHED_FOR):
+            if flags is None or imap_marks(flags) & (DELETED | (VOUCHED_FOR if folder else 0)):
                 return ""
             if client.has_capability("MOVE"):
                 client.move([message.uid], destination)
@@ -149,7 +149,7 @@ class ImapMailbox(Mailbox):
         """Without UIDPLUS it stays, marked as deleted: a plain EXPUNGE would take other messages with it."""
 
         def request(client: "Client") -> None:
-            self._connection.select(INBOX, message.uid_validity, writable=True)
+            self._connection.select(message.mailbox, message.uid_validity, writable=True)
             client.delete_messages([message.uid], silent=True)
             if client.has_capability("UIDPLUS"):
                 client.uid_expunge([message.uid])
@@ -158,4 +158,4 @@ class ImapMailbox(Mailbox):
             self._connection.change(request)
         except Refused as fault:
             # Not a refusal of the whole move, or the next run would copy it again.
-            raise StoreError(f"copied a message, but cannot take it out of the inbox: {fault}") from None
+            raise StoreError(f"copied a message, but cannot take it out of {message.mailbox}: {fault}") from None
