@@ -76,18 +76,23 @@ _MOST_UNGROUPED = 20
 class _WithGroupedOptions(TyperCommand):
     def format_options(self, ctx: Any, formatter: Any) -> None:
         parameters = self.get_params(ctx)
-        if len(parameters) <= _MOST_UNGROUPED:
-            super().format_options(ctx, formatter)
-            return
-        titles = {flag: title for title, flags in _OPTION_GROUPS.items() for flag in flags.split()}
-        sections: dict[str, list[Any]] = {title: [] for title in ("Arguments", "Options", *_OPTION_GROUPS)}
+        groups = _OPTION_GROUPS if len(parameters) > _MOST_UNGROUPED else {}
+        titles = {flag: title for title, flags in groups.items() for flag in flags.split()}
+        sections: dict[str, list[Any]] = {title: [] for title in ("Arguments", "Options", *groups)}
         for parameter in parameters:
-            title = "Arguments" if parameter.param_type_name == "argument" else titles.get(parameter.opts[0], "Options")
-            sections[title] += filter(None, [parameter.get_help_record(ctx)])
+            if parameter.param_type_name == "argument":
+                sections["Arguments"].append((parameter.metavar, getattr(parameter, "help", None) or ""))
+            elif record := parameter.get_help_record(ctx):
+                sections[titles.get(parameter.opts[0], "Options")].append(record)
         for title, records in sections.items():
             if records:
                 with formatter.section(title):
                     formatter.write_dl(records)
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        """Some versions of typer would add brackets and dots to those that each argument already has."""
+        arguments = [each for each in self.get_params(ctx) if each.param_type_name == "argument"]
+        return ["[OPTIONS]", *(str(each.metavar) for each in arguments)]
 
 
 def application(first_argument: str | None = None) -> typer.Typer:

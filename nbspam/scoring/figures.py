@@ -134,8 +134,10 @@ def range_in_words(share: Share) -> str:
 def _arrivals(model: Model, log: MessageLog) -> tuple[list[Record], list[Record]]:
     spam: list[Record] = []
     ham: list[Record] = []
+    # Mail that came while the filter was not at work says nothing of it, unless there is no other.
+    wanted = ARRIVED | STAMPED if has_judged_lately(log) else ARRIVED
     for record in log.records.values():
-        if record.flags & ARRIVED:
+        if record.flags & wanted == wanted:
             is_doubted = not record.label and not record.flags & UNFAMILIAR
             is_spam = record.label == SPAM or (
                 is_doubted and model.kind.log_odds(record.spam_score, model.calibration) > 0

@@ -75,6 +75,7 @@ class SortLog:
         try:
             if lock is not None:
                 fcntl.lockf(lock, fcntl.LOCK_EX, 1, zlib.crc32(inbox.encode()))
+                os.utime(lock)
             yield
         finally:
             try:
@@ -82,6 +83,33 @@ class SortLog:
             finally:
                 if lock is not None:
                     os.close(lock)
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Hold a lock by which `doctor` can tell that `sort --watch` is running."""
+        with self._as_our_error():
+            os.makedirs(os.path.dirname(self.path), mode=0o700, exist_ok=True)
+            lock = self._touched(self.path + ".watch")
+        try:
+            fcntl.flock(lock, fcntl.LOCK_SH)
+            yield
+        finally:
+            os.close(lock)
+
+    def is_watched(self) -> bool:
+        try:
+            with open(self.path + ".watch", "rb") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as fault:
+            return isinstance(fault, BlockingIOError)
+        return False
+
+    def last_run(self) -> float | None:
+        return os.path.getmtime(lock) if os.path.exists(lock := self.path + ".lock") else None
+
+    def inboxes(self) -> list[str]:
+        """The keys of those that have been sorted."""
+        return [inbox for (inbox,) in self._rows("SELECT inbox FROM seen UNION SELECT inbox FROM moves")]
 
     def close(self) -> None:
         """Commits first."""

@@ -1,55 +1,94 @@
 """nbspam info"""
 
 import os
+from datetime import date, timedelta
 
 from nbspam.cli import options as shared
 from nbspam.cli.descriptions import outlook
-from nbspam.cli.output import print_json
-from nbspam.errors import printable
+from nbspam.cli.output import print_json, print_table, say, short_path
 from nbspam.model.file import model_path, read_model
 from nbspam.model.log import MessageLog
-from nbspam.scoring.figures import Figures, in_training, lately
-from nbspam.settings import HAM, SPAM
+from nbspam.model.state import Model
+from nbspam.scoring.figures import Figures, Week, in_training, lately, weeks
+from nbspam.settings import HAM, SPAM, Settings
+from nbspam.training.sorted_mail import sort_log_of
 
-EXAMPLES = ["--json"]
+EXAMPLES = ["", "--json"]
+_TOTALS = Week._fields[1:]
 
 
 def command(model: shared.ModelFile = None, as_json: shared.Json = False) -> None:
     path = model_path(model)
     log = MessageLog(stored := read_model(path))
-    ham_threshold, spam_threshold = stored.thresholds()
+    totals = weeks(log, sort_log_of(path))
+    if as_json:
+        print_json(_fields(path, stored, log, totals))
+        return
+    _print_model(path, stored, log)
+    if any(week.judged for week in totals):
+        print()
+        rows = [[f"{_date(week.start):%b %d}", *(f"{count:,}" for count in week[1:])] for week in totals]
+        print_table(["Week from", *(f">{name.capitalize()}" for name in _TOTALS)], rows)
+        say("Rescued is junked mail that you called good, and missed is other mail that you called spam.")
+    print()
+    say(outlook(stored, log))
+
+
+def _fields(path: str, model: Model, log: MessageLog, totals: list[Week]) -> dict[str, object]:
+    labelling = model.labelling
     fields: dict[str, object] = {
         "path": path,
         "bytes": os.path.getsize(path),
-        "format_version": stored.stored_format,
-        "feature_set_version": stored.feature_set_version,
-        "messages": stored.message_counts(),
-        "vocabulary": len(stored.features_in_use()),
-        "settings": vars(stored.settings),
-        "thresholds": {"ham": ham_threshold, "spam": spam_threshold},
+        "format_version": model.stored_format,
+        "feature_set_version": model.feature_set_version,
+        "messages": model.message_counts(),
+        "vocabulary": len(model.features_in_use()),
+        "settings": vars(model.settings),
+        "thresholds": dict(zip((HAM, SPAM), model.thresholds(), strict=True)),
         "set_aside": sum(record.is_doubted() for record in log.records.values()),
+        "roles": labelling.roles,
+        "paths": labelling.paths,
+        "by_folder": labelling.by_folder,
+        "recent": _figure_fields(lately(model, log)),
+        "tested": _figure_fields(in_training(model)),
+        "weeks": [week._asdict() | {"start": _date(week.start).isoformat()} for week in totals],
+        "libraries": model.libraries,
     }
-    if stored.base:
-        fields |= {"base": stored.statistics.base_path, "base_messages": stored.base.message_counts()}
-    labelling = stored.labelling
-    if as_json:
-        figures = {"recent": _figure_fields(lately(stored, log)), "tested": _figure_fields(in_training(stored))}
-        remembered = {"roles": labelling.roles, "paths": labelling.paths, "by_folder": labelling.by_folder}
-        print_json(fields | remembered | figures | {"libraries": stored.libraries})
-        return
-    for name, value in fields.items():
-        if isinstance(value, dict):
-            parts = [(key.replace("_", "-"), part) for key, part in value.items() if part is not None]
-            value = ", ".join(f"{key} {f'{part:.4g}' if isinstance(part, float) else part}" for key, part in parts)
-        print(f"{name.replace('_', ' ').capitalize() + ':':21}{printable(str(value))}")
-    told = [f"--role {name}={label}" for name, label in labelling.roles.items()] + ["--by-folder"] * labelling.by_folder
-    told += [
-        f"--{label} {path}" if label in (HAM, SPAM) else f"--class {label}={path}"
-        for path, label in labelling.paths.items()
+    if model.base:
+        fields |= {"base": model.statistics.base_path, "base_messages": model.base.message_counts()}
+    return fields
+
+
+def _print_model(path: str, model: Model, log: MessageLog) -> None:
+    def listed(counts: dict[str, int]) -> str:
+        return ", ".join(f"{count:,} {name}" for name, count in counts.items())
+
+    usual, labelling = vars(Settings()), model.labelling
+    chosen = [
+        f"--{name.replace('_', '-')} {value}" for name, value in vars(model.settings).items() if value != usual[name]
     ]
-    for option in told:
-        print(f"{'Remembered:':21}{printable(option)}")
-    print(outlook(stored, log))
+    told = [f"--role {name}={label}" for name, label in labelling.roles.items()]
+    told += ["--by-folder"] if labelling.by_folder else []
+    told += [
+        f"--{label} {key}" if label in (HAM, SPAM) else f"--class {label}={key}"
+        for key, label in labelling.paths.items()
+    ]
+    rows = [
+        ["Size:", f"{os.path.getsize(path) / 1e6:,.1f} MB, {len(model.features_in_use()):,} features"],
+        ["Kind:", f"{model.settings.kind}, in format {model.stored_format}"],
+        ["Learnt:", listed(model.message_counts())],
+        ["Set aside:", f"{sum(record.is_doubted() for record in log.records.values()):,}"],
+        ["Thresholds:", "good mail is below {:z.2f}, and spam starts at {:z.2f}".format(*model.thresholds())],
+        ["Settings:", ", ".join(chosen) or "the defaults"],
+        *(["Remembered:", option] for option in told),
+    ]
+    if model.base:
+        rows.append(["Base:", f"{short_path(model.statistics.base_path)}, with {listed(model.base.message_counts())}"])
+    print_table(["Model:", short_path(path)], rows)
+
+
+def _date(day: int) -> date:
+    return date(1970, 1, 1) + timedelta(days=day)
 
 
 def _figure_fields(figures: Figures | None) -> dict[str, object] | None:

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from nbspam.cli import options as shared
+from nbspam.delivery.doctor.daemon import note_address
 from nbspam.delivery.spamd import server
 from nbspam.delivery.spamd.answers import Answers
 from nbspam.errors import NbspamError
@@ -38,4 +39,5 @@ def command(
     listener = (
         server.tcp_listener(host, port or 0) if socket is None else server.unix_listener(socket, int(socket_mode, 8))
     )
+    note_address(model_path(model), listener)
     server.serve(listener, answers, server.Policy(allow_learning or socket is not None, timeout, max_clients, quiet))

@@ -28,6 +28,7 @@ from nbspam.stores.login import Login
 from nbspam.stores.roles import SKIP
 from nbspam.stores.sources import Source, Sources
 from nbspam.training.folders import Request
+from nbspam.training.sorted_mail import sort_log_of
 from nbspam.training.stages import has_learnt, train_in_stages
 
 EXAMPLES = [
@@ -79,7 +80,8 @@ def command(
 
     if watch:
         watched = [Watched(each.address, partial(sorter_of, each)) for each in stores]
-        Watcher(watched, config, tell, partial(_print_learnt, as_json=as_json)).watch()
+        with sort_log_of(config.model).watching():
+            Watcher(watched, config, tell, partial(_print_learnt, as_json=as_json)).watch()
         return
     failures: dict[str, NbspamError] = {}
     is_refused = False

@@ -5,18 +5,19 @@ import stat
 import time
 from collections.abc import Iterator
 
-from nbspam.delivery.doctor.delivery import delivery, mail_owner
+from nbspam.delivery.doctor.daemon import daemon
+from nbspam.delivery.doctor.delivery import delivery, mail_owner, test_delivery
 from nbspam.delivery.doctor.finding import FAILURE, OK, WARNING, Finding
 from nbspam.errors import ModelError
 from nbspam.features.libraries import library_versions
 from nbspam.kinds.built_in import starter_path
 from nbspam.model.file import read_model
-from nbspam.model.log import MessageLog
+from nbspam.model.log import DISPUTED, WEAK, MessageLog
 from nbspam.model.state import Model
 from nbspam.model.writing import check_writable, torn_end
-from nbspam.scoring.figures import caught_before, in_training, in_words, lately
+from nbspam.scoring.figures import caught_before, has_judged_lately, in_training, in_words, lately, unfiltered_spam
 from nbspam.scoring.verdict import training_shortfall
-from nbspam.settings import MIN_MESSAGES
+from nbspam.settings import MIN_MESSAGES, SPAM
 from nbspam.training.sorted_mail import sort_log_of
 
 _STALE_DAYS = 90
@@ -25,12 +26,11 @@ _MIN_SPAM_TO_JUDGE = 30
 # A catch fails if all of its interval is below the first, or this far below all of the earlier catch's.
 _POOR_CATCH, _FALL = 0.5, 0.1
 _FAR_OVER_BUDGET = 2
-_REMEDY = (
-    "spam may have been learnt as ham: run `nbspam train`, move what `nbspam audit` finds, and failing that rebuild"
-)
+_MANY_RESCUES, _MANY_UNFILTERED = 3, 5
 
 
-def examine(path: str, from_environment: bool, command: list[str]) -> Iterator[Finding]:
+def examine(path: str, from_environment: bool, command: list[str], is_sorted: bool = False) -> Iterator[Finding]:
+    """`is_sorted` says that `sort` is meant to judge the mail, so that it has no header."""
     try:
         model = read_model(path)
         log = MessageLog(model)
@@ -52,9 +52,12 @@ def examine(path: str, from_environment: bool, command: list[str]) -> Iterator[F
     yield _balance(model)
     if model.spam_column() is not None and not training_shortfall(model, for_mail=False):
         yield _catch(model, log)
-        yield _threshold(model)
+        yield _threshold(model, log)
     yield _libraries(model)
-    yield delivery([*command, "classify", "--model", os.path.abspath(path)], model, log, sort_log_of(path), owner)
+    if served := daemon(path):
+        yield served
+    test = test_delivery([*command, "classify", "--model", os.path.abspath(path)], owner)
+    yield test if test.status != OK or served or is_sorted else delivery(test, model, log, sort_log_of(path))
 
 
 def _permissions(path: str, owner: os.stat_result | None) -> Finding:
@@ -104,31 +107,42 @@ def _balance(model: Model) -> Finding:
 
 
 def _catch(model: Model, log: MessageLog) -> Finding:
-    if (recent := lately(model, log)) is None:
-        return Finding("catch", OK, "no mail has been learnt since the first training")
+    if (recent := lately(model, log)) is None or not has_judged_lately(log):
+        return Finding("catch", OK, "`train` has not yet seen mail that the filter has judged")
     detail, before = f"lately it {in_words(recent)}", caught_before(model, log)
-    if recent.caught.whole >= _MIN_SPAM_TO_JUDGE:
-        at_best = recent.caught.interval()[1]
-        if at_best < _POOR_CATCH or at_best < before.interval()[0] - _FALL:
-            return Finding("catch", FAILURE, f"{detail}, against {before.rate():.0%} before; {_REMEDY}")
-    if (
-        recent.false_alarms.interval()[0] > _FAR_OVER_BUDGET * model.settings.max_false_alarms
-        and recent.false_alarms.part > 2
-    ):
-        return Finding("catch", WARNING, f"{detail}, which is over the budget; look in Junk often")
+    if (unfiltered := unfiltered_spam(log)) >= _MANY_UNFILTERED:
+        return Finding("catch", WARNING, f"when `train` last looked, {unfiltered} spam had not been moved to Junk")
+    at_best = recent.caught.interval()[1]
+    if recent.caught.whole >= _MIN_SPAM_TO_JUDGE and at_best < max(_POOR_CATCH, before.interval()[0] - _FALL):
+        return Finding("catch", FAILURE, f"{detail}, against {before.rate():.0%} before; {_cause(model, log)}")
+    is_over_budget = recent.false_alarms.interval()[0] > _FAR_OVER_BUDGET * model.settings.max_false_alarms
+    if is_over_budget and recent.false_alarms.part >= _MANY_RESCUES:
+        return Finding("catch", WARNING, f"{detail}, which is more good mail than it aims to junk; look in Junk often")
     return Finding("catch", OK, detail)
 
 
-def _threshold(model: Model) -> Finding:
-    threshold, tested = model.thresholds()[1], in_training(model)
+def _threshold(model: Model, log: MessageLog) -> Finding:
+    detail, tested = f"spam starts at a score of {model.thresholds()[1]:z.2f}", in_training(model)
     if not tested:
-        return Finding("threshold", OK, f"spam from {threshold:z.2f}")
-    detail = f"spam from {threshold:z.2f}; on mail that it had not yet learnt, it {in_words(tested)}"
+        return Finding("threshold", OK, detail)
+    detail += f"; tested on each message just before learning it, it {in_words(tested)}"
     if tested.caught.whole >= _MIN_SPAM_TO_JUDGE and tested.caught.interval()[1] < _POOR_CATCH:
-        is_fixed = model.settings.spam_threshold is not None or model.settings.ham_threshold is not None
-        remedy = "train with --spam-threshold auto --ham-threshold auto" if is_fixed else _REMEDY
-        return Finding("threshold", FAILURE, f"the threshold is above most spam: {detail}; {remedy}")
+        return Finding("threshold", FAILURE, f"the threshold is above most spam: {detail}; {_cause(model, log)}")
     return Finding("threshold", OK, detail)
+
+
+def _cause(model: Model, log: MessageLog) -> str:
+    """The likeliest reason why little spam is caught, with its remedy."""
+    if model.settings.spam_threshold is not None or model.settings.ham_threshold is not None:
+        return "a threshold has been fixed by hand, so train with --spam-threshold auto --ham-threshold auto"
+    good = [record for record in log.records.values() if record.label not in (SPAM, "") and not record.flags & WEAK]
+    rescued = sum(record.was_junked() or bool(record.flags & DISPUTED) for record in good)
+    if rescued >= _MANY_RESCUES:
+        return (
+            f"it has grown careful, since {rescued} messages that you called good look like spam to it."
+            " Keep moving missed spam to Junk, and it will learn the difference"
+        )
+    return "move the spam that it misses to Junk, and run `nbspam audit` on your mail to find any that is misfiled"
 
 
 def _libraries(model: Model) -> Finding:

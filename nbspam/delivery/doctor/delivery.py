@@ -38,12 +38,8 @@ def mail_owner(model_path: str, model: Model) -> os.stat_result | None:
     return next((status for place in places if os.path.exists(place) and (status := os.stat(place)).st_uid), None)
 
 
-def delivery(
-    command: list[str], model: Model, log: MessageLog, sort_log: SortLog, owner: os.stat_result | None
-) -> Finding:
-    test = _test_delivery(command, owner)
-    if test.status != OK:
-        return test
+def delivery(test: Finding, model: Model, log: MessageLog, sort_log: SortLog) -> Finding:
+    """For mail that a delivery agent is meant to pass through `classify`, once the `test` has worked."""
     for name, catch_all in _CATCH_ALL.items():
         if _is_shadowed(os.path.expanduser(name), catch_all):
             return Finding(
@@ -62,7 +58,7 @@ def delivery(
     return Finding("delivery", OK, f"{test.detail}; {seen}")
 
 
-def _test_delivery(command: list[str], owner: os.stat_result | None) -> Finding:
+def test_delivery(command: list[str], owner: os.stat_result | None) -> Finding:
     where = "in an empty environment" + (f" as user {owner.st_uid}" if owner else "")
     try:
         done = subprocess.run(
@@ -82,7 +78,7 @@ def _test_delivery(command: list[str], owner: os.stat_result | None) -> Finding:
     if done.returncode or rest != _TEST_MESSAGE or re.search(rb"reason=(?:\w+-model|error)", field):
         cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         return Finding("delivery", FAILURE, f"a test message {where} was not judged: {cause}")
-    return Finding("delivery", OK, f"a test message {where} came back whole ({field.decode()})")
+    return Finding("delivery", OK, f"`classify` judged a test message {where}")
 
 
 def _is_shadowed(path: str, catch_all: str) -> bool:
