@@ -8,6 +8,7 @@ import cyrus_server
 import imap_server
 import pytest
 from helpers import ROOT, make_mailbox, missing, sample, trained
+from mailboxes import Imap, Maildir, filled
 from hypothesis import HealthCheck, settings
 
 from nbspam.cli.app import application
@@ -73,6 +74,19 @@ def server(running_server, monkeypatch):
     monkeypatch.setenv("NBSPAM_PASSWORD", imap_server.PASSWORD)
     monkeypatch.delenv("NBSPAM_TOKEN", raising=False)
     return running_server
+
+
+@pytest.fixture
+def maildir(tmp_path, monkeypatch):
+    """One whose old mail has been learnt."""
+    return filled(Maildir(tmp_path / "Maildir"), monkeypatch)
+
+
+@pytest.fixture(params=["maildir", "imap"])
+def store(request, monkeypatch):
+    if request.param == "maildir":
+        return request.getfixturevalue("maildir")
+    return filled(Imap(request.getfixturevalue("server").account()), monkeypatch)
 
 
 @pytest.fixture

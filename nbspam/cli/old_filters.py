@@ -1,6 +1,6 @@
 """What `evaluate` prints of the filter that was used before."""
 
-from nbspam.cli.output import print_json, print_table
+from nbspam.cli.output import print_json, print_table, say, shortened
 from nbspam.errors import report
 from nbspam.evaluation.comparison import Result
 from nbspam.evaluation.old_filters import contests, disagreements
@@ -23,7 +23,7 @@ def print_contests(results: list[Result]) -> None:
         print()
         print_table([f"Mail that {first.name} judged", f">{first.name}", *(f">{each.title}" for each in results)], rows)
     if by_filter:
-        print(
+        say(
             "\nA mistake that you never corrected counts for the old filter; --disagreements lists where they differ."
         )
 
@@ -38,17 +38,9 @@ def print_disagreements(result: Result, as_json: bool) -> None:
     elif found:
         print()
         rows = [
-            [
-                each.label,
-                f"{each.old_verdict} ({each.old_filter})",
-                each.verdict,
-                f"{each.score:z.1f}",
-                each.sender[:50],
-                each.subject[:70],
-                each.path,
-            ]
+            [each.label, f"{each.old_verdict} ({each.old_filter})", each.verdict, shortened(each.subject, 36)]
             for each in found
         ]
-        print_table(["Filed as", "Old filter", "nbspam", ">Score", "Sender", "Subject", "Path"], rows)
+        print_table(["Filed as", "Old filter", "nbspam", "Subject"], rows, paths=[each.path for each in found])
     else:
         print("\nThe filters junk the same messages.")

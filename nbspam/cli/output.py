@@ -36,18 +36,25 @@ def say(text: str, indent: str = "") -> None:
         print("\n".join(indent + line for line in _folded(printable(paragraph), _terminal_width() - len(indent))))
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], error: bool = False) -> None:
-    """A heading that starts with ">" has its column aligned to the right. Other columns are folded to fit."""
+def print_table(
+    headings: Sequence[str], rows: Iterable[Sequence[object]], error: bool = False, paths: Sequence[str] = ()
+) -> None:
+    """A heading that starts with ">" has its column aligned to the right. Other columns are folded to fit.
+
+    Each of `paths` is too long for a column, and gets a line of its own below its row.
+    """
     to_right = [heading.startswith(">") for heading in headings]
     cells = [
         [heading.removeprefix(">") for heading in headings],
         *([printable(str(cell)) for cell in row] for row in rows),
     ]
     widths = _fitted_widths(list(zip_longest(*cells, fillvalue="")), to_right)
-    for row in cells:
+    for row, path in zip_longest(cells, ["", *paths]):
         for line in zip_longest(*map(_folded, row, widths), fillvalue=""):
             padded = map(_padded, line, widths, to_right)
             print("  ".join(padded).rstrip(), file=sys.stderr if error else sys.stdout)
+        if path:
+            print(" ", printable(short_path(path)))
 
 
 def shortened(text: str, width: int) -> str:

@@ -13,7 +13,7 @@ SPAM_FILE = SAMPLE / "try" / "invoice-scam.eml"
 
 def test_train_counts_what_is_new_and_what_moved(printed, tmp_path):
     mailbox = make_mailbox(tmp_path / "Maildir", sample()[29:34])
-    assert "Learnt 5 new messages and moved 0." in printed("train", mailbox)
+    assert "Learnt 5 new messages." in printed("train", mailbox)
 
 
 def test_of_two_copies_that_appear_together_spam_loses(printed, tmp_path):
@@ -33,7 +33,9 @@ def test_score_takes_thresholds(printed, sample_model):
 
 def test_explain_puts_each_feature_on_its_own_side(printed, sample_model):
     table = printed("explain", SPAM_FILE, "--model", sample_model)
-    assert set(re.findall(r"(?m)^(spam|ham) +([-+])\d", table)) == {("spam", "+"), ("ham", "-")}
+    for_spam, _, for_ham = table.partition("Signs of spam")[2].partition("Signs of ham")
+    assert set(re.findall(r"  ([-+])\d\.\d\d", for_spam)) == {"+"}
+    assert set(re.findall(r"  ([-+])\d\.\d\d", for_ham)) == {"-"}
 
 
 def test_audit_shows_as_many_as_are_asked_for(printed, mailbox):

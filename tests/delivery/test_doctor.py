@@ -39,8 +39,9 @@ def test_recent_mail_is_reported_with_intervals(home):
     missed, _ = home.deliver(about("missed", 0))
     home.train()
     home.move(missed, "Junk")
-    said = b"caught 20 of 21 spam (77-100%) and junked 0 of 20 good messages (a rate of at most 16.12%)"
-    assert all(said in run(*command).stdout for command in (["train", home.inbox], ["info"]))
+    said = b"caught 20 of 21 spam and junked 0 of 20 good messages"
+    for command in (["train", home.inbox], ["info"]):
+        assert said + b". Its catch is probably 77-100%." in b" ".join(run(*command).stdout.split())
     assert said.decode() in findings(home)["catch"][1]
     assert (records("info")[0]["recent"]["caught"], failures(home)) == (20, {})
 

@@ -16,7 +16,7 @@ from nbspam.features.measures import MEASURE_NAMES, measure
 from nbspam.kinds.registry import kind_of
 from nbspam.mail.message import Message
 from nbspam.model.dump import dump
-from nbspam.scoring.explanation import top_features
+from nbspam.scoring.explanation import Ranking
 from nbspam.settings import Settings
 
 PLAIN_WORDS = {"features": "text", "stemmer": "none"}
@@ -88,7 +88,7 @@ def test_a_textbook_threshold_excuses_one_ham_and_the_budgets_share(budget, thre
 
 
 def test_a_measures_interval_is_that_of_its_mean(tmp_path):
-    ranked = top_features(stored(trained(sample(), kind="gda"), tmp_path), len(MEASURE_NAMES))
+    ranked = Ranking(stored(trained(sample(), kind="gda"), tmp_path)).exact(len(MEASURE_NAMES))
     [profile] = [feature.profile for feature in ranked if feature.name == "log-count:words"]
     column = MEASURE_NAMES.index("log-count:words")
     values = np.array([measure(Message(raw))[column] for raw, label in sample() if label == "spam"])

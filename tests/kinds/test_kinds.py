@@ -23,7 +23,7 @@ from nbspam.features.measures import measure
 from nbspam.features.vocabulary import vectorize
 from nbspam.kinds import accumulator
 from nbspam.mail.message import Message
-from nbspam.scoring.explanation import explain, top_features
+from nbspam.scoring.explanation import explain, Ranking
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_select_keeps_the_features_of_highest_information(tmp_path):
     vocabulary, matrix = vectorize(extractor(features="text").names(Message(raw)) for raw in messages)
     information = bayes.mutual_information(matrix, labels)
     spam_filter = trained(sample(), kind="multinomial", features="text", select=12)
-    ranked = top_features(stored(spam_filter, tmp_path), 100)
+    ranked = Ranking(stored(spam_filter, tmp_path)).exact(100)
     assert [feature.information for feature in ranked] == pytest.approx(sorted(information)[:-13:-1])
     chosen = matrix[:, vocabulary.indices(feature.name for feature in ranked)]
     ham, spam = bayes.MultinomialNB().fit(chosen, labels).predict_log_proba(chosen[0])[0]
@@ -125,7 +125,7 @@ def test_max_features_keeps_the_commonest(kind, tmp_path):
 def test_a_rare_measure_is_not_informative(tmp_path):
     messages = [(mail(Message_ID=n), "ham") for n in range(100)]
     messages += [(mail(Message_ID=-n, **{"Reply_To": "a@b"} if n < 3 else {}), "spam") for n in range(1, 101)]
-    assert top_features(stored(trained(messages, kind="gda"), tmp_path), 1)[0].information < 0.05
+    assert Ranking(stored(trained(messages, kind="gda"), tmp_path)).exact(1)[0].information < 0.05
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -3,12 +3,12 @@
 from helpers import counts_of, mail, stored, trained
 
 import nbspam
-from nbspam.scoring.explanation import top_features
+from nbspam.scoring.explanation import Ranking
 
 
 def test_a_pair_is_named_in_the_order_of_its_words(tmp_path):
     model = stored(trained([(mail("click here", ""), "spam"), (mail("good lunch menu", ""), "ham")]), tmp_path)
-    names = {feature.name for feature in top_features(model, 1000)}
+    names = {feature.name for feature in Ranking(model).exact(1000)}
     assert {name for name in names if " " in name} == {"click here", "good lunch", "lunch menu"}
 
 

@@ -18,7 +18,7 @@ from nbspam.features.measures import MEASURE_NAMES, measure
 from nbspam.features.vocabulary import vectorize
 from nbspam.mail.message import Message
 from nbspam.model.entries import entries_of
-from nbspam.scoring.explanation import explain, top_features
+from nbspam.scoring.explanation import explain, Ranking
 from nbspam.scoring.scorer import Scorer
 
 
@@ -37,7 +37,7 @@ def test_a_saved_filter_gives_and_explains_the_same_verdict(kind, select, messag
     # The classes are of equal size, so these kinds owe nothing to the prior.
     if kind == "adaptive" or (kind in ("multinomial", "dcm", "gaussian") and len(model.classes) == 2):
         assert found.baseline == pytest.approx(0, abs=1e-8)
-    assert json.dumps(top_features(model, 3), allow_nan=False)
+    assert json.dumps(Ranking(model).exact(3), allow_nan=False)
 
 
 @pytest.mark.parametrize("kind", ["bernoulli", "multinomial", "gda"])
@@ -72,5 +72,5 @@ def test_scoring_leaves_the_model_as_it_was(kind, tmp_path):
         Scorer(model).verdict(vector) == Scorer.for_many(model).verdict(vector) == explain(model, SPAM_MESSAGE).verdict
     )
     assert Scorer(model.with_settings(spam_threshold=1e12, ham_threshold=-1e12)).verdict(vector).label == "unsure"
-    top_features(model, 5)
+    Ranking(model).exact(5)
     assert entries_of(model) == before

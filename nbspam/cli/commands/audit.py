@@ -1,7 +1,7 @@
 """nbspam audit"""
 
 from nbspam.cli import options as shared
-from nbspam.cli.output import print_json, print_table, report_reading
+from nbspam.cli.output import heading_cells, print_json, print_table, report_reading
 from nbspam.evaluation.audit import audit
 
 EXAMPLES = ["~/Maildir -n 40"]
@@ -24,10 +24,7 @@ def command(
         for suspect in suspects:
             print_json(suspect._asdict())
         return
-    print_table(
-        [">Misfiled", "Folder", "Looks like", "Sender", "Subject", "Path"],
-        [
-            [f"{each.probability:.1%}", each.folder, each.suggested, each.sender[:50], each.subject[:70], each.path]
-            for each in suspects
-        ],
-    )
+    rows = [
+        [f"{each.probability:.1%}", each.suggested, *heading_cells(each.sender, each.subject)] for each in suspects
+    ]
+    print_table([">Misfiled", "Looks like", "Sender", "Subject"], rows, paths=[each.path for each in suspects])

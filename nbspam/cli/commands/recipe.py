@@ -19,7 +19,7 @@ EXAMPLES = [
     "sieve --part commands | sh",
     "cron",
     "mutt >> ~/.muttrc",
-    "systemd imaps://pat@mail.example.org --password-command 'pass mail'",
+    "systemd",
     "dovecot > set-up-dovecot.sh",
     "postfix > set-up-postfix.sh",
 ]

@@ -13,7 +13,7 @@ from nbspam.settings import SPAM
 from nbspam.stores.maildir_layout import maildir_root
 from nbspam.stores.sources import Source, Sources
 
-EXAMPLES = ["", "~/Maildir", "imaps://pat@mail.example.org --password-command 'pass mail' --since 24h"]
+EXAMPLES = ["", "~/Maildir", "imaps://pat@mail.example.org --since 24h"]
 
 
 def command(

@@ -35,7 +35,7 @@ EXAMPLES = [
     "--watch",
     "~/Mail --dry-run",
     "--undo",
-    "imaps://pat@mail.example.org --password-command 'pass mail' --watch",
+    "imaps://pat@mail.example.org --since 30d",
 ]
 
 # With fewer messages an account has little to teach, and its own spam would have too much say.

@@ -13,7 +13,7 @@ from nbspam.delivery.recipes.suggestion import suggest
 from nbspam.errors import NbspamError
 from nbspam.stores.sources import all_mail
 
-EXAMPLES = ["one.eml two.eml three.eml --among ~/Maildir --folder ~/Maildir/.Club"]
+EXAMPLES = ["a.eml b.eml --among ~/Maildir --folder ~/Maildir/.Club"]
 _LEADING_RULES = 5
 
 
