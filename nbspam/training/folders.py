@@ -18,7 +18,8 @@ from nbspam.stores.sources import Folder, Sources
 from nbspam.training import labelling
 from nbspam.training.evidence import MIN_TO_JUDGE_FOLDER, MOVED, Decision, Evidence
 from nbspam.training.rebuilding import check_little_is_lost, emptied, keep_senders
-from nbspam.training.survey import Survey, fingerprint_in
+from nbspam.training.sorted_mail import fingerprint_in
+from nbspam.training.survey import Survey
 
 # What each run that learns something judges again: the latest mail that is set aside, and of the latest weak ham the
 # weightiest, which is what would do harm if it were spam.
@@ -55,8 +56,10 @@ def train(path: str, sources: Sources, request: Request, workers: Workers) -> Tr
     stamp = file_stamp(path)
     model, is_changed = _starting_model(path, sources, request)
     log = MessageLog(model)
-    for store, _ in sources.stores.values() if log.fingerprints else ():
-        store.keep_learnt_rows(lambda row: any(fingerprint_in(name, row) in log.fingerprints for name in model.classes))
+    for store, _ in sources.stores.values() if log.sightings else ():
+        store.keep_learnt_rows(
+            lambda row: any(fingerprint_in(name, row.fingerprint) in log.by_fingerprint for name in model.classes)
+        )
     # Reading the mail takes longest, and others may learn meanwhile.
     survey = Survey(sources, model, log, workers, _to_revisit(log, request.list_set_aside), last_written(path))
     has_news = is_changed or survey.has_news()
