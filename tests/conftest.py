@@ -8,8 +8,8 @@ import cyrus_server
 import imap_server
 import pytest
 from helpers import ROOT, make_mailbox, missing, sample, trained
-from mailboxes import Imap, Maildir, filled
 from hypothesis import HealthCheck, settings
+from mailboxes import Imap, Maildir, filled
 
 from nbspam.cli.app import application
 

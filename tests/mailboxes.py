@@ -2,21 +2,14 @@
 
 import itertools
 import os
-import random
-import shutil
 import time
 from datetime import datetime
-from pathlib import Path
 
-import pytest
-from helpers import mail, make_maildir, mbox
-from hosted import DAY, HAM, OLD_HAM, OLD_SPAM, SPAM, command, counts, lesson, model_file, moved, rows_of, train
+from helpers import make_maildir
+from hosted import DAY, OLD_HAM, OLD_SPAM, model_file, rows_of, train
 from imap_server import JUNK
 
-import nbspam
 from nbspam.delivery.judge import Judge
-from nbspam.stores.marks import GTUBE_STRING
-from nbspam.stores.sources import Source
 
 LETTERS = {
     "\\Seen": "S",

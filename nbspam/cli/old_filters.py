@@ -23,9 +23,7 @@ def print_contests(results: list[Result]) -> None:
         print()
         print_table([f"Mail that {first.name} judged", f">{first.name}", *(f">{each.title}" for each in results)], rows)
     if by_filter:
-        say(
-            "\nA mistake that you never corrected counts for the old filter; --disagreements lists where they differ."
-        )
+        say("\nA mistake that you never corrected counts for the old filter; --disagreements lists where they differ.")
 
 
 def print_disagreements(result: Result, as_json: bool) -> None:

@@ -164,7 +164,10 @@ def test_info_gives_the_last_weeks_totals(maildir, way):
         letters = list(map(stamped, letters))
         maildir.add("Junk", letters[:4])
         maildir.add("INBOX", letters[4:])
-    for raw, source, destination, label in ((letters[0], "Junk", "INBOX", "ham"), (letters[4], "INBOX", "Junk", "spam")):
+    for raw, source, destination, label in (
+        (letters[0], "Junk", "INBOX", "ham"),
+        (letters[4], "INBOX", "Junk", "spam"),
+    ):
         maildir.move(raw, source, destination)
         if "learn" in way:
             run("learn", "--as", label, stdin=raw)
@@ -256,7 +259,9 @@ def test_the_notmuch_hook_tags_spam_and_learns_from_tags(maildir, tmp_path):
     notmuch("new")
     [install] = blocks("docs/delivery.md", "shell")
     subprocess.run(["sh", "-ec", install.replace("nbspam recipe", f"{NBSPAM} recipe")], check=True)
-    good, bad = (b'Message-ID: <"%s it\'s $x"@example.com>\n' % name + raw for name, raw in ((b"a", HAM[0]), (b"b", SPAM[0])))
+    good, bad = (
+        b'Message-ID: <"%s it\'s $x"@example.com>\n' % name + raw for name, raw in ((b"a", HAM[0]), (b"b", SPAM[0]))
+    )
     maildir.add("INBOX", [good, bad])
     notmuch("new")
     assert notmuch("count", "tag:spam and not tag:inbox") == "1\n"

@@ -23,7 +23,7 @@ from nbspam.features.measures import measure
 from nbspam.features.vocabulary import vectorize
 from nbspam.kinds import accumulator
 from nbspam.mail.message import Message
-from nbspam.scoring.explanation import explain, Ranking
+from nbspam.scoring.explanation import Ranking, explain
 
 
 @pytest.mark.parametrize(

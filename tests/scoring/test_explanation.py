@@ -18,7 +18,7 @@ from nbspam.features.measures import MEASURE_NAMES, measure
 from nbspam.features.vocabulary import vectorize
 from nbspam.mail.message import Message
 from nbspam.model.entries import entries_of
-from nbspam.scoring.explanation import explain, Ranking
+from nbspam.scoring.explanation import Ranking, explain
 from nbspam.scoring.scorer import Scorer
 
 

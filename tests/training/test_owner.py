@@ -1,20 +1,14 @@
 """Only the owner speaks for the owner: on a maildir, and over IMAP."""
 
-import itertools
-import os
 import random
 import shutil
-import time
-from datetime import datetime
 from pathlib import Path
 
 import pytest
 from helpers import mail, make_maildir, mbox
-from hosted import DAY, HAM, OLD_HAM, OLD_SPAM, SPAM, command, counts, lesson, model_file, moved, rows_of, train
+from hosted import HAM, OLD_HAM, OLD_SPAM, SPAM, command, counts, lesson, model_file, moved, rows_of, train
 from mailboxes import SEEN, Imap, Maildir, allowed, filled, received, sent_by, stamped
 
-import nbspam
-from nbspam.delivery.judge import Judge
 from nbspam.stores.marks import GTUBE_STRING
 from nbspam.stores.sources import Source
 

@@ -24,7 +24,5 @@ def command(
         for suspect in suspects:
             print_json(suspect._asdict())
         return
-    rows = [
-        [f"{each.probability:.1%}", each.suggested, *heading_cells(each.sender, each.subject)] for each in suspects
-    ]
+    rows = [[f"{each.probability:.1%}", each.suggested, *heading_cells(each.sender, each.subject)] for each in suspects]
     print_table([">Misfiled", "Looks like", "Sender", "Subject"], rows, paths=[each.path for each in suspects])
