@@ -27,4 +27,4 @@ def test_the_readmes_recipe_files_spam(mailbox, tmp_path):
 def test_links_lead_somewhere(page):
     for file, heading in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
         target = (page.parent / file if file else page).read_text()
-        assert not heading or f"# {heading.replace('-', ' ')}\n" in target.lower()
+        assert not heading or f"# {heading.replace('-', ' ')}\n" in target.lower().replace("?", "")

@@ -74,7 +74,7 @@ def rate_cells(model: Model, profile: "Profile") -> list[str]:
     for name in model.classes:
         rate, (low, high) = profile.rates[name], profile.intervals[name]
         if not model.kind.rates_are_shares:
-            cells.append(f"{rate:z.2f}")
+            cells.append(f"{rate:z.2f} ({low:z.2f} to {high:z.2f})" if len(model.classes) <= 2 else f"{rate:z.2f}")
         else:
             share = f"{rate:.1%}" if rate < 0.0995 else f"{rate:.0%}"
             cells.append(f"{share} ({_interval(low, high)})" if len(model.classes) <= 2 else share)
@@ -84,5 +84,5 @@ def rate_cells(model: Model, profile: "Profile") -> list[str]:
 def _interval(low: float, high: float) -> str:
     """Large shares are rounded outwards to whole percents, which keeps the table within 80 columns."""
     if high < 0.0995:
-        return f"{100 * low:.1f}-{100 * high:.1f}"
-    return f"{math.floor(100 * low)}-{math.ceil(100 * high)}"
+        return f"{100 * low:.1f}-{high:.1%}"
+    return f"{math.floor(100 * low)}-{math.ceil(100 * high)}%"

@@ -30,8 +30,10 @@ def print_explanation(
         found = explain(model, raw)
     print()
     say(" ".join([*_past(history), _verdict_in_words(model, found, is_learnt)]))
+    if found.verdict.reason:
+        say(f"\nWhy: {found.verdict.reason}.")
     if is_learnt and now.verdict.label != found.verdict.label:
-        say(f"With what was learnt from it, it is now {_named(now.verdict.label)}.")
+        say(f"\nWith what was learnt from it, it is now {_named(now.verdict.label)}.")
     if found.evidence:
         _print_groups(model, found)
         for side, sign in zip(found.sides, (1, -1), strict=True):
@@ -74,13 +76,13 @@ def _verdict_in_words(model: Model, found: Explanation, is_learnt: bool) -> str:
     opening = f"Had it not been learnt, it would be {_named(verdict.label)}" if is_learnt else ""
     opening = opening or f"Today it is {_named(verdict.label)}"
     if SPAM not in found.sides or not found.evidence:
-        return f"{opening}: {verdict.reason}." if verdict.reason else f"{opening}."
+        return f"{opening}."
     ham_threshold, spam_threshold = model.thresholds()
     scale = f"Its score is {verdict.score:z.2f}: spam starts at {spam_threshold:z.2f}"
     if ham_threshold < spam_threshold:
         scale += f", and good mail is below {ham_threshold:z.2f}"
     stays = " Such mail stays in the inbox." if verdict.label == UNSURE else ""
-    return f"{opening}, because {verdict.reason}. {scale}.{stays}" if verdict.reason else f"{opening}. {scale}.{stays}"
+    return f"{opening}. {scale}.{stays}"
 
 
 def _print_groups(model: Model, found: Explanation) -> None:
@@ -110,15 +112,18 @@ def _print_reasons(model: Model, found: Explanation, side: str, sign: int, count
     shown, known = reasons[:count], model.known_messages()
     classes = [name for name in known if name in found.sides or len(known) <= _MOST_CLASSES_SHOWN]
     has_values, are_shares = bool(model.kind.value_heading), model.kind.rates_are_shares
+    has_weights = shown[0].strongest.weight is not None
     rows: list[list[object]] = []
     for reason, profile in zip(shown, profiles(model, [reason.strongest.key for reason in shown]), strict=True):
         cells = [f"{profile.messages[name]:,}" if are_shares else f"{profile.rates[name]:z.2f}" for name in classes]
         value = [f"{reason.strongest.value:.3g}"] if has_values else []
+        value += [f"{reason.strongest.weight:+.2f}"] if has_weights else []
         rows.append([shortened(reason.description, _REASON_WIDTH), f"{reason.contribution:+.2f}", *value, *cells])
     if rest := reasons[count:]:
         rows.append([f"({len(rest):,} weaker)", f"{sum(reason.contribution for reason in rest):+.2f}"])
     headings = [f">In {known[name]:,} {name}" if are_shares else f">Mean in {name}" for name in classes]
     value_heading = [f">{model.kind.value_heading}"] if has_values else []
+    value_heading += [">Weight"] if has_weights else []
     print()
     print_table([f"Signs of {side}", ">Adds", *value_heading, *headings], rows)
 

@@ -119,8 +119,8 @@ class Evidence:
         folder = copy.folder
         if self._survey.sorted_mail.has_put(identity, folder, copy.sighting) or _is_by_clients_filter(record, copy):
             return None
-        if source.is_gone and copy.marks & mark.UNREAD:
-            return None  # It may have come out of Trash, or have been delivered again.
+        if folder.is_given:
+            return folder.label
         if not source.place & DEFAULT_PLACES:
             is_deleted = folder.is_archive and folder.store.archives_deleted_mail
             is_undone = (not record or record.flags & WEAK) and self._survey.sorted_mail.has_undone(identity)
@@ -231,7 +231,7 @@ def _cleared_into(moves: list[Move], sizes: Counter[int], in_junk: int) -> set[F
     moves = [move for move in moves if not move.source.place & DEFAULT_PLACES]
     moved_out, sources = Counter(move.source.folder for move in moves), defaultdict(list)
     for source, copy in moves:
-        if copy.folder.label != SPAM and not copy.folder.is_given:
+        if copy.folder.label != SPAM:
             sources[copy.folder].append(source.folder)
     found = set()
     for folder, origins in sources.items():

@@ -66,8 +66,9 @@ def is_same_delivery(earlier: Sighting, route: int, date: int, marks: int) -> bo
         return False
     # The same bytes can be delivered twice, and then the second copy is newer and unread. A move keeps the date,
     # unless a sync program or a client makes it by writing a new file.
-    may_be_rewritten = bool(marks & mark.SYNCED or not marks & mark.UNREAD) and not earlier.is_gone
-    return date <= earlier.date or may_be_rewritten
+    if earlier.is_gone:
+        return date == earlier.date != UNKNOWN
+    return date <= earlier.date or bool(marks & mark.SYNCED or not marks & mark.UNREAD)
 
 
 class History:

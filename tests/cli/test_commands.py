@@ -82,9 +82,9 @@ def test_every_kind_works_with_a_class_for_each_folder(kind, tmp_path):
     assert run("classify", stdin=raw).stdout.startswith(b"X-Nbspam: work;")
     assert b"work" in run("top-features").stdout
     table = run("explain", "-n", 2, stdin=raw).stdout.decode()
-    *parts, total = map(float, re.findall(r"(?m)^(?:[\w ]*?) +([-+]\d+\.\d{3})\b", table))
+    *parts, total = map(float, re.findall(r"(?m)^[a-z]+ +([-+]\d+\.\d\d)$", table))
     assert sum(parts) == pytest.approx(total, abs=0.01)
-    assert total == pytest.approx(records("explain", stdin=raw)[0]["score"], abs=0.001)
+    assert total == pytest.approx(records("explain", stdin=raw)[0]["score"], abs=0.006)
     assert ("Weight" in table) == (kind == "gda")
     assert records("evaluate", tmp_path / "Maildir", "--by-folder", "--kind", kind)[0]["accuracy_percent"] > 90
 
@@ -92,14 +92,13 @@ def test_every_kind_works_with_a_class_for_each_folder(kind, tmp_path):
 def test_text_from_mail_prints_as_plain_text(mailbox):
     hostile = "\x1b[2J[/bold][red]x\x9b:smile:\u202e"
     for number in range(25):
-        (mailbox / ".Junk" / "new" / f"{number}\x1b[2J").write_bytes(mail(f"{hostile} {number}", hostile))
+        (mailbox / ".Junk" / "new" / f"{number}\x1b[2J").write_bytes(mail(f"{hostile} {number}", hostile, X=hostile))
     raw = mail(hostile, hostile)
     (mailbox / "new" / "misfiled").write_bytes(raw)
     run("train", mailbox)
     for command in (["top-features", "-n", 99], ["explain", "-n", 99], ["tokens"], ["audit", mailbox]):
         printed = run(*command, stdin=raw).stdout.decode()
-        assert r"\x1b[2J[/bold][red]x\x9b" in printed
-        assert ":smile:" in printed
+        assert r"\x1b[2J[/bold][red]" in printed
         assert printed.replace("\n", "").isprintable()
     assert b"\x1b" not in run("score", mailbox).stdout
 
@@ -179,8 +178,10 @@ def test_the_most_telling_features_of_one_class(sample_model):
         assert [row["feature"] for row in rows] == [row["feature"] for row in everything if row["points_to"] == label][
             :5
         ]
-    by_rate = ["top-features", "--class", "spam", "--model", sample_model]
-    assert records(*by_rate) == records(*by_rate, "--by", "likelihood")
+    of_spam = ["top-features", "--class", "spam", "--model", sample_model]
+    assert records(*of_spam) == records(*of_spam, "--by", "mi")
+    rates = [row["rates"]["spam"] for row in records(*of_spam, "--by", "likelihood")]
+    assert rates == sorted(rates, reverse=True)
 
 
 def test_the_help_lists_every_command_under_a_task():
@@ -197,6 +198,6 @@ def test_a_required_option_is_required(command):
 
 def test_the_demo_gives_verdicts_with_reasons_and_writes_nothing(tmp_path):
     printed = run("demo", cwd=tmp_path).stdout.decode()
-    assert re.search(r'"Unpaid invoice.*" is spam .*\n  Because of.*\n  \S+ +0 +[1-9]', printed)
-    assert re.search(r'"Moving Wednesday.*" is ham ', printed)
+    assert re.search(r'"Unpaid invoice.*" is spam.\n  It has.*\n  \S+ +0 +[1-9]', printed)
+    assert re.search(r'"Moving Wednesday.*" is good mail', printed)
     assert not list(tmp_path.iterdir())

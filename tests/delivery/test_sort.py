@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 
 import pytest
-from helpers import NBSPAM, make_maildir, mbox, program, run, topical_mail
+from helpers import NBSPAM, identity_of, make_maildir, mbox, program, run, topical_mail
 from hosted import (
     DAY,
     HAM,
@@ -71,8 +71,9 @@ def test_spam_is_moved_as_it_is_and_judged_once(inbox, junk):
 def test_a_dry_run_lists_what_would_move_and_changes_nothing(inbox, tmp_path):
     spam, _ = deliver(inbox, SPAM[0].replace(b"Subject: ", b"Subject: \x1b[2J ")), deliver(inbox, HAM[0])
     before = snapshot(tmp_path)
-    line, summary, _ = command("sort", inbox, "--dry-run").splitlines()
-    assert (line.split("\t")[::4], "\x1b" in line) == (["Junk", str(spam)], False)
+    line, summary, *_ = command("sort", inbox, "--dry-run").splitlines()
+    assert line.split()[:2] == [f"{identity_of(spam.read_bytes()):016x}"[:8], "Junk"]
+    assert "\x1b" not in line
     assert summary == "Judged 2 new messages, and would move 1."
     assert snapshot(tmp_path) == before
     assert moved(inbox) == 1
@@ -274,7 +275,7 @@ def test_a_client_renames_the_file_at_the_last_moment(inbox, junk, monkeypatch, 
 def test_two_at_once_move_each_message_once(inbox, junk):
     for raw in SPAM[:60]:
         deliver(inbox, raw)
-    both = [subprocess.Popen([NBSPAM, "sort", inbox, "--json"], stdout=subprocess.PIPE) for _ in range(2)]
+    both = [subprocess.Popen([NBSPAM, "sort", inbox, "--all", "--json"], stdout=subprocess.PIPE) for _ in range(2)]
     assert sum(each.communicate()[0].count(b'"moved": true') for each in both) == 60
     assert [each.returncode for each in both] == [0, 0]
     assert sorted(path.read_bytes() for path in junk.glob("new/*")) == sorted(SPAM[:60])

@@ -45,7 +45,7 @@ def test_a_receipt_that_is_nearer_to_the_owners_spam_is_only_unsure(list_reader)
         judgement = Judge(str(list_reader), for_many=for_many)(RECEIPT)
         assert judgement.verdict.score > judgement.model.thresholds()[1]
         assert re.fullmatch("X-Nbspam: unsure; .*; reason=unfamiliar", judgement.field)
-    assert b"Why unsure: it is unfamiliar" in run("explain", "--model", list_reader, stdin=RECEIPT).stdout
+    assert b"Why: it is unfamiliar" in run("explain", "--model", list_reader, stdin=RECEIPT).stdout
 
 
 def test_it_is_not_used_for_a_text_or_a_table(list_reader, tmp_path):

@@ -23,7 +23,7 @@ from nbspam.features.measures import measure
 from nbspam.features.vocabulary import vectorize
 from nbspam.kinds import accumulator
 from nbspam.mail.message import Message
-from nbspam.scoring.explanation import Ranking, explain
+from nbspam.scoring.explanation import Ranking, explain, profiles
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,8 @@ def test_the_only_message_can_be_moved_and_forgotten(kind, tmp_path):
 def test_max_features_keeps_the_commonest(kind, tmp_path):
     model = stored(trained(sample(), kind=kind, max_features=50), tmp_path)
     assert len(model.features_in_use()) == 50
-    assert min(sum(item.profile.messages.values()) for item in explain(model, SPAM_MESSAGE).evidence) > 20
+    used = profiles(model, [item.key for item in explain(model, SPAM_MESSAGE).evidence])
+    assert min(sum(profile.messages.values()) for profile in used) > 20
 
 
 def test_a_rare_measure_is_not_informative(tmp_path):

@@ -6,11 +6,12 @@ from owner import FILED, Home, about
 
 import nbspam
 from nbspam.delivery.judge import Judge
+from nbspam.features.keys import key_of
 from nbspam.model.dump import dump
 from nbspam.model.file import read_model
 from nbspam.model.restore import restore
 from nbspam.model.writing import write_model
-from nbspam.scoring.explanation import explain
+from nbspam.scoring.explanation import explain, profiles
 from nbspam.scoring.scorer import Scorer
 
 NEWSLETTER, NEXT_NEWSLETTER = (about(seed, 0.9, From="news@shop.example", X_Mailer="Shop") for seed in (1, 2))
@@ -52,8 +53,9 @@ def test_a_correction_wins_at_once_and_leaves_the_base_alone(base, tmp_path):
 def test_counts_add(base, personal):
     model = read_model(str(personal))
     found = explain(model, NEXT_NEWSLETTER)
-    profiles = {each.name: each.profile.messages for each in found.evidence}
-    assert (profiles["header:from"], profiles["header:x-mailer"]) == ({"ham": 61, "spam": 60}, {"ham": 1, "spam": 0})
+    common, rare = profiles(model, [key_of("header:from"), key_of("header:x-mailer")])
+    assert common.messages == {"ham": 61, "spam": 60}
+    assert rare.messages == {"ham": 1, "spam": 0}
     assert found.baseline + sum(each.contribution for each in found.evidence) == pytest.approx(found.score)
     learning = nbspam.Filter.load(personal)
     learning.forget(mail("never learnt"))

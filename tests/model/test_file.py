@@ -101,7 +101,7 @@ def test_released_models_keep_their_meaning(kind, version, tmp_path):
 def in_format_2(lines):
     """A dump without what format 3 has added."""
     fields = [line.split(" ") for line in lines if not line.startswith(("nbspam-dump", "everyday "))]
-    return [" ".join(each[:10] + each[11:] if each[0] == "message" else each) for each in fields]
+    return [" ".join(each[:10] + each[12:] if each[0] == "message" else each) for each in fields]
 
 
 def test_a_released_model_keeps_all_that_train_told_it(tmp_path):

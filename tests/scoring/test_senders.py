@@ -110,7 +110,7 @@ def test_a_block_holds_wherever_mail_is_judged(home, tmp_path):
         assert b"Spam: True" in daemon.ask(request("CHECK", raw, "User: pat"))
     assert nbspam.Filter.load().classify(raw).label == "spam"
     assert records("score", stdin=raw)[0]["label"] == "spam"
-    assert b"Why spam: its sender is blocked" in run("explain", stdin=raw).stdout
+    assert b"Why: its sender is blocked" in run("explain", stdin=raw).stdout
     home.put(raw)
     assert [row["moved"] for row in records("sort", home.inbox) if row["label"] == "spam"] == [True]
 

@@ -1,5 +1,6 @@
 """`setup`, and the bare commands that follow it, with two accounts on a real server."""
 
+import json
 import subprocess
 from datetime import datetime
 from pathlib import Path
@@ -157,8 +158,8 @@ def test_doctor_checks_each_store(first, second):
     train(first.url)
     Config(None).add(Configured(second.url, SignIn("echo wrong")))
     Config(None).add(Configured(first.url))
-    rows = [line.split()[:2] for line in command("doctor", status=1).splitlines()]
-    assert rows[-2:] == [["store", "failure"], ["store", "ok"]]
+    rows = map(json.loads, command("doctor", "--json", status=1).splitlines())
+    assert [row["status"] for row in rows if row["check"] == "store"] == ["failure", "ok"]
 
 
 def test_watching_goes_on_without_a_store_that_is_down_or_refuses_its_password(first, second, server, monkeypatch):
@@ -202,7 +203,7 @@ def test_a_second_accounts_unfamiliar_mail_is_believed(corpora, tmp_path, monkey
     before, root = counts()["ham"], make_mailbox(tmp_path / "second", [])
     for number, raw in enumerate([raw for raw, label in other if label == "ham"][:200]):
         (root / "new" / str(number)).write_bytes(raw)
-    assert command("sort", root, "--dry-run").count("Junk\t") > 5
+    assert command("sort", root, "--dry-run").count("  Junk  ") > 5
     watch(monkeypatch, interrupt, Login(), str(root)) if how == "watch" else command(how, root)
     assert list(root.glob(".Junk/*/*")) == []
     assert counts()["ham"] - before >= 198

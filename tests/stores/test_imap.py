@@ -117,17 +117,17 @@ def test_roles_come_from_flags_then_names(server, layout, prefix, separator):
     assert labels(train(account.url, roles={"Werbung": "ham"})) == expected | {next(iter(expected)): "ham"}
 
 
-def test_flags_keywords_and_sent_are_evidence(account):
+def test_flags_and_sent_are_evidence_and_keywords_are_not(account):
     train(account.url)
     for raw, flag in zip(HAM, ["\\Answered", "\\Flagged", "$NotJunk", "\\Seen", "\\Deleted", "$Junk"], strict=False):
         account.add("INBOX", [raw], [flag])
     account.add("INBOX.Post", [mail(To="friend@example.net")])
     train(account.url)
-    assert list(map(lesson, HAM[:6])) == ["ham", "ham", "ham", "weak ham", None, "spam"]
+    assert list(map(lesson, HAM[:6])) == ["ham", "ham", "weak ham", "weak ham", None, "weak none"]
     assert len(read_model(model_file()).conversations.keys) == 2
     account.client.add_flags(account.select("INBOX", HAM[3]), ["Junk"])
     train(account.url)
-    assert lesson(HAM[3]) == "spam"
+    assert lesson(HAM[3]) == "weak none"
 
 
 def test_gmails_all_mail_gives_only_what_is_in_no_other_folder(account):

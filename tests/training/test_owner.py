@@ -75,9 +75,9 @@ def test_a_second_delivery_to_junk_does_not_undo_a_rescue(store):
     assert lesson(OLD_SPAM[0]) == "ham"
 
 
-def test_a_rescue_by_way_of_trash_is_believed_once_it_is_read(store):
+def test_a_rescue_by_way_of_trash_is_believed(store):
     for source, destination in (("Junk", "Trash"), ("Trash", "INBOX")):
-        store.move(OLD_SPAM[0], source, destination, SEEN)
+        store.move(OLD_SPAM[0], source, destination)
         train(store.address)
     assert lesson(OLD_SPAM[0]) == "ham"
 

@@ -28,7 +28,7 @@ def test_a_role_is_remembered_until_it_is_dropped(home, given, shown, dropped):
     for again in ([], ["--rebuild"]):
         run("train", home.inbox, *again)
         assert learnt(home.model) == {"ham": 60, "spam": 62}
-    assert shown.format(home.inbox).encode() in run("info").stdout
+    assert shown.format("~/Maildir").encode() in run("info").stdout
     run("train", home.inbox, "--drop-role", dropped.format(home.inbox))
     assert learnt(home.model) == {"ham": 62, "spam": 60}
     assert b"Remembered" not in run("info").stdout

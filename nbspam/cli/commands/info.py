@@ -70,7 +70,7 @@ def _print_model(path: str, model: Model, log: MessageLog) -> None:
     told = [f"--role {name}={label}" for name, label in labelling.roles.items()]
     told += ["--by-folder"] if labelling.by_folder else []
     told += [
-        f"--{label} {key}" if label in (HAM, SPAM) else f"--class {label}={key}"
+        f"--{label} {short_path(key)}" if label in (HAM, SPAM) else f"--class {label}={short_path(key)}"
         for key, label in labelling.paths.items()
     ]
     rows = [

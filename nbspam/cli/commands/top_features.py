@@ -17,7 +17,7 @@ EXAMPLES = ["", "--class spam", "--group links -n 40", "--by likelihood --class 
 _HEADINGS = dict(zip(GROUPS, ["Words", "Header", "Links", "Structure"], strict=True))
 _OTHER_GROUPS_SHARE = 4  # Beside the words, each other group gets a quarter as many rows.
 _SHARES = "the share of its messages that have the feature, and in brackets a 95% interval"
-_NAME_WIDTH, _MOST_CLASSES_SHOWN = 26, 4
+_NAME_WIDTH, _MOST_CLASSES_SHOWN = 24, 4
 
 
 def command(
