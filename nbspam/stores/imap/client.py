@@ -75,7 +75,10 @@ class Client(IMAPClient):  # type: ignore[misc]
     def items_of(self, uids: Sequence[int | str], names: str, changed_since: int = 0) -> dict[int, Items]:
         """By UID. News of flags comes among them without one, and would be taken for another message's."""
         modifier = f"(CHANGEDSINCE {changed_since})" if changed_since else None
-        replies = self._command_and_check("fetch", ",".join(map(str, uids)), f"({names})", modifier, uid=True)
+        # Not imaplib's `uid`, which takes no modifier in Python 3.14.
+        status, text = self._imap._simple_command("UID", "FETCH", ",".join(map(str, uids)), f"({names})", modifier)
+        replies = self._imap.untagged_responses.pop("FETCH", [])
+        self._checkok("fetch", status, text)
         found: dict[int, Items] = {}
         for reply in parse_response(replies)[1::2]:
             items = {name.upper(): value for name, value in zip(reply[::2], reply[1::2], strict=True)}
