@@ -97,6 +97,9 @@ class Evidence:
             if move.source.folder == move.copy.sighting.folder and move.source.place != move.copy.sighting.place:
                 # It is the folder that has been given another role.
                 yield Decision(move.copy.folder.label, NAMED, move.copy.folder)
+            elif move.copy.folder.is_given and self._is_new_store(move):
+                # A table is never remembered, so this is also a row whose label has been corrected.
+                yield Decision(move.copy.folder.label, NAMED, move.copy.folder)
             elif label := self._meaning_of(identity, record, move):
                 is_correction = (move.source.place == IN_SPAM_FOLDER) != (label == SPAM)
                 yield Decision(label, MOVED, move.copy.folder, is_correction, may_block=True)
