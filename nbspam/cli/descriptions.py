@@ -1,10 +1,11 @@
 """What several commands say of a model."""
 
 import math
+from collections import Counter
 from typing import TYPE_CHECKING
 
 from nbspam.cli.output import plural
-from nbspam.model.log import MessageLog
+from nbspam.model.log import REPEAT, MessageLog
 from nbspam.model.state import Model
 from nbspam.scoring.figures import has_judged_lately, in_training, in_words, lately, range_in_words, unfiltered_spam
 from nbspam.scoring.verdict import training_shortfall
@@ -50,6 +51,9 @@ def _recent_record(model: Model, log: MessageLog) -> list[str]:
 
 def _expectation(model: Model, log: MessageLog) -> list[str]:
     if not (tested := in_training(model)):
+        distinct = Counter(record.label == SPAM for record in log.records.values() if not record.flags & REPEAT)
+        if min(distinct[True], distinct[False]) < MIN_MESSAGES:
+            return ["Too few of its messages differ from each other for it to test itself."]
         return [
             "It learnt one class after the other and could not test itself; `nbspam train --rebuild` will do better."
         ]

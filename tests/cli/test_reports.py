@@ -264,9 +264,9 @@ def test_the_notmuch_hook_tags_spam_and_learns_from_tags(maildir, tmp_path):
     )
     maildir.add("INBOX", [good, bad])
     notmuch("new")
-    assert notmuch("count", "tag:spam and not tag:inbox and folder:/^$/") == "1\n"
+    assert notmuch("count", "tag:spam and not tag:inbox and not folder:.Junk") == "1\n"
     assert lesson(bad) is None
-    notmuch("tag", "+was-spam", "-spam", "--", "tag:spam and folder:/^$/")
+    notmuch("tag", "+was-spam", "-spam", "--", "tag:spam and not folder:.Junk")
     notmuch("tag", "+spam", "--", "tag:nbspam-seen and not tag:spam and not tag:was-spam")
     for _ in range(2):
         notmuch("new")
