@@ -112,7 +112,8 @@ class MessageLearner:
         envelope_score, envelope_weight = self._learn_opinion(kind.envelope, thinned, known, rows.get(ENVELOPE))
         _, everyday_weight = self._learn_opinion(kind.everyday, thinned, [], rows.get(EVERYDAY))
         places, flags = (earlier.places, earlier.flags & _LASTING_FLAGS) if earlier else (0, 0)
-        if self._is_disputed(sample.label, score, envelope_score):
+        # Texts have no everyday opinion to stop a false alarm, so their hardest examples must all count.
+        if vector.origin.is_mail and self._is_disputed(sample.label, score, envelope_score):
             flags |= DISPUTED
         if is_repeat:
             flags |= REPEAT
