@@ -219,7 +219,7 @@ def test_a_round_trip_through_mbsync_as_the_docs_set_it_up(server, tmp_path):
     sync()
     train(root)
     account.add("INBOX", [SPAM[0], SPAM[1], HAM[0]], date=LONG_AGO)
-    account.add("INBOX", [SPAM[2]], ["$Label1"])
+    account.add("INBOX", [SPAM[2]], ["\\Draft"])
     account.add("INBOX", [SPAM[3]], ["\\Seen"], LONG_AGO)
     account.add("INBOX", [SPAM[4] + b"too big to sync\n" * 2000])
     before = on_server("INBOX")

@@ -140,7 +140,7 @@ def test_an_empty_store_can_be_set_up(tmp_path):
     assert Config(None).stores == [Configured(str(tmp_path / "Mail"))]
 
 
-@pytest.mark.parametrize("cut_at", ["CAPABILITY", "LIST"])
+@pytest.mark.parametrize("cut_at", [("AUTHENTICATE", "LOGIN"), "LIST"])
 def test_a_store_that_is_down_does_not_stop_the_others(first, second, tmp_path, cut_at):
     with Proxy(second, before=refusing(cut_at, "cut")) as down:
         for address in (down.url, str(tmp_path / "unmounted"), first.url):
@@ -158,7 +158,7 @@ def test_doctor_checks_each_store(first, second):
     Config(None).add(Configured(second.url, SignIn("echo wrong")))
     Config(None).add(Configured(first.url))
     rows = [line.split()[:2] for line in command("doctor", status=1).splitlines()]
-    assert rows[-2:] == [["store", "failure"], ["store", "ok"]]
+    assert [row for row in rows if row[:1] == ["store"]] == [["store", "failure"], ["store", "ok"]]
 
 
 def test_watching_goes_on_without_a_store_that_is_down_or_refuses_its_password(first, second, server, monkeypatch):
@@ -202,7 +202,7 @@ def test_a_second_accounts_unfamiliar_mail_is_believed(corpora, tmp_path, monkey
     before, root = counts()["ham"], make_mailbox(tmp_path / "second", [])
     for number, raw in enumerate([raw for raw, label in other if label == "ham"][:200]):
         (root / "new" / str(number)).write_bytes(raw)
-    assert command("sort", root, "--dry-run").count("Junk\t") > 5
+    assert command("sort", root, "--dry-run").count(" Junk ") > 5
     watch(monkeypatch, interrupt, Login(), str(root)) if how == "watch" else command(how, root)
     assert list(root.glob(".Junk/*/*")) == []
     assert counts()["ham"] - before >= 198
