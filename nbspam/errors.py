@@ -2,7 +2,7 @@
 
 import sys
 
-DAMAGE_REMEDY = "restore a backup or run `nbspam train --rebuild`"
+DAMAGE_REMEDY = "run `nbspam repair`"
 
 
 class NbspamError(Exception):
@@ -11,6 +11,10 @@ class NbspamError(Exception):
 
 class ModelError(NbspamError):
     """A model file cannot be read or written."""
+
+
+class DamagedModel(ModelError):
+    """A file is not the model that was written to it."""
 
 
 class StoreError(NbspamError):
@@ -26,7 +30,7 @@ class SettingsError(NbspamError, ValueError):
 
 
 def damaged(path: str, cause: object) -> ModelError:
-    return ModelError(f"the model {path} is damaged ({cause}); {DAMAGE_REMEDY}")
+    return DamagedModel(f"the model {path} is damaged ({cause}); {DAMAGE_REMEDY}")
 
 
 def printable(text: str) -> str:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import os
+
 from nbspam.features.extractor import Extractor, NamingExtractor
 from nbspam.features.libraries import library_versions
-from nbspam.features.samples import Sample, prepare
+from nbspam.features.samples import Sample
 from nbspam.mail.message import Message
 from nbspam.model.base import over
 from nbspam.model.entries import entries_of, model_of
-from nbspam.model.file import check_versions, model_path, read_model, whole
+from nbspam.model.file import check_versions, file_stamp, model_path, read_model, whole
 from nbspam.model.state import Model
 from nbspam.scoring.scorer import Scorer
 from nbspam.scoring.verdict import Verdict
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from nbspam.training.learner import Learner
+    from nbspam.training.lessons import Lesson
 
 _MAX_WAITING = 50_000
 
@@ -51,21 +54,46 @@ class Filter:
         self._naming_extractor = NamingExtractor(model.kind.feature_spec)
         self._learner: Learner | None = None
         self._waiting: dict[int, Sample] = {}  # Some may be learnt already, and only be confirmed.
+        # For each file that it was loaded from or saved to: the file's stamp then, and the lessons since, by identity.
+        self._files: dict[str, tuple[object, dict[int, Lesson]]] = {}
 
     @classmethod
     def load(cls, path: str | PathLike[str] | None = None, base: str | PathLike[str] | None = None) -> Filter:
         """Open a model file, by default the command line's. Over a `base`, it need not exist. Raises ModelError."""
         spam_filter = cls.__new__(cls)
-        spam_filter._use(read_model(model_path(path), base=model_path(base) if base else None))
+        stamp = file_stamp(path := model_path(path))
+        spam_filter._use(read_model(path, base=model_path(base) if base else None))
+        spam_filter._files[os.path.realpath(path)] = stamp, {}
         return spam_filter
 
     def save(self, path: str | PathLike[str] | None = None) -> None:
-        """Replace the file, whole or not at all. Raises ModelError."""
-        from nbspam.model.writing import locked, write_model
+        """Write the file, whole or not at all. Raises ModelError.
+
+        If this filter came from that file, what others have learnt there since is kept, and the filter gains it too.
+        Any other model is replaced, and `nbspam undo` puts it back.
+        """
+        from nbspam.model.writing import locked, regain_changes, write_model
+        from nbspam.training.corrections import forget_in_earlier_models, teach
+        from nbspam.training.lessons import pass_on
+        from nbspam.training.repair import Replaced
 
         self._consolidate()
         with locked(path := model_path(path)):
-            write_model(self._model, path)
+            target, files = os.path.realpath(path), self._files
+            stamp, lessons = files.get(target, (None, {}))
+            if target not in files:
+                Replaced(path).replace_with(self._model)
+            elif os.path.exists(path) and (file_stamp(path) != stamp or self._model.torn_bytes):
+                regain_changes(path)
+                teach(model := read_model(path, base=self._model.statistics.base_path), lessons.values())
+                write_model(model, path)
+                self._use(model)
+            else:
+                write_model(self._model, path)
+            forget_in_earlier_models(path, (lesson for lesson in lessons.values() if not lesson.label))
+            pass_on(path, lessons.values())
+            # Saving copies elsewhere does not make it forget where it came from.
+            self._files = dict(list(files.items())[:1]) | {target: (file_stamp(path), {})}
 
     def __getstate__(self) -> list[dict[str, Any]]:
         """The entries of the model's file, and of its base's, so that a pickle opens wherever those would."""
@@ -136,7 +164,11 @@ class Filter:
                 learner.confirm(sample.identity)
 
     def _sample(self, raw: bytes | str, label: str) -> Sample:
-        [sample] = prepare(self._naming_extractor, [Message(_checked(raw))], label)
+        from nbspam.training.lessons import Lesson
+
+        sample = (lesson := Lesson(label, _checked(raw))).sample(self._naming_extractor)
+        for _, lessons in self._files.values():
+            lessons[sample.identity] = lesson
         self._learning().names.note(self._naming_extractor.take_names())
         return sample
 

@@ -33,6 +33,7 @@ TASKS = {
         "allow": "Never junk mail from these senders.",
         "block": "Always junk mail from these senders.",
         "undo": "Put back the model that --rebuild or restore replaced.",
+        "repair": "Save all that is sound in a damaged model.",
         "review": "List recent mail in Junk, least certain first.",
         "audit": "List the messages most probably in the wrong folder.",
     },

@@ -1,7 +1,10 @@
 """What `learn` and `forget` share. It is apart from typer for the sake of the fast path."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
 from nbspam.cli.output import plural, print_json, report_reading
-from nbspam.errors import report
+from nbspam.errors import StoreError, report
 from nbspam.features.parallel import read_samples
 from nbspam.features.workers import Workers
 from nbspam.model.file import model_path
@@ -9,8 +12,10 @@ from nbspam.settings import HAM, SPAM
 from nbspam.setup.config import Config
 from nbspam.stores.login import Login
 from nbspam.stores.message_files import STANDARD_INPUT
-from nbspam.stores.sources import Source, Sources, all_mail
+from nbspam.stores.sources import Folder, Source, Sources, all_mail
+from nbspam.stores.store import Entry
 from nbspam.training.corrections import class_for, correct
+from nbspam.training.lessons import Lesson
 
 
 def correct_and_report(
@@ -29,11 +34,14 @@ def correct_and_report(
     else:
         label = class_for(path, label, new_class)
         sources = Sources([Source(address, label) for address in paths or [STANDARD_INPUT]], login=login)
+    # What cannot be read twice is kept, in case it must be passed on.
+    kept = None if all(store.is_lasting for store, _ in sources.stores.values()) else list(sources.entries())
     result = correct(
         path,
-        lambda spec, names: [sample for sample, _, _ in read_samples(sources, spec, Workers(), names)],
+        lambda spec, names: [sample for sample, _, _ in read_samples(sources, spec, Workers(), names, kept)],
         forget=label is None,
         base=base,
+        lessons=_lessons(sources.entries() if kept is None else kept, forget=label is None),
     )
     report_reading(sources)
     if result.unmixed:
@@ -56,3 +64,9 @@ def correct_and_report(
     for count, sentence in outcomes:
         if count:
             print(sentence.format(plural(count)))
+
+
+def _lessons(entries: Iterable[tuple[Entry, Folder]], forget: bool) -> Iterator[Lesson]:
+    for entry, folder in entries:
+        with suppress(StoreError):
+            yield Lesson("" if forget else folder.label, entry.message().raw, entry.occurrence)

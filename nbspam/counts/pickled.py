@@ -68,6 +68,12 @@ def read_flat_dict(data: memoryview, entries: dict[str, Value]) -> int:
     raise NotFlat
 
 
+def first_value(data: memoryview) -> tuple[Value, int]:
+    """The value that some part of such a pickle begins with, and its size. Only empty values are ever repeated."""
+    cursor = _Cursor(data)
+    return _value(cursor.take(1)[0], cursor, [data[:0]] * 256), len(data) - len(cursor.rest)
+
+
 def _value(opcode: int, cursor: _Cursor, memo: list[Value | None]) -> Value:
     if opcode in _NUMBERS:
         return cursor.number(_NUMBERS[opcode])

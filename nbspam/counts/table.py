@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     View = memoryview[Any]
 
 NOTHING = memoryview(b"")
-_BLOCK_ROWS = 64
+BLOCK_ROWS = 64
 
 
 class Table:
@@ -38,7 +38,7 @@ class Table:
         keys, cells, width, size = self.keys, self.cells, self.width, len(self.keys)
         places = {key: bisect_left(keys, key) for key in sorted(wanted)}
         if expected := self._checksums:
-            blocks = list({place // _BLOCK_ROWS for place in places.values()})
+            blocks = list({place // BLOCK_ROWS for place in places.values()})
             if self.checksums(blocks) != [expected[block] for block in blocks]:
                 raise damaged(self._path, "wrong checksum")
         return {
@@ -48,13 +48,13 @@ class Table:
         }
 
     def blocks(self) -> range:
-        return range(len(self.keys) // _BLOCK_ROWS + 1)
+        return range(len(self.keys) // BLOCK_ROWS + 1)
 
     def checksums(self, blocks: Iterable[int]) -> list[int]:
         """Each takes in the key before its block, and so vouches for both keys that a search ended between."""
-        keys, cells, size = self.keys, self.cells, _BLOCK_ROWS * self.width
+        keys, cells, size = self.keys, self.cells, BLOCK_ROWS * self.width
         return [
-            xxh3_64_intdigest(keys[block and block * _BLOCK_ROWS - 1 : (block + 1) * _BLOCK_ROWS])
+            xxh3_64_intdigest(keys[block and block * BLOCK_ROWS - 1 : (block + 1) * BLOCK_ROWS])
             ^ xxh3_64_intdigest(cells[block * size : (block + 1) * size])
             for block in blocks
         ]

@@ -88,7 +88,7 @@ def read_samples(
 
     def batches() -> Iterator[tuple[Batch[Folder], list[Sample | str]]]:
         for batch, (samples, names) in workers.map(
-            Job(spec, note_names is not None).samples, entries or sources.entries()
+            Job(spec, note_names is not None).samples, sources.entries() if entries is None else entries
         ):
             if note_names:
                 note_names(names)

@@ -26,7 +26,7 @@ class Message:
     """Mail, or else plain text, which is a message with no header. `is_row` says that it is from a table."""
 
     def __init__(self, raw: bytes | str, is_row: bool = False) -> None:
-        self.is_row = is_row
+        self.raw, self.is_row = raw, is_row
         self._budget = Budget()
         data = encoded(raw) if isinstance(raw, str) else raw
         root = mime.parse(canonical(data), self._budget.share(2))

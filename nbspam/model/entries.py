@@ -19,7 +19,7 @@ from nbspam.settings import Settings, class_name
 FORMAT = "nbspam-model"
 _SHORT_COLUMNS, _LOG_COLUMNS = ("constants", "base", "labelling"), ("records", "transit")
 # The entries of each table of counts and of its totals.
-_TABLE_ENTRIES = {
+TABLE_ENTRIES = {
     MESSAGE: ("counts", "totals"),
     ENVELOPE: ("envelope", "envelope_totals"),
     EVERYDAY: ("everyday", "everyday_totals"),
@@ -71,10 +71,10 @@ def model_of(entries: dict[str, Value]) -> Model:
     statistics.messages = [int(count) for count in str(entries["messages"]).split()]
     model.stored_format = int(str(entries["format_version"]))
     # Each format has added one table.
-    for name, (table_entry, totals_entry) in list(_TABLE_ENTRIES.items())[: model.stored_format]:
+    for name, (table_entry, totals_entry) in list(TABLE_ENTRIES.items())[: model.stored_format]:
         statistics.tables[name] = CountTable(column(f"{table_entry}.keys"), column(f"{table_entry}.cells"))
         statistics.table_totals[name] = [int(total) for total in str(entries[totals_entry]).split()]
-    for name in list(_TABLE_ENTRIES)[model.stored_format :]:
+    for name in list(TABLE_ENTRIES)[model.stored_format :]:
         statistics.table_totals[name] = [0] * len(model.classes)
     statistics.count_histograms = CountTable(column("bursts.keys"), column("bursts.cells"))
     statistics.moments = column("moments")
@@ -114,7 +114,7 @@ def check_shapes(model: Model) -> None:
 
 def _tables(model: Model) -> dict[str, Table]:
     statistics = model.statistics
-    tables: dict[str, Table] = {_TABLE_ENTRIES[name][0]: table for name, table in statistics.tables.items()}
+    tables: dict[str, Table] = {TABLE_ENTRIES[name][0]: table for name, table in statistics.tables.items()}
     others = {"bursts": statistics.count_histograms, "parameters": statistics.parameters.table}
     return tables | others | {"conversations": model.conversations}
 
@@ -130,7 +130,7 @@ def entries_of(model: Model) -> dict[str, int | float | str | bytes]:
         **{f"calibration.{name}": float(value) for name, value in vars(model.own_calibration).items()},
         "classes": " ".join(statistics.classes),
         "messages": " ".join(map(str, statistics.messages)),
-        **{_TABLE_ENTRIES[name][1]: " ".join(map(str, totals)) for name, totals in statistics.table_totals.items()},
+        **{TABLE_ENTRIES[name][1]: " ".join(map(str, totals)) for name, totals in statistics.table_totals.items()},
         "folders": "\n".join(f"{name} {model.folders[name]}" for name in model.classes if name in model.folders),
         "constants": memoryview(array("d", parameters.offsets + parameters.totals).tobytes()),
         "envelope_shift": statistics.envelope_shift,

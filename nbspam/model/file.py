@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 
 from nbspam.counts.pickled import CutShort, NotFlat, Value, read_flat_dict
-from nbspam.errors import DAMAGE_REMEDY, ModelError, damaged
+from nbspam.errors import DAMAGE_REMEDY, DamagedModel, ModelError, damaged
 from nbspam.features.extractor import FEATURE_SET_VERSION
 from nbspam.kinds.built_in import starter_path
 from nbspam.model.entries import FORMAT, check_as_read, column_checksum, model_of, outline_checksum
@@ -22,6 +22,7 @@ Read = Callable[[str], Model]  # One of the ways to read a file.
 STARTER = "starter"
 _LARGEST_MODEL = 2**30  # Well above what the bounds on its parts allow.
 _QUICKLY_CHECKED_BYTES = 2**22  # As quickly as the blocks that one message needs.
+_OR_DAMAGED = f", or if it has been damaged, {DAMAGE_REMEDY}"
 _DAMAGE = (KeyError, IndexError, TypeError, ValueError, AttributeError, struct.error)
 
 
@@ -112,6 +113,14 @@ def on_base(own: Model | None, path: str, base: str | None = None, read: Read = 
     return over(own or new_personal(under), path, under, base_path)
 
 
+def with_any_base(own: Model, path: str) -> Model:
+    """For a job that must be done even if the base has gone."""
+    try:
+        return on_base(own, path)
+    except ModelError:
+        return own
+
+
 def has_another_base(path: str, model: Model, read: Read = read_outline) -> bool:
     """Whether the model's file has yet to remember the base that it was opened over."""
     if model.base is None:
@@ -131,7 +140,15 @@ def caught_up(model: Model, path: str) -> Model | None:
 
 
 def _read(path: str, mapped: bool) -> Model:
-    content = _content(path, mapped)
+    return model_in(_content(path, mapped), path, mapped)
+
+
+def content_of(path: str) -> bytes:
+    return bytes(_content(path, mapped=False))
+
+
+def model_in(content: bytes | mmap.mmap, path: str, mapped: bool = False) -> Model:
+    """As `read_layered` or `read_mapped`, from a file's content."""
     entries, size = _entries(content, path)
     try:
         model = _outlined(entries)
@@ -171,24 +188,26 @@ def _entries(content: bytes | mmap.mmap, path: str) -> tuple[dict[str, Value], i
     try:
         size = read_flat_dict(memoryview(content), entries)
     except CutShort:
-        check_versions(entries, path)
-        raise ModelError(f"the model {path} is truncated; {DAMAGE_REMEDY}") from None
+        check_versions(entries, path, _OR_DAMAGED)
+        raise DamagedModel(f"the model {path} is truncated; {DAMAGE_REMEDY}") from None
     except NotFlat:
         if entries.get("format") == FORMAT:
-            check_versions(entries, path)
-            raise ModelError(f"the model {path} is damaged; {DAMAGE_REMEDY}") from None
+            check_versions(entries, path, _OR_DAMAGED)
+            raise DamagedModel(f"the model {path} is damaged; {DAMAGE_REMEDY}") from None
     if entries.get("format") != FORMAT:
-        raise ModelError(f"{path} is not an nbspam model, and nothing in it was run; give --model another file")
-    check_versions(entries, path)
+        raise DamagedModel(
+            f"{path} is not an nbspam model, and nothing in it was run; give --model another file{_OR_DAMAGED}"
+        )
+    check_versions(entries, path, _OR_DAMAGED)
     if entries.get("byte_order", sys.byteorder) != sys.byteorder and entries["byte_order"] in ("big", "little"):
         raise ModelError(f"the model {path} is in another machine's byte order; move it with `dump` and `restore`")
     return entries, size
 
 
-def check_versions(entries: dict[str, Value], path: str) -> None:
+def check_versions(entries: dict[str, Value], path: str, remedy: str = "") -> None:
     for name, known in (("format_version", FORMAT_VERSION), ("feature_set_version", FEATURE_SET_VERSION)):
         if isinstance(version := entries.get(name), int) and version > known:
-            raise ModelError(f"{path} is from a newer nbspam ({name} {version}, not {known}); upgrade nbspam")
+            raise ModelError(f"{path} is from a newer nbspam ({name} {version}, not {known}); upgrade nbspam{remedy}")
 
 
 def _content(path: str, mapped: bool, start: int = 0) -> bytes | mmap.mmap:
@@ -200,7 +219,7 @@ def _content(path: str, mapped: bool, start: int = 0) -> bytes | mmap.mmap:
             if not stat.S_ISREG(status.st_mode):
                 raise ModelError(f"the model {path} is not a regular file; give --model a file's path")
             if not status.st_size:
-                raise ModelError(f"the model {path} is empty; {DAMAGE_REMEDY}")
+                raise DamagedModel(f"the model {path} is empty; {DAMAGE_REMEDY}")
             if mapped:
                 return mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
             return os.pread(descriptor, min(max(status.st_size - start, 0), _LARGEST_MODEL), start)

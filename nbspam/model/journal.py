@@ -172,6 +172,26 @@ class Journal:
         return body + trailer + _CHECKSUM.pack(xxh3_64_intdigest(trailer))
 
 
+class SoundChanges(Journal):
+    """Those that are whole in a damaged file, wherever they lie. `lost` says how many more it had, at least."""
+
+    def __init__(self, content: bytes, format_version: int) -> None:
+        super().__init__(b"", 0, 0, format_version)
+        self._sound, start, total = list[Change](), 0, content.count(_MAGIC)
+        while start := content.find(_MAGIC, start) + 1:
+            try:
+                change = Change(memoryview(content), start - 1 + self._layout.size + _CHECKSUM.size, self._layout)
+                total = max(total, change.number)
+                change.parts()
+            except ValueError:
+                continue
+            self._sound.append(change)
+        self.length, self.lost = len(self._sound), total - len(self._sound)
+
+    def changes(self) -> Iterator[Change]:
+        return reversed(self._sound)
+
+
 def _last_whole(content: bytes | mmap, start: int, layout: Struct) -> Change | None:
     """Nothing is ever appended to a torn change, so only the last can be one."""
     end, trailer_bytes = len(content), layout.size + _CHECKSUM.size

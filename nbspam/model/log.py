@@ -2,25 +2,26 @@
 
 import math
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property
+from itertools import filterfalse, islice
 from typing import Any, NamedTuple
 
 from xxhash import xxh3_64_hexdigest
 
-from nbspam.errors import ModelError
+from nbspam.errors import DAMAGE_REMEDY, DamagedModel
 from nbspam.features.keys import key_of
 from nbspam.kinds.statistics import ENVELOPE, EVERYDAY
 from nbspam.model.state import Model
 from nbspam.settings import HAM, SPAM
 
-MAX_MESSAGES = 1_000_000
+MAX_MESSAGES = 1_000_000  # Beyond this, the oldest records go.
 # Older messages give up their delivery keys, and are forgotten by the headers of the copy at hand.
 MESSAGES_WITH_DELIVERY_KEYS = 30_000
 RECORD = struct.Struct("=QiBIddIdQHI")
 SIGHTING = struct.Struct("=QQIIQII?")  # The identity, and then a Sighting.
 _KEY_COUNT = struct.Struct(f"=8xi{RECORD.size - 12}x")
-_NO_COLUMN = 255
+NO_COLUMN = 255
 
 SET_ASIDE = ""  # The label of a message that is known and not learnt.
 NO_MESSAGE = 0  # The identity of an entry that has been read and has no record, such as sent mail.
@@ -99,11 +100,11 @@ class MessageLog:
             if only is not None:
                 self._read_one(model, only)
                 return
-            self._read(model, _rows(model), bytes(model.delivery_keys))
+            self._read(model, RECORD.iter_unpack(model.records), bytes(model.delivery_keys))
             for row in SIGHTING.iter_unpack(model.sightings):
                 self.sightings.setdefault(row[0], []).append(Sighting._make(row[1:]))
         except (struct.error, KeyError, TypeError, ValueError):
-            raise ModelError("the model's record of messages is damaged; run `nbspam train --rebuild`") from None
+            raise DamagedModel(f"the model's record of messages is damaged; {DAMAGE_REMEDY}") from None
 
     @cached_property
     def by_fingerprint(self) -> dict[int, tuple[int, Sighting]]:
@@ -111,7 +112,7 @@ class MessageLog:
         return {each.fingerprint: (identity, each) for identity, copies in self.sightings.items() for each in copies}
 
     def _read(self, model: Model, rows: Iterable[tuple[Any, ...]], delivery_keys: bytes) -> None:
-        labels, start = dict(enumerate(model.classes)) | {_NO_COLUMN: SET_ASIDE}, 0
+        labels, start = dict(enumerate(model.classes)) | {NO_COLUMN: SET_ASIDE}, 0
         for identity, size, column, *numbers in rows:
             keys = delivery_keys[start : (start := start + 8 * size)] if size >= 0 else None
             self.records[identity] = Record._make((labels[column], *numbers, keys))
@@ -151,7 +152,8 @@ class MessageLog:
         self.records[identity] = self.records[identity]._replace(**changes)  # type: ignore[arg-type]
 
     def store(self, model: Model) -> None:
-        columns = {label: column for column, label in enumerate(model.classes)} | {SET_ASIDE: _NO_COLUMN}
+        self._let_oldest_go()
+        columns = {label: column for column, label in enumerate(model.classes)} | {SET_ASIDE: NO_COLUMN}
         oldest_kept = len(self.records) - MESSAGES_WITH_DELIVERY_KEYS
         rows, kept = [], []
         for position, (identity, record) in enumerate(self.records.items()):
@@ -162,6 +164,20 @@ class MessageLog:
         known = [identity for identity in self.sightings if identity in self.records or identity == NO_MESSAGE]
         sightings = [SIGHTING.pack(identity, *each) for identity in known for each in self.sightings[identity]]
         model.sightings = memoryview(b"".join(sightings))
+
+    def _let_oldest_go(self) -> None:
+        """Their counts stay. Mail that is still in a store keeps its record, or `train` would learn it twice."""
+        if (excess := len(self.records) - MAX_MESSAGES) > 0:
+            # What `learn` has just been given is in no store that is known.
+            older = islice(self.records, len(self.records) - MAX_MESSAGES // 10)
+            for identity in list(islice(filterfalse(self.is_in_a_store, older), excess)):
+                del self.records[identity]
+
+    def is_in_a_store(self, identity: int) -> bool:
+        """When `train` last looked. A restored model has places, but no sightings."""
+        if sightings := self.sightings.get(identity):
+            return not all(each.is_gone for each in sightings)
+        return identity in self.records and bool(self.records[identity].folder_places())
 
 
 def _checked(model: Model, name: str, column: memoryview) -> memoryview:
@@ -182,9 +198,8 @@ def stored_records(model: Model) -> int:
 def latest_records(model: Model, count: int) -> list[Record]:
     """Without their delivery keys, and without reading the rest of the log."""
     labels = dict(enumerate(model.classes))
-    return [
-        Record._make((labels.get(column, SET_ASIDE), *numbers, None)) for _, _, column, *numbers in _rows(model, count)
-    ]
+    rows = RECORD.iter_unpack(model.records[-count * RECORD.size :])
+    return [Record._make((labels.get(column, SET_ASIDE), *numbers, None)) for _, _, column, *numbers in rows]
 
 
 def class_places(class_key: int) -> int:
@@ -192,7 +207,3 @@ def class_places(class_key: int) -> int:
     if class_key in _OWN_PLACES:
         return _OWN_PLACES[class_key]
     return sum({128 << (class_key >> shift) % _SHARED_PLACES for shift in (0, 16, 32)})
-
-
-def _rows(model: Model, latest: int = MAX_MESSAGES) -> Iterator[tuple[Any, ...]]:
-    return RECORD.iter_unpack(model.records[-latest * RECORD.size :])

@@ -62,6 +62,14 @@ def format_1_record(label: str, weight: int, score: float, lead: float, filed: i
     return log.Record(label, weight, score, lead, places=places, flags=log.UNTHINNED)
 
 
+def stored_sizes(model: Model) -> tuple[int, int]:
+    """Those of a record and of a sighting in its file."""
+    from nbspam.model.log import RECORD, SIGHTING
+
+    sizes = {1: (_FORMAT_1_RECORD.size, 16), 2: (_FORMAT_2_RECORD.size, 16)}
+    return sizes.get(model.stored_format, (RECORD.size, SIGHTING.size))
+
+
 def current_records(model: Model, records: View) -> bytes:
     """Those of the log's column in today's layout."""
     from nbspam.model.log import RECORD

@@ -1,4 +1,7 @@
-"""Replace a model or add to its journal, so that no update is lost and every reader sees a whole one, old or new."""
+"""Replace a model or add to its journal, so that no update is lost and every reader sees a whole one, old or new.
+
+Whatever is written to a model is written to its spare copy too. But for `locked`, the caller holds the lock.
+"""
 
 import fcntl
 import os
@@ -7,14 +10,20 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
-from nbspam.errors import ModelError
+from nbspam.errors import ModelError, report
 from nbspam.kinds.built_in import starter_path
 from nbspam.mail.message import looks_like_mail
 from nbspam.model.entries import entries_of
-from nbspam.model.file import file_stamp, read_file
+from nbspam.model.file import content_of, file_stamp, model_in
 from nbspam.model.state import Model
 
-_PREVIOUS = ".previous"
+SPARE, PREVIOUS, DAMAGED, LESSONS = ".spare", ".previous", ".damaged", ".lessons"
+_TEMPORARY = ".tmp"
+_ENDING_BYTES = 64  # They hold a checksum of all that is before them.
+
+
+def beside(path: str, ending: str) -> str:
+    return os.path.realpath(path) + ending
 
 
 def check_writable(path: str) -> None:
@@ -27,7 +36,7 @@ def check_writable(path: str) -> None:
     if os.path.exists(target) and not os.access(target, os.W_OK):
         raise ModelError(f"cannot write the model {path}: it is read-only; change its mode or give another --model")
     with suppress(OSError), open(target, "rb") as file:
-        if found := _other_content(file.read(2**16)):
+        if (found := _other_content(file.read(2**16))) and not has_spare(path):
             raise ModelError(f"{path} is {found}, not a model, and will not be replaced; give --model another file")
     while not os.path.exists(folder := os.path.dirname(folder)):
         pass
@@ -46,39 +55,138 @@ def _other_content(start: bytes) -> str:
 def locked(path: str) -> Iterator[None]:
     """Wait for the writers' lock. The system lets go of it however the process ends."""
     check_writable(path)
-    target = os.path.realpath(path)
-    with _as_model_error(path):
-        os.makedirs(os.path.dirname(target), mode=0o700, exist_ok=True)
-        descriptor = os.open(target + ".lock", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+    descriptor = opened_beside(path, ".lock")
     try:
-        with _as_model_error(path):
-            _match_owner(descriptor, target, stat.S_IWUSR)
+        with as_model_error(path):
             fcntl.flock(descriptor, fcntl.LOCK_EX)
+            _settle(os.path.realpath(path))
         yield
     finally:
         os.close(descriptor)
 
 
-def write_model(model: Model, path: str, keep_previous: bool = False) -> None:
-    """The caller holds the lock. With `keep_previous`, the model that is replaced stays for `undo`."""
+def opened_beside(path: str, ending: str) -> int:
+    """The descriptor of a file that goes with the model, which is made if need be."""
+    target = os.path.realpath(path)
+    with as_model_error(path):
+        os.makedirs(os.path.dirname(target), mode=0o700, exist_ok=True)
+        descriptor = os.open(target + ending, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+    _match_owner(descriptor, target, stat.S_IWUSR)
+    return descriptor
+
+
+def write_model(model: Model | bytes, path: str, previous: Model | bytes | None = None) -> None:
+    """Bytes are the content of a sound file. `previous` is kept for `undo`."""
+    write_files(path, {"": model, SPARE: model} | ({PREVIOUS: previous} if previous else {}))
+
+
+def write_files(path: str, by_ending: dict[str, Model | bytes]) -> None:
+    """Write each in full, and then put them in place in order. After a kill, `_settle` finishes that or clears up."""
+    target = os.path.realpath(path)
+    writers = {content: _writer(content) for content in set(by_ending.values())}
+    with as_model_error(path):
+        try:
+            for ending, content in by_ending.items():
+                temporary = target + ending + _TEMPORARY
+                with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                    _match_owner(file.fileno(), target)
+                    writers[content](file)
+                    _sync(file)
+        except BaseException:
+            _clear_temporaries(target)
+            raise
+        for ending in by_ending:
+            os.replace(target + ending + _TEMPORARY, target + ending)
+    # The files are in place even where the file system cannot sync a folder.
+    with suppress(OSError):
+        folder = os.open(os.path.dirname(target), os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def _writer(content: Model | bytes) -> Callable[[BinaryIO], object]:
+    if isinstance(content, bytes):
+        return lambda file: file.write(content)
     import pickle  # For a flat dict it writes what joblib does, which takes a tenth of a second to import.
 
-    entries = entries_of(model)
-    _replace(path, lambda file: pickle.dump(entries, file, protocol=4), keep_previous)
+    entries = entries_of(content)
+    return lambda file: pickle.dump(entries, file, protocol=4)
+
+
+def _settle(target: str) -> None:
+    """Clear up after a writer. One that was killed just after it replaced the model had yet to keep the old one."""
+    staged = target + PREVIOUS + _TEMPORARY
+    if os.path.exists(staged) and not os.path.exists(target + _TEMPORARY) and sound_content(staged):
+        os.replace(staged, target + PREVIOUS)
+    _clear_temporaries(target)
+    # It holds mail, and is only of use to a rebuild that has it locked.
+    with suppress(FileNotFoundError, BlockingIOError), open(target + LESSONS, "rb") as lessons:
+        fcntl.flock(lessons, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        os.unlink(target + LESSONS)
+
+
+def _clear_temporaries(target: str) -> None:
+    for ending in (DAMAGED, PREVIOUS, SPARE, ""):
+        with suppress(FileNotFoundError):
+            os.unlink(target + ending + _TEMPORARY)
 
 
 def append_change(change: bytes, path: str, stamp: object) -> bool:
-    """The caller holds the lock, which `mv` and `cp` do not take. So do nothing unless the file still has this stamp.
+    """`mv` and `cp` do not take the lock. So do nothing unless the file still has this stamp.
 
     A write that fails is not cut off again: that would crash whoever has the file mapped.
     """
-    with _as_model_error(path), open(os.open(path, os.O_WRONLY | os.O_APPEND), "wb") as file:
+    with as_model_error(path), open(os.open(path, os.O_WRONLY | os.O_APPEND), "wb") as file:
         if file_stamp(file.fileno()) != stamp:
             return False
+        keep_spare(path)
         file.write(change)
-        file.flush()
-        os.fsync(file.fileno())
+        _sync(file)
+        with open(opened_beside(path, SPARE), "wb") as spare:
+            spare.write(change)
+            _sync(spare)
     return True
+
+
+def has_spare(path: str) -> bool:
+    """Whether the spare was written with this very model. Either may have been damaged since."""
+    try:
+        return _size_and_ending(path) == _size_and_ending(beside(path, SPARE))
+    except OSError:
+        return False
+
+
+def keep_spare(path: str) -> None:
+    """For a model that has been copied into place, or left by an earlier release. Raises ModelError for damage."""
+    if not has_spare(path):
+        model_in(content := content_of(path), path)
+        write_files(path, {SPARE: content})
+
+
+def regain_changes(path: str) -> None:
+    """A change reaches the spare only once it is whole. So one that is torn in the model alone was acknowledged."""
+    if (model := model_in(content := content_of(path), path)).torn_bytes and (
+        spare := later_spare(path, content, model)
+    ):
+        write_files(path, {"": spare})
+        report(f"the end of {path} was damaged, and has been put back from its spare copy")
+
+
+def later_spare(path: str, content: bytes, model: Model) -> bytes | None:
+    """The spare's content, if it has all of this model and further changes."""
+    spare = sound_content(beside(path, SPARE))
+    if spare and spare.startswith(content[: len(content) - model.torn_bytes]):
+        return spare if model_in(spare, path).changes > model.changes else None
+    return None
+
+
+def sound_content(path: str) -> bytes | None:
+    with suppress(ModelError):
+        model_in(content := content_of(path), path)
+        return content
+    return None
 
 
 def torn_end(model: Model, path: str) -> str | None:
@@ -91,76 +199,32 @@ def torn_end(model: Model, path: str) -> str | None:
     )
 
 
-def undo(path: str) -> Model:
-    """Swap the model with the one that it replaced, and return that."""
-    with locked(path):
-        previous = os.path.realpath(path) + _PREVIOUS
-        if not os.path.exists(previous):
-            raise ModelError(f"there is nothing to undo: no `train --rebuild` or `restore` has replaced {path}")
-        model = read_file(previous)
-        _replace(path, lambda file: _copy(previous, file), keep_previous=True)
-    return model
+def _size_and_ending(path: str) -> tuple[int, bytes]:
+    with open(path, "rb", buffering=0) as file:
+        size = os.fstat(file.fileno()).st_size
+        return size, os.pread(file.fileno(), _ENDING_BYTES, max(size - _ENDING_BYTES, 0))
 
 
-def _copy(path: str, file: BinaryIO) -> None:
-    with open(path, "rb") as source:
-        file.writelines(iter(lambda: source.read(2**20), b""))
-
-
-@contextmanager
-def _staged(destination: str, like: str, write: Callable[[BinaryIO], object]) -> Iterator[None]:
-    """Write a file in full, and put it in place after the block.
-
-    Writers hold the lock, so one temporary name does, and the next writer clears what a kill left.
-    """
-    temporary = destination + ".tmp"
-    try:
-        with suppress(FileNotFoundError):
-            os.unlink(temporary)
-        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            _match_owner(file.fileno(), like)
-            write(file)
-            file.flush()
-            os.fsync(file.fileno())
-        yield
-        os.replace(temporary, destination)
-    except BaseException:
-        with suppress(OSError):
-            os.unlink(temporary)
-        raise
-
-
-def _replace(path: str, write: Callable[[BinaryIO], object], keep_previous: bool) -> None:
-    target = os.path.realpath(path)
-    with _as_model_error(path), _staged(target, target, write):
-        if keep_previous and os.path.exists(target):
-            with _staged(target + _PREVIOUS, target, lambda file: _copy(target, file)):
-                pass
-    # The new model is in place even where the file system cannot sync a folder.
-    with suppress(OSError):
-        folder = os.open(os.path.dirname(target), os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+def _sync(file: BinaryIO) -> None:
+    file.flush()
+    os.fsync(file.fileno())
 
 
 def _match_owner(descriptor: int, target: str, added_mode: int = 0) -> None:
-    """Root's cron job must leave files that the model's owner can still use."""
-    try:
-        status = os.stat(target)
-    except FileNotFoundError:
-        return
+    """Root must leave files that the model's owner can still use. A new model belongs to its folder's owner."""
+    is_there = os.path.exists(target)
+    status = os.stat(target if is_there else os.path.dirname(target))
     # Someone who may not set the owner may still be able to set the group.
-    for owner in (status.st_uid, -1):
+    for owner in (status.st_uid, -1) if is_there or not os.geteuid() else ():
         with suppress(OSError):
             os.fchown(descriptor, owner, status.st_gid)
-    with suppress(OSError):
-        os.fchmod(descriptor, stat.S_IMODE(status.st_mode) | added_mode)
+    if is_there:
+        with suppress(OSError):
+            os.fchmod(descriptor, stat.S_IMODE(status.st_mode) | added_mode)
 
 
 @contextmanager
-def _as_model_error(path: str) -> Iterator[None]:
+def as_model_error(path: str) -> Iterator[None]:
     try:
         yield
     except OSError as fault:

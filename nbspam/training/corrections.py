@@ -1,19 +1,43 @@
 """Learn or forget given messages in a model file, without losing anyone else's update."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from itertools import tee
 
-from nbspam.errors import report
-from nbspam.features.extractor import FeatureSpec
+from nbspam.errors import DamagedModel, ModelError, report
+from nbspam.features.extractor import FeatureSpec, NamingExtractor
 from nbspam.features.samples import Sample
-from nbspam.model.file import Read, file_stamp, has_another_base, read_file, read_mapped, read_model, read_outline
+from nbspam.model.file import (
+    Read,
+    file_stamp,
+    has_another_base,
+    read_file,
+    read_mapped,
+    read_model,
+    read_outline,
+    with_any_base,
+)
 from nbspam.model.senders import TYPED, Rule
 from nbspam.model.state import Model
-from nbspam.model.writing import append_change, check_writable, locked, torn_end, write_model
+from nbspam.model.writing import (
+    DAMAGED,
+    PREVIOUS,
+    append_change,
+    beside,
+    check_writable,
+    keep_spare,
+    locked,
+    regain_changes,
+    torn_end,
+    write_files,
+    write_model,
+)
 from nbspam.scoring.verdict import training_shortfall
 from nbspam.settings import HAM, SPAM
 from nbspam.stores.folder_classes import meant_class
 from nbspam.training.journalling import journal_learner
+from nbspam.training.lessons import Lesson, pass_on
 from nbspam.training.message_learner import MessageLearner
 
 # Given the model's features and somewhere to put feature names, gives the messages.
@@ -35,42 +59,110 @@ def class_for(path: str, label: str, insist: bool) -> str:
 
 
 def correct(
-    path: str, read: Reader, forget: bool = False, base: str | None = None, read_layers: Read = read_mapped
+    path: str,
+    read: Reader,
+    forget: bool = False,
+    base: str | None = None,
+    read_layers: Read = read_mapped,
+    lessons: Iterable[Lesson] = (),
 ) -> Correction:
-    """Learning starts a model with the default settings if there is none. A daemon has its own `read_layers`."""
+    """Learning starts a model with the default settings if there is none. A daemon has its own `read_layers`.
+
+    `lessons` has the same messages again, for a model with other settings. It is seldom read.
+    """
     check_writable(path)
-    stamp, correction = file_stamp(path), Correction()
+    stamp = file_stamp(path)
     model = _open(path, base, forget, read_layers)
     settings, names = model.settings, list[bytes]()
     samples = read(model.kind.feature_spec, names.append)
     with locked(path):
+        if model.torn_bytes:
+            regain_changes(path)
         if stamp != (stamp := file_stamp(path)):
             settings.check_still((model := _open(path, base, forget, read_layers)).settings)
         is_small = len(samples) == 1 and not (base and has_another_base(path, model, read_layers))
-        if is_small and (quick := journal_learner(model, path, samples[0], forget)):
-            is_changed = _carry_out(quick, samples, forget, correction)
-            if not is_changed or append_change(quick.change(b"".join(names)), path, stamp):
-                return correction
-        from nbspam.training.learner import Learner  # It imports numpy.
-
-        learner = Learner(model := _open(path, base, forget, read_file))
-        settings.check_still(model.settings)
-        for packed in names:
-            learner.names.note(packed)
-        if _carry_out(learner, samples, forget, correction) or model.changes or model.torn_bytes:
-            learner.consolidate()
-            write_model(model, path)
-            if notice := torn_end(model, path):
-                report(notice)
-            untested = model.spam_column() is not None and not model.calibration.messages_tested
-            correction.unmixed = untested and not forget and not training_shortfall(model, for_mail=False)
+        correction = _appended(path, model, stamp, samples[0], names, forget) if is_small else None
+        if correction is None:
+            settings.check_still((model := _open(path, base, forget, read_file)).settings)
+            correction = _rewritten(path, model, samples, names, forget)
+        if forget:
+            lessons, forgotten = tee(lessons)
+            forget_in_earlier_models(path, forgotten)
+        pass_on(path, lessons)
     return correction
 
 
-def change_senders(path: str, senders: list[str], label: str, remove: bool) -> list[Rule]:
+def _appended(
+    path: str, model: Model, stamp: object, sample: Sample, names: list[bytes], forget: bool
+) -> Correction | None:
+    """None if the journal cannot take it."""
+    if (learner := journal_learner(model, path, sample, forget)) is None:
+        return None
+    correction = Correction()
+    if not _carry_out(learner, [sample], forget, correction):
+        keep_spare(path)
+        return correction
+    return correction if append_change(learner.change(b"".join(names)), path, stamp) else None
+
+
+def _rewritten(path: str, model: Model, samples: list[Sample], names: list[bytes], forget: bool) -> Correction:
+    from nbspam.training.learner import Learner  # It imports numpy.
+
+    learner, correction = Learner(model), Correction()
+    for packed in names:
+        learner.names.note(packed)
+    if _carry_out(learner, samples, forget, correction) or model.changes or model.torn_bytes:
+        learner.consolidate()
+        write_model(model, path)
+        if notice := torn_end(model, path):
+            report(notice)
+        untested = model.spam_column() is not None and not model.calibration.messages_tested
+        correction.unmixed = untested and not forget and not training_shortfall(model, for_mail=False)
+    return correction
+
+
+def teach(model: Model, lessons: Iterable[Lesson]) -> bool:
+    """Give a whole model what another was given. Say whether it has changed."""
+    from nbspam.training.learner import Learner
+
+    extractor = NamingExtractor(model.kind.feature_spec)
+    samples = {(sample := lesson.sample(extractor)).identity: sample for lesson in lessons}.values()
+    if not samples:
+        return False
+    learner = Learner(model)
+    learner.names.note(extractor.take_names())
+    has_forgotten = _carry_out(learner, [each for each in samples if not each.label], True, Correction())
+    has_learnt = _carry_out(learner, [each for each in samples if each.label], False, Correction())
+    learner.consolidate()
+    return has_forgotten or has_learnt
+
+
+def forget_in_earlier_models(path: str, forgotten: Iterable[Lesson]) -> None:
+    """Or they would keep the messages' words, and `undo` would bring those back. The caller holds the lock."""
+    previous, damaged = beside(path, PREVIOUS), beside(path, DAMAGED)
+    if not ((os.path.exists(previous) or os.path.exists(damaged)) and (forgotten := list(forgotten))):
+        return
+    from nbspam.training.repair import recover
+
+    with suppress(FileNotFoundError):
+        os.unlink(damaged)
+    try:
+        if os.path.exists(previous):
+            recovery = recover(previous)
+            if teach(model := with_any_base(recovery.model, previous), forgotten) or recovery.damage:
+                write_files(path, {PREVIOUS: model})
+    except DamagedModel:
+        os.unlink(previous)
+    except ModelError as fault:
+        report(f"the model that `undo` would put back may still have these messages: {fault}")
+
+
+def change_senders(path: str, senders: list[str], label: str, remove: bool, base: str | None = None) -> list[Rule]:
     """Allow them with the label ham, block them with spam, or take that back. Return the rules made or removed."""
     with locked(path):
-        model = read_file(path) if remove or os.path.exists(path) else _open(path, None, False, read_file)
+        if os.path.exists(path):
+            regain_changes(path)
+        model = read_file(path) if os.path.exists(path) else _open(path, base, remove, read_file)
         if remove:
             rules = [rule for sender in senders if (rule := model.senders.remove(sender, label))]
         else:
@@ -94,9 +186,10 @@ def _open(path: str, base: str | None, must_exist: bool, read: Read) -> Model:
 def _carry_out(learner: MessageLearner, samples: list[Sample], forget: bool, correction: Correction) -> bool:
     """Fill in `correction`, and say whether the model has changed."""
     if forget:
+        was_corrected = any(learner.model.senders.correction_of(sample.vector.origin) for sample in samples)
         correction.forgotten = sum(map(learner.forget, samples))
         correction.unchanged = len(samples) - correction.forgotten
-        return bool(correction.forgotten)
+        return bool(correction.forgotten) or was_corrected
     changes = {sample.identity: sample for sample in samples if learner.label_of(sample.identity) != sample.label}
     correction.moved = sum(learner.label_of(identity) is not None for identity in changes)
     correction.learnt, correction.unchanged = len(changes) - correction.moved, len(samples) - len(changes)

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from nbspam.errors import SettingsError, report
@@ -12,11 +12,23 @@ from nbspam.model.conversations import note_sent
 from nbspam.model.file import file_stamp, has_another_base, last_written, read_model
 from nbspam.model.log import ARRIVED, WEAK, MessageLog
 from nbspam.model.state import Model
-from nbspam.model.writing import check_writable, locked, torn_end, write_model
+from nbspam.model.writing import (
+    LESSONS,
+    beside,
+    check_writable,
+    has_spare,
+    keep_spare,
+    locked,
+    regain_changes,
+    torn_end,
+    write_model,
+)
 from nbspam.settings import HAM, LEARNING_SETTINGS, MIN_MESSAGES, SPAM
 from nbspam.stores.sources import Folder, Sources
 from nbspam.training import labelling
+from nbspam.training.corrections import teach
 from nbspam.training.evidence import MIN_TO_JUDGE_FOLDER, MOVED, Decision, Evidence
+from nbspam.training.lessons import Lesson, collecting_lessons
 from nbspam.training.rebuilding import check_little_is_lost, emptied, keep_senders
 from nbspam.training.survey import Survey, fingerprint_in
 
@@ -52,6 +64,13 @@ def train(path: str, sources: Sources, request: Request, workers: Workers) -> Tr
     if (request.force or request.defaults) and not request.rebuild:
         raise SettingsError("--force and --defaults only go with --rebuild")
     check_writable(path)
+    if not request.rebuild:
+        return _train(path, sources, request, workers, lessons=())
+    with collecting_lessons(path) as lessons:
+        return _train(path, sources, request, workers, lessons)
+
+
+def _train(path: str, sources: Sources, request: Request, workers: Workers, lessons: Iterable[Lesson]) -> Training:
     stamp = file_stamp(path)
     model, is_changed = _starting_model(path, sources, request)
     log = MessageLog(model)
@@ -63,19 +82,25 @@ def train(path: str, sources: Sources, request: Request, workers: Workers) -> Tr
     if has_news or request.list_set_aside:
         survey.read_again()
     if not has_news:
+        if not has_spare(path) or os.path.exists(beside(path, LESSONS)):
+            with locked(path):
+                keep_spare(path)
         _note_in_sort_log(survey, {})
         return _outcome(Training(model, log), survey, request)
-    # This imports numpy, which a run with nothing new does without.
+    # These import numpy, which a run with nothing new does without.
+    from nbspam.training.repair import Replaced
     from nbspam.training.update import update
 
     with locked(path):
+        if model.torn_bytes:
+            regain_changes(path)
         if file_stamp(path) != stamp and not request.rebuild:
             settings = model.settings
             model, _ = _starting_model(path, sources, request)
             settings.check_still(model.settings)
             log = MessageLog(model)
-        if request.rebuild:
-            keep_senders(path, model)
+        if old := Replaced(path) if request.rebuild else None:
+            keep_senders(old.model, model)
         is_changed = note_sent(model, survey.sent, is_news=not request.rebuild) or is_changed
         evidence = Evidence(model, log, survey)
         decisions = evidence.decisions()
@@ -85,15 +110,17 @@ def train(path: str, sources: Sources, request: Request, workers: Workers) -> Tr
         is_old_mail = _is_mostly_old_mail(model, log, survey, sources)
         labelling.remember(model.labelling, sources)
         log = update(model, survey, evidence, decisions, is_old_mail)
-        if request.rebuild and not request.force:
-            check_little_is_lost(path, model)
-        write_model(model, path, keep_previous=request.rebuild)
+        if teach(model, lessons):
+            log = MessageLog(model)
+        if old and old.model and not request.force:
+            check_little_is_lost(old.model, model)
+        old.replace_with(model) if old else write_model(model, path)
     _note_in_sort_log(survey, decisions)
     if notice := torn_end(model, path):
         report(notice)
     learnt = sum(folder.new for folder in sources.folders)
     training = Training(model, log, is_old_mail or 2 * learnt > sum(model.messages))
-    training.replaced = request.rebuild and stamp is not None
+    training.replaced = bool(old and old.previous)
     for identity, (label, _, folder, *_) in decisions.items():
         copies = survey.copies[identity]
         if label and len({copy.folder.label for copy in copies}) > 1:

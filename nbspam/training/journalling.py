@@ -8,7 +8,7 @@ from nbspam.counts.plain import merged
 from nbspam.features.samples import Sample
 from nbspam.kinds.plain_accumulator import PlainAccumulator
 from nbspam.model.journal import Journal
-from nbspam.model.log import MAX_MESSAGES, MessageLog, stored_records
+from nbspam.model.log import MessageLog, stored_records
 from nbspam.model.state import FORMAT_VERSION, Model
 from nbspam.scoring.verdict import training_shortfall
 from nbspam.training.message_learner import MessageLearner
@@ -50,14 +50,15 @@ def journal_learner(model: Model, path: str, sample: Sample, forget: bool) -> Jo
     earlier = learner.label_of(sample.identity)
     starts_class = not forget and sample.label not in model.classes
     may_end_class = earlier and model.messages[model.classes.index(earlier)] <= 1
-    return None if starts_class or may_end_class else learner
+    # A rebuild keeps the correction of a message that it does not learn.
+    is_only_corrected = forget and not earlier and model.senders.correction_of(sample.vector.origin)
+    return None if starts_class or may_end_class or is_only_corrected else learner
 
 
 def _has_room(model: Model, journal: Journal, path: str) -> bool:
     return (
         journal.length < min(max(_MAX_SHARE * stored_records(model), _MIN_CHANGES), _MAX_CHANGES)
         and journal.size < _MAX_BYTES
-        and stored_records(model) + journal.length < MAX_MESSAGES
         and not journal.torn_bytes
         and model.stored_format == FORMAT_VERSION
         # Another link may be a backup.

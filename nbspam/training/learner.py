@@ -66,14 +66,12 @@ class Learner(MessageLearner):
 
     def set_aside(self, sample: Sample) -> None:
         """Log a new message's score without learning it."""
-        self._check_room()
         self.log.records[sample.identity] = Record(SET_ASIDE, flags=REPEAT if self._is_repeat(sample) else 0)
         self.note_doubt(sample, self.spam_score(sample))
         self.accumulator.changes += 1
 
     def ignore(self, sample: Sample) -> None:
         """Log a new message that is to teach nothing."""
-        self._check_room()
         self.log.records[sample.identity] = Record(SET_ASIDE)
 
     def note_doubt(self, sample: Sample, score: float) -> None:

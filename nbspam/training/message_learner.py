@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 
-from nbspam.errors import NbspamError
 from nbspam.kinds import envelope
 from nbspam.kinds.statistics import ENVELOPE, EVERYDAY, MESSAGE
 from nbspam.model.log import (
@@ -12,7 +11,6 @@ from nbspam.model.log import (
     CALLED_SPAM,
     DISPUTED,
     FOUND_IN_JUNK,
-    MAX_MESSAGES,
     REPEAT,
     STAMPED,
     UNTHINNED,
@@ -94,8 +92,6 @@ class MessageLearner:
         earlier = self.log.records.get(sample.identity)
         if earlier and earlier.label == sample.label:
             return False
-        if not earlier:
-            self._check_room()
         self.accumulator.check_room(sample.label)
         if self.label_of(sample.identity):
             self.model.senders.relabel(sample.vector, sample.label)
@@ -187,10 +183,6 @@ class MessageLearner:
     def _as_learnt(self, sample: Sample, record: Record) -> FeatureVector:
         vector = sample.vector if record.flags & UNTHINNED else self._thinned(sample).vector
         return vector if record.delivery_keys is None else vector.with_delivery_keys(record.delivery_keys)
-
-    def _check_room(self) -> None:
-        if len(self.log.records) >= MAX_MESSAGES:
-            raise NbspamError(f"a model holds at most {MAX_MESSAGES:,} messages; run `train --rebuild` on recent mail")
 
     def _held_out(self, scores: dict[str, float], known: list[str], label: str) -> tuple[float, float]:
         """The spam score, and the label's lead over other classes, where the model knew enough for them to count."""

@@ -2,12 +2,12 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from nbspam.errors import ModelError, NbspamError
 from nbspam.features.libraries import library_versions
 from nbspam.features.stemming import check_stemmer
-from nbspam.model.file import on_base, read_file, read_mapped, read_outline
+from nbspam.model.file import on_base, read_outline
 from nbspam.model.log import MessageLog
 from nbspam.model.senders import Senders
 from nbspam.model.state import Model
@@ -29,7 +29,7 @@ def emptied(
     path: str, options: Mapping[str, object], base: str | None = None, defaults: bool = False
 ) -> tuple[Model, list[str]]:
     """A model with no mail, and what the one at `path` was told, if that can be read; and the classes that it had."""
-    old = None if defaults else _readable(path, read_outline)
+    old = None if defaults else _outline(path)
     kept = dict(vars(old.settings)) if old else {}
     if base := base or (old.statistics.base_path if old else None):
         kept = {name: value for name, value in kept.items() if name not in LEARNING_SETTINGS}
@@ -43,16 +43,14 @@ def emptied(
     return model, old.classes if old else []
 
 
-def keep_senders(path: str, new: Model) -> None:
+def keep_senders(old: Model | None, new: Model) -> None:
     """They are no setting, and no mail can bring them back, so every rebuild keeps them."""
-    if old := _readable(path, read_mapped) or _readable(path, read_outline):
+    if old:
         new.senders = Senders(old.senders.packed())
 
 
-def check_little_is_lost(path: str, new: Model) -> None:
+def check_little_is_lost(old: Model, new: Model) -> None:
     """A model remembers mail that has since been deleted, which a rebuild cannot bring back."""
-    if (old := _readable(path, read_file)) is None:
-        return
     found, counts = MessageLog(new).records, new.message_counts()
     kept = Counter(record.label for identity, record in MessageLog(old).records.items() if identity in found)
     for label, before in old.message_counts().items():
@@ -63,8 +61,10 @@ def check_little_is_lost(path: str, new: Model) -> None:
             )
 
 
-def _readable(path: str, read: Callable[[str], Model]) -> Model | None:
+def _outline(path: str) -> Model | None:
     try:
-        return read(path) if os.path.exists(path) else None
+        return read_outline(path) if os.path.exists(path) else None
     except ModelError:
-        return None
+        from nbspam.training.repair import Replaced  # It imports numpy.
+
+        return Replaced(path).model

@@ -9,7 +9,8 @@ from nbspam.cli.output import plural
 from nbspam.errors import NbspamError, printable
 from nbspam.model.file import model_path
 from nbspam.model.restore import MAX_LINE, restore
-from nbspam.model.writing import locked, write_model
+from nbspam.model.writing import locked
+from nbspam.training.repair import Replaced
 
 EXAMPLES = ["model.txt"]
 
@@ -26,5 +27,5 @@ def command(
     except OSError as fault:
         raise NbspamError(f"cannot read {file}: {fault.strerror}; check the path") from None
     with locked(path):
-        write_model(restored, path, keep_previous=True)
+        Replaced(path).replace_with(restored)
     print(f"Restored a model of {plural(sum(restored.messages))} to {printable(path)}.")

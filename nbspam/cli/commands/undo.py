@@ -3,7 +3,7 @@
 from nbspam.cli import options as shared
 from nbspam.errors import printable
 from nbspam.model.file import model_path
-from nbspam.model.writing import undo
+from nbspam.training.repair import undo
 
 EXAMPLES = [""]
 

@@ -21,6 +21,7 @@ from nbspam.scoring.verdict import training_shortfall
 from nbspam.settings import HAM, SPAM
 from nbspam.stores.marks import GTUBE_STRING
 from nbspam.training.corrections import correct
+from nbspam.training.lessons import Lesson
 
 REQUIRED_POINTS = 5.0
 _MAX_POINTS = 99.9
@@ -130,7 +131,8 @@ class Answers:
             return samples
 
         try:
-            correction = correct(path, read, forget, self._users.base_path if self._users else None, self._held_model)
+            base, lesson = self._users.base_path if self._users else None, Lesson("" if forget else label, raw)
+            correction = correct(path, read, forget, base, self._held_model, [lesson])
         except NbspamError as fault:
             report(str(fault))
             raise Refusal("EX_IOERR", "the model could not be updated; see the daemon's log") from None
