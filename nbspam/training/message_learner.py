@@ -122,6 +122,7 @@ class MessageLearner:
             places,
             flags,
             everyday_weight,
+            earlier.day if earlier else 0,
             vector.delivery_keys(),
         )
         self.accumulator.changes += 1
