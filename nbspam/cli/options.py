@@ -89,6 +89,24 @@ class Tables:
         return TableOptions(self.label_column, self.text_columns or (), self.encoding, delimiter)
 
 
+@dataclass
+class User:
+    users: Annotated[str | None, Option("--users", metavar="DIR", help="On a server: the users' models.")] = None
+    user: Annotated[
+        str | None, Option("--user", metavar="NAME", help="With --users: whose model. --model is then the base.")
+    ] = None
+
+    def model_and_base(self, model: str | None, base: str | None = None) -> tuple[str | None, str | None]:
+        if self.users is None and self.user is None:
+            return model, base
+        if not (self.users and self.user):
+            raise NbspamError("give both --users DIR and --user NAME")
+        from nbspam.delivery.spamd.users import user_path, usual_base
+
+        path = user_path(self.users, self.user)
+        return path, base or model or usual_base(path)
+
+
 @dataclass(kw_only=True)
 class Server:
     password_command: Annotated[

@@ -10,7 +10,9 @@ from nbspam.settings import HAM
 from nbspam.training.corrections import change_senders
 
 
-def change_or_list(label: str, written: list[str], remove: bool, model: str | None, as_json: bool) -> None:
+def change_or_list(
+    label: str, written: list[str], remove: bool, model: str | None, base: str | None, as_json: bool
+) -> None:
     path, state = model_path(model), "allowed" if label == HAM else "blocked"
     if not written:
         if remove:
@@ -18,7 +20,7 @@ def change_or_list(label: str, written: list[str], remove: bool, model: str | No
         _list(path, label, state, as_json)
         return
     senders = list(dict.fromkeys(map(typed_sender, written)))
-    changed = change_senders(path, senders, label, remove)
+    changed = change_senders(path, senders, label, remove, base)
     if as_json:
         for rule in changed:
             print_json({"sender": rule.sender, "source": rule.source})

@@ -64,7 +64,8 @@ def weights_in(cells: Array, rows: Array) -> Array:
 
 def add_weights(weights: Array, table: CountTable, keys: Array, columns: Sequence[int]) -> None:
     """Add each key's weights in a stored table, whose classes have these columns."""
-    weights[:, columns] += looked_up_weights(table, keys, len(columns))
+    for column, found in zip(columns, looked_up_weights(table, keys, len(columns)).T, strict=True):
+        weights[:, column] += found
 
 
 def keys_and_cells(table: CountTable, classes: int) -> tuple[Array, Array]:

@@ -72,7 +72,8 @@ class Statistics:
         return other
 
     def base_columns(self) -> list[int]:
-        return [self.classes.index(name) for name in BASE_CLASSES]
+        """Where each of the base's classes counts. Those that only sort good mail count as ham."""
+        return [self.classes.index(SPAM if name == SPAM else HAM) for name in (self.base.classes if self.base else ())]
 
     def known_messages(self) -> dict[str, int]:
         """Messages by class, with the base's."""

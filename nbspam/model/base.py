@@ -21,7 +21,12 @@ def new_personal(base: Model) -> Model:
 
 
 def over(own: Model, path: str, base: Model, base_path: str) -> Model:
-    """`own` with the base under it. Neither is changed, so threads can share them."""
+    """`own` with the base under it. Neither is changed, so threads can share them.
+
+    If its own base has been rebuilt with other settings, it follows. Most features are the same under any stemmer.
+    """
+    if own.statistics.base_path == base_path and not base.kind.needs_fit:
+        own = own.with_settings(**{name: getattr(base.settings, name) for name in LEARNING_SETTINGS})
     if cause := _unfit(own, path, base, base_path):
         raise ModelError(f"{base_path} cannot be the base of {path}: {cause}")
     model = own.with_settings()
@@ -37,8 +42,8 @@ def _unfit(own: Model, path: str, base: Model, base_path: str) -> str | None:
         return "they are the same file; give --model another"
     if base.statistics.base_path:
         return "it has a base of its own; use that one"
-    if base.classes != BASE_CLASSES:
-        return "a base must have learnt ham and spam, and no other class"
+    if not set(BASE_CLASSES) <= set(base.classes):
+        return "a base must have learnt ham and spam"
     if base.kind.needs_fit:
         return "a base must be of the default kind, without --select, --min-df or --max-features"
     for name in LEARNING_SETTINGS:

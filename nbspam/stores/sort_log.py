@@ -5,20 +5,31 @@ It is an SQLite file beside the model: it outlasts a rebuild, and a move is logg
 
 import fcntl
 import os
+import re
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from nbspam.errors import NbspamError
+from nbspam.errors import DAMAGE_REMEDY, NbspamError, report
+
+if TYPE_CHECKING:
+    from nbspam.stores.checked_database import CheckedDatabase
 
 # A move is logged before it is made, so none goes unlogged. `train` notes when the owner has moved it back, and when
 # the message has left its new folder in any other way.
 STARTED, DONE, RESCUED, GONE = "started", "done", "rescued", "gone"
 UNDONE = "undone"  # By `sort --undo`.
 _UNJUDGED = " unjudged"
-_BUSY_SECONDS = 60
+# Of the deliveries of mail that is in no store, this many of the latest are kept: they may come back from Trash.
+_KEPT_AFTER_LEAVING = 1_000
+_DELIVERY = re.compile(rf"[0-9a-f]{{16}}(?: -?[0-9]+){{1,2}}(?:{_UNJUDGED})?")
+_COLUMN_TYPES: dict[str, tuple[Any, ...]] = {
+    "seen": (str, bytes, int),
+    "left_in_inbox": (str,),
+    "moves": (str, str, bytes, str, float, str, int, int | float, str),
+}
 _SCHEMA = """
     CREATE TABLE IF NOT EXISTS seen (
         inbox TEXT, fingerprint BLOB, is_too_old INTEGER, PRIMARY KEY (inbox, fingerprint)) WITHOUT ROWID;
@@ -64,12 +75,14 @@ class SortLog:
     def __init__(self, path: str) -> None:
         self.path = path
         self._database: Any = None
+        self._is_copy = False
         self._queued: list[tuple[str, Sequence[object]]] = []
 
     @contextmanager
     def writing(self, inbox: str, dry_run: bool = False) -> Iterator[None]:
         """Wait for any other `sort` of this inbox. A dry run writes to a copy in memory."""
         with self._as_our_error():
+            self._is_copy = dry_run
             self._database = self._opened_copy() if dry_run else self._opened(create=True)
             lock = None if dry_run else self._touched(self.path + ".lock")
         try:
@@ -115,8 +128,10 @@ class SortLog:
         """Commits first."""
         self.commit()
         if self._database is not None:
-            self._database.close()
-            self._database = None
+            database, self._database = self._database, None
+            with self._as_our_error(), closing(database):
+                if not self._is_copy:
+                    self._file().keep_spare(database)
 
     def commit(self) -> None:
         """Changes are queued and made together, so that nobody waits for the file while we wait for a server."""
@@ -181,6 +196,13 @@ class SortLog:
     def forget_move(self, move: Move) -> None:
         self._queued.append(("DELETE FROM moves WHERE inbox = ? AND fingerprint = ?", (move.inbox, move.fingerprint)))
 
+    def let_oldest_go(self, has_left: Callable[[int], bool]) -> None:
+        """`has_left` says of an identity whether that message is in no store any more."""
+        for table, time in (("left_in_inbox", "CAST(substr(delivery, 18) AS INTEGER)"), ("moves", "time")):
+            rows = self._rows(f"SELECT delivery FROM {table} ORDER BY {time}")
+            left = [row for row in rows if has_left(int(row[0][:16], 16))]
+            self._queued += [(f"DELETE FROM {table} WHERE delivery = ?", row) for row in left[:-_KEPT_AFTER_LEAVING]]
+
     def _rows(self, query: str, *values: object) -> list[Any]:
         if not self._exists():
             return []
@@ -193,15 +215,31 @@ class SortLog:
                 self._database = self._opened()
         return self._database is not None
 
-    def _opened(self, create: bool = False) -> Any:
-        import sqlite3
+    def is_damaged(self) -> bool:
+        with self._as_our_error():
+            return os.path.exists(self.path) and self._file().is_damaged()
 
+    def repair(self) -> str | None:
+        """If it was damaged, say what has come of that."""
+        if not self.is_damaged():
+            return None
+        with self._as_our_error():
+            if self._file().mend():
+                return f"sort's log {self.path} was damaged, and has been put back from its spare copy"
+        return f"sort's log {self.path} was damaged, and has been mended, but may have lost some of what `sort` did"
+
+    def _file(self) -> "CheckedDatabase":
+        from nbspam.stores.checked_database import CheckedDatabase
+
+        return CheckedDatabase(self.path, _SCHEMA, _is_sound, self._touched)
+
+    def _opened(self, create: bool = False) -> Any:
         if create:
             os.makedirs(os.path.dirname(self.path), mode=0o700, exist_ok=True)
-            os.close(self._touched(self.path))
-        database = sqlite3.connect(self.path, timeout=_BUSY_SECONDS)
-        database.executescript(_SCHEMA)
-        return database
+            self._file().create()
+        if outcome := self.repair():
+            report(outcome)
+        return self._file().connect()
 
     def _opened_copy(self) -> Any:
         import sqlite3
@@ -234,7 +272,15 @@ class SortLog:
                 f"cannot use sort's log {self.path}: {cause}; check its permissions and free space"
             ) from None
         except sqlite3.Error as fault:
-            raise NbspamError(f"sort's log {self.path} is damaged ({fault}); restore a backup, or delete it") from None
+            raise NbspamError(f"sort's log {self.path} is damaged ({fault}); {DAMAGE_REMEDY}") from None
+
+
+def _is_sound(table: str, row: tuple[Any, ...]) -> bool:
+    if not all(map(isinstance, row, _COLUMN_TYPES[table])):
+        return False
+    if table == "moves" and not (0 <= row[7] < 2**33 and row[8] in (STARTED, DONE, RESCUED, GONE, UNDONE)):
+        return False
+    return table == "seen" or bool(_DELIVERY.fullmatch(row[0]))
 
 
 def _span(identity: int) -> tuple[str, str]:

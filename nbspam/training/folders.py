@@ -117,7 +117,12 @@ def _train(path: str, sources: Sources, request: Request, workers: Workers, less
             log = MessageLog(model)
         if old and old.model and not request.force:
             check_little_is_lost(old.model, model)
-        old.replace_with(model) if old else write_model(model, path)
+        if old:
+            old.replace_with(model)
+        else:
+            write_model(model, path)
+    if survey.is_complete:
+        survey.sorted_mail.let_oldest_go(log, survey.copies, survey.holds)
     _note_in_sort_log(survey, decisions)
     if notice := torn_end(model, path):
         report(notice)

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from nbspam.errors import ModelError, NbspamError
 from nbspam.features.libraries import library_versions
 from nbspam.features.stemming import check_stemmer
+from nbspam.model.base import new_personal
 from nbspam.model.file import on_base, read_outline
 from nbspam.model.log import MessageLog
 from nbspam.model.senders import Senders
@@ -33,7 +34,8 @@ def emptied(
     kept = dict(vars(old.settings)) if old else {}
     if base := base or (old.statistics.base_path if old else None):
         kept = {name: value for name, value in kept.items() if name not in LEARNING_SETTINGS}
-        model = on_base(on_base(None, path, base, read_outline).with_settings(**kept | dict(options)), path)
+        fitting = on_base(None, path, base, read_outline)
+        model = on_base(new_personal(fitting).with_settings(**kept | dict(options)), path, base)
     else:
         if old and str(options.get("kind", old.settings.kind)).lower() != old.settings.kind:
             kept = {name: value for name, value in kept.items() if name not in _SETTINGS_OF_ONE_KIND}

@@ -100,7 +100,7 @@ class Replaced:
         self.model: Model | None = None
         self.previous: Model | bytes | None = None  # What `undo` will put back.
         self._damaged: Model | bytes | None = None
-        if not (os.path.exists(path) and os.path.getsize(path)) and not os.path.exists(beside(path, SPARE)):
+        if not os.path.exists(path):
             return
         try:
             self.model, content, *_ = recover(path)
@@ -109,10 +109,10 @@ class Replaced:
             if not content and sound_content(beside(path, PREVIOUS)):
                 self._damaged, self.previous = self.previous, None
         except DamagedModel:
-            self._damaged = content_of(path) if os.path.exists(path) and os.path.getsize(path) else None
+            self._damaged = content_of(path) if os.path.getsize(path) else None
         except ModelError:
             # It may be a sound model that only another release or machine can read.
-            self.previous = content_of(path) if os.path.exists(path) else None
+            self.previous = content_of(path)
 
     def replace_with(self, model: Model | bytes) -> None:
         if self._damaged:

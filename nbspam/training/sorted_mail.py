@@ -1,13 +1,13 @@
 """What `sort` has done to each message, by its log."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 
 from xxhash import xxh3_64_intdigest
 
 from nbspam.kinds.built_in import starter_path
 from nbspam.model.file import model_path
-from nbspam.model.log import UNKNOWN, Sighting
+from nbspam.model.log import UNKNOWN, MessageLog, Sighting
 from nbspam.settings import HAM
 from nbspam.stores.mailbox import plain_name
 from nbspam.stores.sort_log import DONE, GONE, RESCUED, STARTED, UNDONE, Delivery, Move, SortLog
@@ -79,6 +79,14 @@ class SortedMail:
             for move in (move for move in moves if move.state == DONE and holds(move.inbox)):
                 if not any(_leads_to(move, folder) for folder in folders_of(identity)):
                     self._note(move, GONE)
+
+    def let_oldest_go(self, log: MessageLog, found: Container[int], holds: Callable[[str], bool]) -> None:
+        """A message that `train` has never seen may be in a mailbox that this run has not read."""
+        if self._log:
+            has_read_all = all(map(holds, self._log.inboxes()))
+            self._log.let_oldest_go(
+                lambda each: (has_read_all or each in log.records) and each not in found and not log.is_in_a_store(each)
+            )
 
     def _note(self, move: Move, state: str) -> None:
         if self._log:

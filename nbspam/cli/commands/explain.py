@@ -45,9 +45,11 @@ def command(
     server: shared.Server,
     model: shared.ModelFile = None,
     base: shared.Base = None,
+    user: shared.User,
     as_json: shared.Json = False,
 ) -> None:
     """A message that has been learnt is explained as if it had not been, since the model is sure of what it knows."""
+    model, base = user.model_and_base(model, base)
     config = server.login(model)
     stored = read_model(config.model, base=base)
     location, raw = _message(file, text, stored, config)

@@ -17,9 +17,10 @@ EXAMPLES = ["", "--json"]
 _TOTALS = Week._fields[1:]
 
 
-def command(model: shared.ModelFile = None, as_json: shared.Json = False) -> None:
+def command(*, model: shared.ModelFile = None, user: shared.User, as_json: shared.Json = False) -> None:
+    model, base = user.model_and_base(model)
     path = model_path(model)
-    log = MessageLog(stored := read_model(path))
+    log = MessageLog(stored := read_model(path, base))
     totals = weeks(log, sort_log_of(path))
     if as_json:
         print_json(_fields(path, stored, log, totals))
@@ -38,7 +39,7 @@ def _fields(path: str, model: Model, log: MessageLog, totals: list[Week]) -> dic
     labelling = model.labelling
     fields: dict[str, object] = {
         "path": path,
-        "bytes": os.path.getsize(path),
+        "bytes": _size(path),
         "format_version": model.stored_format,
         "feature_set_version": model.feature_set_version,
         "messages": model.message_counts(),
@@ -74,7 +75,7 @@ def _print_model(path: str, model: Model, log: MessageLog) -> None:
         for key, label in labelling.paths.items()
     ]
     rows = [
-        ["Size:", f"{os.path.getsize(path) / 1e6:,.1f} MB, {len(model.features_in_use()):,} features"],
+        ["Size:", f"{_size(path) / 1e6:,.1f} MB, {len(model.features_in_use()):,} features"],
         ["Kind:", f"{model.settings.kind}, in format {model.stored_format}"],
         ["Learnt:", listed(model.message_counts())],
         ["Set aside:", f"{sum(record.is_doubted() for record in log.records.values()):,}"],
@@ -85,6 +86,11 @@ def _print_model(path: str, model: Model, log: MessageLog) -> None:
     if model.base:
         rows.append(["Base:", f"{short_path(model.statistics.base_path)}, with {listed(model.base.message_counts())}"])
     print_table(["Model:", short_path(path)], rows)
+
+
+def _size(path: str) -> int:
+    """A user who has taught nothing has no file."""
+    return os.path.getsize(path) if os.path.exists(path) else 0
 
 
 def _date(day: int) -> date:

@@ -18,6 +18,8 @@ def command(
     server: shared.Server,
     model: shared.ModelFile = None,
     base: shared.Base = None,
+    user: shared.User,
     as_json: shared.Json = False,
 ) -> None:
+    model, base = user.model_and_base(model, base)
     correct_and_report(paths or [], label, model, as_json, new_class, base, server.login(model))

@@ -44,12 +44,14 @@ def command(
     parallel: shared.Parallel,
     model: shared.ModelFile = None,
     base: shared.Base = None,
+    user: shared.User,
     as_json: shared.Json = False,
 ) -> None:
     """Run it again to learn only what is new or has been moved or marked. It never writes to a mail store.
 
     With no PATH, it learns from every store that `setup` has added.
     """
+    model, base = user.model_and_base(model, base)
     options = shared.given(kind=kind, alpha=alpha, select=select, max_features=max_features)
     options |= learning.given() | thresholds.given()
     request = Request(options, rebuild, force, defaults, dropped_roles or (), list_set_aside, base)

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from nbspam.delivery.doctor.daemon import daemon
 from nbspam.delivery.doctor.delivery import delivery, mail_owner, test_delivery
 from nbspam.delivery.doctor.finding import FAILURE, OK, WARNING, Finding
-from nbspam.errors import ModelError
+from nbspam.errors import DAMAGE_REMEDY, ModelError
 from nbspam.features.libraries import library_versions
 from nbspam.kinds.built_in import starter_path
 from nbspam.model.file import read_model
 from nbspam.model.log import DISPUTED, WEAK, MessageLog
 from nbspam.model.state import Model
-from nbspam.model.writing import check_writable, torn_end
+from nbspam.model.writing import SPARE, beside, check_writable, sound_content, torn_end
 from nbspam.scoring.figures import caught_before, has_judged_lately, in_training, in_words, lately, unfiltered_spam
 from nbspam.scoring.verdict import training_shortfall
 from nbspam.settings import MIN_MESSAGES, SPAM
@@ -46,7 +46,9 @@ def examine(path: str, from_environment: bool, command: list[str], is_sorted: bo
         yield _permissions(path, owner)
         yield _age(path)
     if notice := torn_end(model, path):
-        yield Finding("journal", WARNING, notice)
+        yield Finding("journal", WARNING, f"{notice}; {DAMAGE_REMEDY}")
+    elif os.path.exists(spare := beside(path, SPARE)) and os.access(spare, os.R_OK) and not sound_content(spare):
+        yield Finding("spare", WARNING, f"{spare} is damaged; {DAMAGE_REMEDY}")
     if model.base:
         yield Finding("base", OK, f"{model.statistics.base_path}, with {sum(model.base.messages):,} messages")
     yield _balance(model)
@@ -57,7 +59,9 @@ def examine(path: str, from_environment: bool, command: list[str], is_sorted: bo
     if served := daemon(path):
         yield served
     test = test_delivery([*command, "classify", "--model", os.path.abspath(path)], owner)
-    yield test if test.status != OK or served or is_sorted else delivery(test, model, log, sort_log_of(path))
+    if is_damaged := (sort_log := sort_log_of(path)).is_damaged():
+        yield Finding("sort log", FAILURE, f"{sort_log.path} is damaged; {DAMAGE_REMEDY}")
+    yield test if test.status != OK or served or is_sorted or is_damaged else delivery(test, model, log, sort_log)
 
 
 def _permissions(path: str, owner: os.stat_result | None) -> Finding:

@@ -68,18 +68,30 @@ def plan(model: str, maildir: str | None, junk: str | None) -> Setup:
 def procmail(setup: Setup) -> list[str]:
     # MATCH takes the first verdict, which is ours. procmail reads all of a CRLF message as its header.
     lines = ["# For ~/.procmailrc. The w makes procmail deliver the original if nbspam cannot run.", ":0fw"]
-    lines.append(f"| {setup.classify()}")
+    lines += [
+        f"| {setup.classify()}",
+        "",
+        "# The a means only if that worked. Otherwise any verdict is the sender's.",
+        ":0a",
+        "{",
+    ]
     for label, destination in setup.destinations.items():
         # The second colon locks an mbox.
-        lines += ["", ":0:" if destination.is_mbox else ":0", r"* ^X-Nbspam: \/[a-z0-9_-]+"]
-        lines += [f"* MATCH ?? ^^{label}^^", shell_word(destination.path)]
-    return lines
+        rule = [":0:" if destination.is_mbox else ":0", r"* ^X-Nbspam: \/[a-z0-9_-]+", f"* MATCH ?? ^^{label}^^"]
+        lines += [f"    {line}" for line in [*rule, shell_word(destination.path)]]
+    return [*lines, "}"]
 
 
 def maildrop(setup: Setup) -> list[str]:
-    lines = ["# For ~/.mailfilter, which must have mode 600."]
-    lines += ["exception {", f"    xfilter {maildrop_string(setup.classify())}", "}"]
+    lines = ["# For ~/.mailfilter, which must have mode 600.", "# If nbspam cannot run, any verdict is the sender's."]
+    lines += [
+        "NBSPAM_RAN=0",
+        "exception {",
+        f"    xfilter {maildrop_string(setup.classify())}",
+        "    NBSPAM_RAN=1",
+        "}",
+    ]
     for label, destination in setup.destinations.items():
-        condition = f'if (/^X-Nbspam: ([a-z0-9_-]+)/ && $MATCH1 eq "{label}")'
+        condition = f'if ($NBSPAM_RAN && /^X-Nbspam: ([a-z0-9_-]+)/ && $MATCH1 eq "{label}")'
         lines += maildrop_block(condition, maildrop_delivery(destination.path))
     return lines

@@ -11,7 +11,7 @@ from nbspam.errors import NbspamError
 ACCOUNT = "nbspam"
 SOCKET = "/run/nbspam/socket"
 BASE = "/var/lib/nbspam/base.joblib"
-_UNIT_FILE = "/etc/systemd/system/nbspam.service"
+UNITS = "/etc/systemd/system"
 _HARDENING = """
     CapabilityBoundingSet= LockPersonality=yes NoNewPrivileges=yes PrivateDevices=yes PrivateNetwork=yes
     ProtectClock=yes ProtectControlGroups=yes ProtectHostname=yes ProtectKernelLogs=yes ProtectKernelModules=yes
@@ -64,6 +64,29 @@ class Daemon:
             "WantedBy=multi-user.target",
         ]
 
+    def catch_up_unit(self, script: str) -> list[str]:
+        return [
+            "[Unit]",
+            "Description=nbspam, learning from every user's folders",
+            "After=dovecot.service",
+            "",
+            "[Service]",
+            "Type=oneshot",
+            f"ExecStart={systemd_command([script])}",
+            "Nice=10",
+            "IOSchedulingClass=idle",
+            "# Only root can read everyone's mail. It has no network, and can write only the users' models.",
+            "ProtectSystem=strict",
+            "ProtectHome=read-only",
+            f"ReadWritePaths={systemd_word(self.users)}",
+            "CapabilityBoundingSet=CAP_CHOWN CAP_DAC_OVERRIDE CAP_FOWNER CAP_SETGID CAP_SETUID",
+            "NoNewPrivileges=yes",
+            "PrivateDevices=yes",
+            "PrivateNetwork=yes",
+            "ProtectKernelTunables=yes",
+            "ProtectControlGroups=yes",
+        ]
+
     def steps(self) -> list[str]:
         account = self.account
         # `train` makes the base and its folder private. A folder that is not the usual one may have other uses.
@@ -83,7 +106,7 @@ class Daemon:
             f"runuser -u {account} -- {shell_line(*self.command, 'info', '--model', self.base)} > /dev/null",
             "",
             "# The daemon (--part unit).",
-            *shell_file(_UNIT_FILE, self.unit()),
+            *shell_file(f"{UNITS}/nbspam.service", self.unit()),
             "systemctl daemon-reload",
             "systemctl enable nbspam",
             "systemctl restart nbspam",

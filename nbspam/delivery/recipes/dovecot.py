@@ -2,12 +2,13 @@
 
 import os
 import shutil
+import sys
 
 from nbspam.delivery.recipes import sieve
 from nbspam.delivery.recipes.agents import Setup
-from nbspam.delivery.recipes.daemon import Daemon
+from nbspam.delivery.recipes.daemon import UNITS, Daemon
 from nbspam.delivery.recipes.doveconf import Dovecot
-from nbspam.delivery.recipes.dovecot_config import DELIVER, LEARN, PROGRAM, Installation
+from nbspam.delivery.recipes.dovecot_config import DELIVER, GATE, LEARN, PROGRAM, Installation
 from nbspam.delivery.recipes.folders import JUNK, split_name
 from nbspam.delivery.recipes.quoting import shell_file, shell_line, shell_word
 from nbspam.errors import NbspamError
@@ -15,6 +16,7 @@ from nbspam.settings import HAM, SPAM
 from nbspam.stores.roles import SKIP
 
 _CLIENT_SECONDS = 8  # Dovecot allows 10.
+_CATCH_UP = "nbspam-catch-up"
 
 
 class ForOne:
@@ -63,8 +65,10 @@ class ForAll:
         self._daemon, self._config_file = daemon, dovecot.config_file
         folders = [split_name(name) for name in ([junk] if junk else [dovecot.junk() or JUNK, JUNK, "Spam"])]
         self._filing = sieve.Filing(
-            PROGRAM, ["classify"], {SPAM: [SPAM], HAM: [HAM]}, {SPAM: folders}, dovecot.namespace
+            PROGRAM, ["classify"], {SPAM: [SPAM], HAM: [HAM]}, {SPAM: folders}, dovecot.namespace, judge=GATE
         )
+        self._filing.verdict_fields += ("X-Spam-Flag", "X-Spam-Level", "X-Spam-Status")
+        self._doveadm = [shutil.which("doveadm") or "/usr/bin/doveadm", "-c", dovecot.config_file]
         folder = os.path.join(os.path.dirname(dovecot.config_file), "nbspam")
         if shell_word(folder) != folder:
             raise NbspamError(f"Dovecot cannot run a program in {folder}; use a path without spaces or other signs")
@@ -81,22 +85,45 @@ class ForAll:
             "# The scripts that they name (--part commands).",
             *self.commands(),
             "systemctl restart dovecot",
+            "",
+            "# Each night, learn from every user's folders (--part nightly and --part timer).",
+            *shell_file(f"{UNITS}/{_CATCH_UP}.service", self.nightly()),
+            *shell_file(f"{UNITS}/{_CATCH_UP}.timer", self.timer()),
+            "systemctl daemon-reload",
+            f"systemctl enable --now {_CATCH_UP}.timer",
         ]
 
     def unit(self) -> list[str]:
         return self._daemon.unit()
+
+    def nightly(self) -> list[str]:
+        return self._daemon.catch_up_unit(f"{self._installation.folder}/{_CATCH_UP}")
+
+    def timer(self) -> list[str]:
+        timer = ["OnCalendar=03:00", "RandomizedDelaySec=1h", "Persistent=yes"]
+        return [
+            "[Unit]",
+            "Description=nbspam, each night",
+            "",
+            "[Timer]",
+            *timer,
+            "",
+            "[Install]",
+            "WantedBy=timers.target",
+        ]
 
     def config(self) -> list[str]:
         return self._installation.config()
 
     def commands(self) -> list[str]:
         folder = self._installation.folder
+        programs = {PROGRAM: self._client(), GATE: self._gate(), _CATCH_UP: self._catch_up()}
         return [
             "set -e",
             "umask 022",
             *_save_scripts(self._installation, self._filing),
-            *shell_file(f"{folder}/{PROGRAM}", self._client()),
-            shell_line("chmod", "755", f"{folder}/{PROGRAM}"),
+            *(line for name, lines in programs.items() for line in shell_file(f"{folder}/{name}", lines)),
+            shell_line("chmod", "755", *(f"{folder}/{name}" for name in programs)),
             "# Dovecot cannot save compiled scripts here itself.",
             *(shell_line("sievec", "-c", self._config_file, f"{folder}/{script}") for script in (DELIVER, LEARN)),
         ]
@@ -111,6 +138,28 @@ class ForAll:
             f'    spam | ham) exec {spamc} -x -u "$USER" -L "$1" ;;',
             "esac",
             "exit 64",
+        ]
+
+    def _gate(self) -> list[str]:
+        gate = [sys.executable, "-I", "-m", "nbspam.delivery.spamd.gate", self._daemon.account]
+        return ["#!/bin/sh", f"exec {shell_line(*gate, f'{self._installation.folder}/{PROGRAM}', *self._doveadm)}"]
+
+    def _catch_up(self) -> list[str]:
+        daemon, doveadm = self._daemon, shell_line(*self._doveadm)
+        train = shell_line(*daemon.command, "train", "--model", daemon.base, "--users", daemon.users)
+        return [
+            "#!/bin/sh",
+            "# Learns from each user's maildir: older mail, Sent, and moves that the daemon missed.",
+            f"users=$({doveadm} user '*') || exit",
+            "printf '%s\\n' \"$users\" | while IFS= read -r user; do",
+            f'    maildir=$({doveadm} mailbox path -u "$user" INBOX < /dev/null) || continue',
+            '    if [ -d "$maildir/cur" ]; then',
+            f'        {train} --user="$user" -- "$maildir" < /dev/null > /dev/null ||',
+            "            printf 'nbspam: learnt nothing for %s\\n' \"$user\" >&2",
+            '    elif [ -e "$maildir" ]; then',
+            "        printf 'nbspam: the mail of %s is not in a maildir\\n' \"$user\" >&2",
+            "    fi",
+            "done",
         ]
 
 

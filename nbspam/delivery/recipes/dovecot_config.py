@@ -10,6 +10,7 @@ from nbspam.delivery.recipes.quoting import sieve_string
 from nbspam.errors import NbspamError
 
 DELIVER, LEARN, PROGRAM = "deliver.sieve", "learn.sieve", "nbspam"
+GATE = "nbspam-gate"
 _SIEVE_PLUGINS = ["sieve_extprograms", "sieve_imapsieve"]
 _EXTENSIONS = ["vnd.dovecot.filter", "vnd.dovecot.pipe"]
 # Without the first two, Dovecot delivers mail without running any script.
@@ -39,7 +40,14 @@ class Installation:
         lines = [f"# nbspam, for Dovecot {self.dovecot.version}. It must come after the other settings."]
         lines += ["# Clients show only the folders that are subscribed to.", "lda_mailbox_autosubscribe = yes"]
         lines += self._config_2_3() if self.dovecot.version == "2.3" else self._config_2_4()
-        return lines + self._service() * bool(self.account)
+        if self.account:
+            # A program that Sieve started itself would lose `mail_access_groups`, and with it the daemon's socket.
+            lines += self._service(PROGRAM, self.account, [f"group = {self.account}", "mode = 0660"])
+            lines.append(
+                "# Anyone may connect, since dovecot-lda runs as the user. It checks who they are, and cannot teach."
+            )
+            lines += self._service(GATE, "root", ["mode = 0666"])
+        return lines
 
     def _config_2_3(self) -> list[str]:
         """A setting replaces any earlier one, so lists repeat what they hold and numbers go on from the last."""
@@ -51,10 +59,12 @@ class Installation:
             lines += _section(f"protocol {protocol}", [f"mail_plugins = $mail_plugins {plugin}"])
         # One person may still call the program from a script of their own, as the first release had them do.
         extensions = "sieve_global_extensions" if self.account else "sieve_extensions"
+        enabled = {extensions: _EXTENSIONS}
+        enabled["sieve_global_extensions"] = [*enabled.get("sieve_global_extensions", []), *self._editheader()]
         mailbox = self._free("imapsieve_mailbox{}", "1", "_name", "_before")
         settings = {
             "sieve_plugins": _with(dovecot.sieve_setting("sieve_plugins"), _SIEVE_PLUGINS),
-            extensions: _with(dovecot.sieve_setting(extensions), [f"+{name}" for name in _EXTENSIONS]),
+            **{key: _with(dovecot.sieve_setting(key), [f"+{name}" for name in enabled[key]]) for key in enabled},
             **{setting: self._path(folder, "%h") for setting, folder in self.program_folders().items()},
             self._free("sieve_before{}", "", "", ""): self._path(f"{self.folder}/{DELIVER}", "%h"),
             f"{mailbox}_name": "*",
@@ -67,7 +77,8 @@ class Installation:
         lines = _switches("mail_access_groups", [self.account]) if self.account else []
         for protocol, plugin in _MAIL_PLUGINS.items():
             lines += _section(f"protocol {protocol}", _switches("mail_plugins", [plugin]))
-        lines += _switches("sieve_plugins", _SIEVE_PLUGINS) + _switches("sieve_global_extensions", _EXTENSIONS)
+        lines += _switches("sieve_plugins", _SIEVE_PLUGINS)
+        lines += _switches("sieve_global_extensions", _EXTENSIONS + self._editheader())
         # In IMAP, 2.4.1 has no way to say "the user's home" in these.
         lines += [f"{setting} = {self._path(folder)}" for setting, folder in self.program_folders().items()]
         for name, cause, script in (("deliver", "delivery", DELIVER), ("learn", "copy append", LEARN)):
@@ -75,14 +86,17 @@ class Installation:
             lines += _section(f"sieve_script nbspam-{name}", settings)
         return lines
 
-    def _service(self) -> list[str]:
-        """A program that Sieve started itself would lose `mail_access_groups`, and with it the daemon's socket."""
-        lines = [f"executable = script -e USER {self.folder}/{PROGRAM}", f"user = {self.account}", "client_limit = 1"]
+    def _editheader(self) -> list[str]:
+        """Listing it for our scripts would take it away from users who have it."""
+        setting = self.dovecot.sieve_setting
+        has_it = "editheader" in setting("sieve_extensions") or setting("sieve_extensions/editheader") == "yes"
+        return [] if has_it else ["editheader"]
+
+    def _service(self, program: str, user: str, access: list[str]) -> list[str]:
+        lines = [f"executable = script -e USER {self.folder}/{program}", f"user = {user}", "client_limit = 1"]
         for folder in sorted(set(self.program_folders().values())):
-            lines += _section(
-                f"unix_listener {os.path.normpath(f'{folder}/{PROGRAM}')}", [f"group = {self.account}", "mode = 0660"]
-            )
-        return _section("service nbspam", lines)
+            lines += _section(f"unix_listener {os.path.normpath(f'{folder}/{program}')}", access)
+        return _section(f"service {program}", lines)
 
     def _is_ours(self, value: str) -> bool:
         """From an earlier run of this recipe, or of the other one for Dovecot."""

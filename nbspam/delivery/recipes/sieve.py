@@ -35,6 +35,8 @@ class Filing:
     folders: dict[str, list[Names]]  # By class. Mail goes to the first that exists, or else the first is made.
     namespace: Namespace
     roles: dict[str, str] = field(default_factory=dict)  # By folder. They come before the usual names.
+    judge: str = ""  # The program for `classify`, if that is another.
+    verdict_fields: tuple[str, ...] = ("X-Nbspam",)
 
     def mailboxes(self, label: str) -> list[str]:
         spaces = [self.namespace, *_USUAL_NAMESPACES]
@@ -50,9 +52,11 @@ class Filing:
 
 
 def delivery(filing: Filing) -> list[str]:
-    lines = ['require ["vnd.dovecot.filter", "fileinto", "mailbox"];', ""]
-    lines.append("# If the filter fails, the message goes on as it came, and any verdict in it is the sender's.")
-    lines += [f"if not filter {sieve_string(filing.program)} {sieve_list(filing.classify)} {{", "    stop;", "}"]
+    lines = ['require ["vnd.dovecot.filter", "fileinto", "mailbox", "ihave"];', ""]
+    lines.append("# If the filter fails, any verdict in the message is the sender's, and no later rule must see it.")
+    removal = _block(['ihave "editheader"'], [f'deleteheader "{name}";' for name in filing.verdict_fields])
+    test = f"not filter {sieve_string(filing.judge or filing.program)} {sieve_list(filing.classify)}"
+    lines += _block([test], [*removal, "stop;"])
     for label in filing.folders:
         mailboxes = list(map(sieve_string, filing.mailboxes(label)))
         lines.append(f'if header :matches "X-Nbspam" "{label};*" {{')

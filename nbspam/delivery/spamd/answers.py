@@ -30,6 +30,8 @@ _REASONS_REPORTED = 5
 # The test string scores above any real mail, so that rejection can be tried.
 _GTUBE_POINTS = 1000.0
 _WARM_UP = "From: a@example.org\nContent-Type: text/html\n\n<a style=color:red>http://example.org nаive".encode()
+# rspamd finds the end of the tests by these.
+_STATUS_ENDING = f"autolearn=no version={__version__}"
 _REPLACED_FIELDS = VERDICT_FIELD + rb"|x-spam-[!-9;-~]*"
 
 
@@ -112,7 +114,7 @@ class Answers:
                 # spamass-milter takes any X-Spam-Flag for spam, even NO.
                 *["X-Spam-Flag: YES"] * (label == SPAM),
                 f"X-Spam-Level: {'*' * min(int(score), 50)}",
-                f"X-Spam-Status: {'Yes' if label == SPAM else 'No'}, {status} tests={symbol}",
+                f"X-Spam-Status: {'Yes' if label == SPAM else 'No'}, {status} tests={symbol} {_STATUS_ENDING}",
             ]
             # spamc appends whatever follows this point of its own copy.
             gap = re.search(rb"\r\n\r\n|\n\n", raw) if request.verb == "HEADERS" else None

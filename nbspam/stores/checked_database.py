@@ -1,0 +1,130 @@
+"""An SQLite file with a spare copy, from which it is mended. SQLite itself misses a flipped bit."""
+
+import os
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from typing import Any
+
+from xxhash import xxh3_64_digest
+
+_BUSY_SECONDS = 60
+_PAGE_BYTES = 4096
+_CHANGE_COUNTER, _PAGE_COUNT = slice(24, 28), slice(28, 32)  # In the file's header.
+_DAMAGE = (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_TOOBIG)
+
+Row = tuple[Any, ...]
+
+
+class CheckedDatabase:
+    """`is_sound` says whether a row may be one of a table's. `make` opens a file, and makes it if need be."""
+
+    def __init__(
+        self, path: str, schema: str, is_sound: Callable[[str, Row], bool], make: Callable[[str], int]
+    ) -> None:
+        self._path, self._spare_path = path, path + ".spare"
+        self._schema, self._is_sound, self._make = f"BEGIN; {schema} COMMIT;", is_sound, make
+
+    def create(self) -> None:
+        """Whoever deletes the file means its spare too."""
+        if not os.path.exists(self._path):
+            with suppress(FileNotFoundError):
+                os.unlink(self._spare_path)
+            os.close(self._make(self._path))
+
+    def connect(self) -> sqlite3.Connection:
+        (database := sqlite3.connect(self._path, timeout=_BUSY_SECONDS)).executescript(self._schema)
+        return database
+
+    def is_damaged(self) -> bool:
+        spare = self._spare()
+        if not os.path.getsize(self._path):
+            return bool(spare)
+        try:
+            with closing(sqlite3.connect(self._path, timeout=_BUSY_SECONDS)) as database:
+                content = _content(database)
+                if content[_CHANGE_COUNTER] == spare[_CHANGE_COUNTER]:
+                    return content != spare
+                with closing(self._empty()) as empty:
+                    return _columns(database) != _columns(empty) or not self._has_sound_rows(database)
+        except UnicodeError:
+            return True
+        except sqlite3.Error as fault:
+            if getattr(fault, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF in _DAMAGE:
+                return True
+            raise
+
+    def keep_spare(self, database: sqlite3.Connection) -> None:
+        """Its checksum shows if it was cut short, so no lock is needed."""
+        if (content := _content(database)) != self._spare():
+            with open(self._make(self._spare_path), "wb") as file:
+                file.write(xxh3_64_digest(content) + content)
+                file.truncate()
+
+    def mend(self) -> bool:
+        """Say whether it surely has every row again."""
+        with open(self._path, "rb") as file:
+            content, spare = file.read(), self._spare()
+        # A kill can leave the spare behind the file.
+        is_whole = bool(spare) and (content[_CHANGE_COUNTER] == spare[_CHANGE_COUNTER] or spare.startswith(content))
+        with closing(self._empty()) as mended:
+            for source in (spare,) if is_whole else (content, spare):
+                for table, row in self._sound_rows(source):
+                    mended.execute(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+            with open(self._make(staged := f"{self._path}.{os.getpid()}.tmp"), "wb") as file:
+                file.write(_content(mended))
+                file.flush()
+                os.fsync(file.fileno())
+        with suppress(FileNotFoundError):
+            os.unlink(self._spare_path)
+        os.replace(staged, self._path)
+        with closing(self.connect()) as database:
+            self.keep_spare(database)
+        return is_whole or (bool(spare) and content[_PAGE_BYTES:] == spare[_PAGE_BYTES:])
+
+    def _spare(self) -> bytes:
+        with suppress(FileNotFoundError), open(self._spare_path, "rb") as file:
+            if file.read(8) == xxh3_64_digest(content := file.read()):
+                return content
+        return b""
+
+    def _empty(self) -> sqlite3.Connection:
+        (database := sqlite3.connect(":memory:")).executescript(self._schema)
+        return database
+
+    def _has_sound_rows(self, database: sqlite3.Connection) -> bool:
+        rows = ((table, row) for table in _columns(database) for row in database.execute(f"SELECT * FROM {table}"))
+        is_intact = database.execute("PRAGMA integrity_check(1)").fetchall() == [("ok",)]
+        return is_intact and all(self._is_sound(*each) for each in rows)
+
+    def _sound_rows(self, content: bytes) -> Iterator[tuple[str, Row]]:
+        """From each end of each table, as far as it can be read. The first page has only the schema, which is known."""
+        with closing(self._empty()) as database:
+            tables, pages = _columns(database), -(-len(content) // _PAGE_BYTES)
+            grafted = bytearray(empty := _content(database))
+            pages = max(pages, len(empty) // _PAGE_BYTES)
+            grafted[_PAGE_BYTES:] = content[_PAGE_BYTES:].ljust((pages - 1) * _PAGE_BYTES, b"\0")
+            grafted[_PAGE_COUNT] = pages.to_bytes(4)
+            database.deserialize(grafted)
+            database.text_factory = lambda text: text.decode(errors="replace")
+            for table in tables:
+                keys = database.execute(
+                    "SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk", [table]
+                ).fetchall()
+                for order in ("", " ORDER BY " + ", ".join(f"{key} DESC" for (key,) in keys)):
+                    with suppress(sqlite3.Error):
+                        rows = database.execute(f"SELECT * FROM {table}{order}")
+                        yield from ((table, row) for row in rows if self._is_sound(table, row))
+
+
+def _content(database: sqlite3.Connection) -> bytes:
+    database.commit()
+    database.execute("BEGIN").execute("SELECT count(*) FROM sqlite_master").fetchall()  # That takes the readers' lock.
+    content = database.serialize()
+    database.commit()
+    return content
+
+
+def _columns(database: sqlite3.Connection) -> dict[str, list[Row]]:
+    tables = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+    return {table: database.execute("SELECT * FROM pragma_table_info(?)", [table]).fetchall() for (table,) in tables}
