@@ -16,6 +16,7 @@ from launcher import launched
 import nbspam
 from nbspam.features.extractor import NamingExtractor
 from nbspam.features.keys import key_of
+from nbspam.features.samples import prepare
 from nbspam.kinds import registry
 from nbspam.mail.identity import identity
 from nbspam.mail.message import Message
@@ -25,6 +26,7 @@ from nbspam.model.restore import restore
 from nbspam.model.state import Model
 from nbspam.model.writing import write_model
 from nbspam.settings import Settings
+from nbspam.training.corrections import correct
 
 ROOT = Path(__file__).resolve().parents[1]
 SAMPLE = ROOT / "corpora" / "sample"
@@ -163,6 +165,17 @@ def trained(messages, **options):
     for raw, label in messages:
         spam_filter.learn(raw, label)
     return spam_filter
+
+
+def teach(path, raw, label, base=None, **options):
+    """A label of None forgets."""
+
+    def read(spec, note_names):
+        samples = prepare(naming := NamingExtractor(spec), [Message(raw)], label or "")
+        note_names(naming.take_names())
+        return samples
+
+    return vars(correct(str(path), read, label is None, base and str(base), **options))
 
 
 def extractor(**settings):

@@ -12,7 +12,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from helpers import make_maildir, missing, needs_nbspam_for, program, run
@@ -229,10 +229,25 @@ class MailServer:
             connection.sendmail("sender@example.com", users, raw.replace(b"\n", b"\r\n"))
         return [self._arrival(user, before) for user in users]
 
-    def send_by_lda(self, raw, user):
+    def send_by_lda(self, raw, recipient, **account):
         before = self._new_mail()
-        subprocess.run([program("dovecot-lda"), "-c", self.config, "-d", user], input=raw, check=True)
-        return self._arrival(user, before)
+        command = [program("dovecot-lda"), "-c", self.config, "-d", recipient]
+        subprocess.run(command, input=raw, check=True, cwd="/", **account)
+        return self._arrival(recipient, before)
+
+    def call(self, service, argument, raw, user, uid):
+        """Ask one of this Dovecot's script services as Sieve does, but under any uid."""
+        with socket.socket(socket.AF_UNIX) as client:
+            os.seteuid(uid)
+            try:
+                client.connect(str(self.root / "run" / service))
+            finally:
+                os.seteuid(0)
+            client.sendall(f"VERSION\tscript\t4\t0\nenv_USER={user}\n-\n{argument}\n\n".encode() + raw)
+            client.shutdown(socket.SHUT_WR)
+            with suppress(ConnectionResetError):
+                return client.makefile("rb").read()
+        return b""
 
     def _new_mail(self, user="*"):
         return set(self.root.glob(f"the homes/{user}/Maildir/**/new/*"))
@@ -242,7 +257,7 @@ class MailServer:
         return path.parents[1].name.replace("Maildir", "INBOX"), path.read_bytes()
 
     def move(self, user, source, target, raw=None):
-        """The last message in `source`, after uploading `raw` there if it is given. Folders are made as needed."""
+        """Read and move the last message in `source`, after uploading `raw` there if it is given."""
         source, target = (
             name if name == "INBOX" else f'"{self._prefix}{name.replace("/", self._separator)}"'
             for name in (source, target)
@@ -253,4 +268,5 @@ class MailServer:
             if raw:
                 assert client.append(source, None, None, raw)[0] == "OK"
             assert client.select(source)[0] == "OK"
+            assert client.uid("STORE", "*", "+FLAGS", r"(\Seen)")[0] == "OK"
             assert client.uid("MOVE", "*", target)[0] == "OK"

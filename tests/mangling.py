@@ -40,3 +40,18 @@ SAVED_ANOTHER_WAY = {
     "verdict before a mark": lambda raw: b"X-Nbspam: spam;\n p=1\n\xef\xbb\xbf" + raw,
     "store's fields": lambda raw: raw.replace(b"\n\n", b"\nX-TUID: abc\nStatus: RO\n\n", 1),
 }
+
+
+PAGE = 4096
+
+
+def damages(content, at, chance):
+    """By name, the content with a flipped bit, a page of zeros or of noise, or a cut, at this place."""
+    start = at - at % PAGE
+    size = len(content[start : start + PAGE])
+    return {
+        "bit": content[:at] + bytes([content[at] ^ 1 << chance.randrange(8)]) + content[at + 1 :],
+        "zeros": content[:start] + bytes(size) + content[start + size :],
+        "noise": content[:start] + chance.randbytes(size) + content[start + size :],
+        "cut": content[:at],
+    }

@@ -70,8 +70,8 @@ class Home:
         is_junked = b"X-Nbspam: spam;" in raw[:300]
         return self.put(raw, "Junk" * is_junked), is_junked
 
-    def train(self, store=None):
-        return train(str(self.model), Sources([Source(str(store or self.inbox))]), Request(), Workers(1))
+    def train(self, store=None, **request):
+        return train(str(self.model), Sources([Source(str(store or self.inbox))]), Request(**request), Workers(1))
 
     def label_of(self, raw):
         """As learnt: "" if it is set aside, and None if it is unknown."""

@@ -99,19 +99,18 @@ class CheckedDatabase:
 
     def _sound_rows(self, content: bytes) -> Iterator[tuple[str, Row]]:
         """From each end of each table, as far as it can be read. The first page has only the schema, which is known."""
-        with closing(self._empty()) as database:
-            tables, pages = _columns(database), -(-len(content) // _PAGE_BYTES)
-            grafted = bytearray(empty := _content(database))
-            pages = max(pages, len(empty) // _PAGE_BYTES)
-            grafted[_PAGE_BYTES:] = content[_PAGE_BYTES:].ljust((pages - 1) * _PAGE_BYTES, b"\0")
-            grafted[_PAGE_COUNT] = pages.to_bytes(4)
+        with closing(self._empty()) as empty:
+            tables, grafted = _columns(empty), bytearray(_content(empty))
+        pages = -(-max(len(content), len(grafted)) // _PAGE_BYTES)
+        grafted[_PAGE_BYTES:] = content[_PAGE_BYTES:].ljust((pages - 1) * _PAGE_BYTES, b"\0")
+        grafted[_PAGE_COUNT] = pages.to_bytes(4)
+        with closing(sqlite3.connect(":memory:")) as database:
             database.deserialize(grafted)
+            database.execute("PRAGMA cell_size_check = ON")
             database.text_factory = lambda text: text.decode(errors="replace")
-            for table in tables:
-                keys = database.execute(
-                    "SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk", [table]
-                ).fetchall()
-                for order in ("", " ORDER BY " + ", ".join(f"{key} DESC" for (key,) in keys)):
+            for table, columns in tables.items():
+                keys = [name for _, name, *_, is_key in columns if is_key]
+                for order in ("", " ORDER BY " + ", ".join(f"{key} DESC" for key in keys)):
                     with suppress(sqlite3.Error):
                         rows = database.execute(f"SELECT * FROM {table}{order}")
                         yield from ((table, row) for row in rows if self._is_sound(table, row))
@@ -127,4 +126,4 @@ def _content(database: sqlite3.Connection) -> bytes:
 
 def _columns(database: sqlite3.Connection) -> dict[str, list[Row]]:
     tables = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
-    return {table: database.execute("SELECT * FROM pragma_table_info(?)", [table]).fetchall() for (table,) in tables}
+    return {table: database.execute(f"PRAGMA table_info('{table}')").fetchall() for (table,) in tables}

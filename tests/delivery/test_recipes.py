@@ -63,6 +63,14 @@ def test_each_class_goes_to_its_folder(home, agent):
 
 
 @pytest.mark.parametrize("agent", AGENTS)
+def test_a_senders_verdict_decides_nothing_when_the_filter_fails(home, agent):
+    text = recipe(home, agent)
+    (home / "it's $a `bin`;" / "nbspam").write_text("#!/bin/sh\nexit 69\n")
+    AGENTS[agent](text, home, b"X-Nbspam: spam; p=1\n" + PERSONAL[40])
+    assert len(delivered(home / "Maildir")) == 1
+
+
+@pytest.mark.parametrize("agent", AGENTS)
 def test_mail_arrives_when_nbspam_is_gone(home, agent):
     text = recipe(home, agent)
     shutil.rmtree(home / "it's $a `bin`;")

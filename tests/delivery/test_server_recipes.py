@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 from helpers import learnt, mail, make_maildir, program, refusal, run, split_verdict, topical_mail, trained
-from mail_server import ALICE, BOB, mail_server, shell
+from mail_server import ACCOUNT, ALICE, BOB, NOBODY, mail_server, shell
 
 WORK, CLUB, SPAM = (topical_mail(topic, 44) for topic in ("work", "club", "spam"))
 GTUBE = mail("XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X")
@@ -97,8 +97,48 @@ def test_from_smtp_to_junk_and_back(base):
             process.kill()
             process.wait()
             [unjudged] = server.send(forged, BOB)
-            assert (unjudged[0], is_whole(unjudged, forged)) == ("INBOX", True)
+            assert (unjudged[0], is_whole(unjudged, WORK[40])) == ("INBOX", True)
+            assert split_verdict(unjudged[1])[0] == []
         server.move(BOB, "INBOX", "Junk")
+
+
+def test_the_night_catches_up_with_what_the_daemon_missed(base):
+    program("spamc")
+    with mail_server() as server:
+        daemon = server.start_daemon(server.server_recipe("dovecot", "unit"), base)
+        letter = mail("shall we meet?", From=ALICE, To="kim@example.net", Message_ID="<1@example.org>")
+        make_maildir(server.home(ALICE) / "Maildir" / ".Sent", [letter])
+        set_up_dovecot(server)
+        assert server.send(SPAM[40], ALICE)[0][0] == ".Junk"
+        assert server.send(WORK[40], BOB)[0][0] == "INBOX"
+        daemon.kill()
+        daemon.wait()
+        server.move(ALICE, "Junk", "INBOX")
+        server.move(BOB, "INBOX", "Junk")
+
+        unit = server.server_recipe("dovecot", "nightly", "--dovecot-config", server.config)
+        shell(re.search("(?m)^ExecStart=(.*)", unit)[1])
+        alice, bob = (server.root / "users" / f"{user}.joblib" for user in (ALICE, BOB))
+        assert learnt(alice) == {"ham": 1, "spam": 0}
+        assert learnt(bob) == {"ham": 0, "spam": 1}
+        assert {path.owner() for path in alice.parent.iterdir()} == {ACCOUNT}
+        reply = SPAM[41].replace(b"sender@example.com", b"kim@example.net")
+        assert b"X-Nbspam: spam" in run("classify", "--model", bob, stdin=reply).stdout
+        assert b"reason=correspondent" in run("classify", "--model", alice, stdin=reply).stdout
+
+
+def test_lda_that_is_not_root_has_mail_judged_for_its_own_users_only(base):
+    program("spamc")
+    with mail_server() as server:
+        server.start_daemon(server.server_recipe("dovecot", "unit"), base)
+        (server.root / "dovecot.log").touch()
+        (server.root / "dovecot.log").chmod(0o666)
+        set_up_dovecot(server)
+        assert server.send_by_lda(SPAM[40], ALICE, user=NOBODY, group=NOBODY, extra_groups=[])[0] == ".Junk"
+        assert f"PROCESS user={ALICE}" in server.logs()
+        assert b"X-Nbspam: spam" in server.call("nbspam-gate", "spam", SPAM[41], ALICE, uid=NOBODY)
+        assert list((server.root / "users").iterdir()) == []
+        assert b"X-Nbspam" not in server.call("nbspam-gate", "classify", SPAM[41], ALICE, uid=NOBODY - 1)
 
 
 @pytest.mark.parametrize(("prefix", "separator"), [("INBOX.", "."), ("", "/")])
@@ -194,6 +234,15 @@ def test_the_servers_own_sieve_settings_stay(base):
         assert (server.root / "bin" / "nbspam").exists()
 
 
+def test_systemd_takes_the_nightly_units(printed, tmp_path):
+    units = {"nightly": tmp_path / "nbspam-catch-up.service", "timer": tmp_path / "nbspam-catch-up.timer"}
+    for part, unit in units.items():
+        unit.write_text(re.sub("ExecStart=.*", "ExecStart=/bin/true", printed("recipe", "dovecot", "--part", part)))
+    verified = subprocess.run([program("systemd-analyze"), "verify", *units.values()], capture_output=True, text=True)
+    assert verified.returncode == 0
+    assert "nbspam-catch-up" not in verified.stderr
+
+
 def test_systemd_takes_the_unit_and_finds_it_hardened(tmp_path):
     unit = tmp_path / "nbspam.service"
     unit.write_bytes(run("recipe", "postfix", "--part", "unit", "--users", "/srv/100% $of them").stdout)
@@ -203,7 +252,9 @@ def test_systemd_takes_the_unit_and_finds_it_hardened(tmp_path):
     subprocess.run([program("systemd-analyze"), "security", "--offline=true", "--threshold=20", unit], check=True)
 
 
-@pytest.mark.parametrize(("name", "parts"), [("dovecot", ["config", "commands"]), ("postfix", ["milter", "commands"])])
+@pytest.mark.parametrize(
+    ("name", "parts"), [("dovecot", ["config", "commands", "nightly", "timer"]), ("postfix", ["milter", "commands"])]
+)
 def test_a_servers_script_holds_all_its_parts(printed, name, parts):
     whole = printed("recipe", name)
     subprocess.run(["sh", "-n"], input=whole.encode(), check=True)

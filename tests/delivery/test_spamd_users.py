@@ -1,13 +1,26 @@
 """The daemon as an admin runs it."""
 
 import fcntl
+import os
 import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from daemon import request, serving
-from helpers import HAM_MESSAGE, SPAM_MESSAGE, mail
+from helpers import (
+    HAM_MESSAGE,
+    SPAM_MESSAGE,
+    learnt,
+    mail,
+    missing,
+    records,
+    refusal,
+    run,
+    sample,
+    topical_mail,
+    trained,
+)
 
 from nbspam.delivery.spamd import users
 from nbspam.delivery.spamd.users import Users
@@ -104,3 +117,56 @@ def test_a_refused_tell_makes_spamc_fail(model):
     with serving(model, "--port", "0") as daemon:
         status, said = daemon.spamc("-L", "spam")
         assert (status, b"already" in said) == (74, False)
+
+
+@pytest.mark.parametrize(
+    ("options", "classes"), [({"stemmer": "none"}, []), ({}, ["work"]), ({"kind": "bernoulli"}, [])]
+)
+def test_corrections_hold_whatever_becomes_of_the_base(daemon, model, options, classes):
+    daemon.ask(request("TELL", HAM_MESSAGE, "Message-class: spam", "Set: local", "User: pat"))
+    trained(sample() + [(raw, name) for name in classes for raw in topical_mail(name, 20)], **options).save(model)
+    assert b"Spam: False" in daemon.ask(request("CHECK", HAM_MESSAGE, "User: sam"))
+    assert b"Spam: True" in daemon.ask(request("CHECK", HAM_MESSAGE, "User: pat"))
+
+
+@pytest.mark.parametrize(("options", "classes"), [({"stemmer": "none"}, []), ({}, ["work"])])
+def test_users_go_on_teaching_over_a_changed_base(daemon, model, tmp_path, options, classes):
+    daemon.ask(tell("pat"))
+    trained(sample() + [(raw, name) for name in classes for raw in topical_mail(name, 20)], **options).save(model)
+    for user in ("pat", "sam"):
+        assert b"DidSet" in daemon.ask(tell(user, HAM_MESSAGE))
+    assert learnt(tmp_path / "users" / "pat.joblib")["ham"] == 2
+
+
+def test_commands_reach_the_model_that_the_daemon_has_for_a_user(daemon, model, mailbox, tmp_path):
+    def of(user):
+        return "--users", tmp_path / "users", "--user", user
+
+    run("learn", "--as", "ham", "--model", model, *of("Pat@Example.org"), stdin=SPAM_MESSAGE)
+    assert b"Spam: False" in daemon.ask(request("CHECK", SPAM_MESSAGE, "User: pat@example.org"))
+    assert records("explain", *of("pat@example.org"), stdin=SPAM_MESSAGE)[0]["label"] == "ham"
+    # The base is now known from the first user's model.
+    assert records("explain", *of("new"), stdin=SPAM_MESSAGE)[0]["label"] == "spam"
+    run("train", mailbox, *of("../sam"))
+    assert records("info", *of("../sam"))[0]["messages"]["spam"] == 32
+    run("block", "@example.com", *of("kim"))
+    assert b"reason=blocked" in daemon.ask(request("PROCESS", mail(), "User: kim"))
+    run("allow", "@example.com", *of("kim"))
+    assert b"reason=allowed" in daemon.ask(request("PROCESS", mail(), "User: kim"))
+    assert "--users DIR and --user NAME" in refusal("learn", "--as", "ham", "--user", "pat", stdin=SPAM_MESSAGE)
+
+
+def test_root_makes_a_users_files_for_the_folders_owner(model, tmp_path):
+    if os.geteuid():
+        missing("needs root")
+    (folder := tmp_path / "users").mkdir()
+    os.chown(folder, 1234, 5678)
+    run("learn", "--as", "ham", "--model", model, "--users", folder, "--user", "pat", stdin=SPAM_MESSAGE)
+    assert {(path.stat().st_uid, path.stat().st_gid) for path in folder.iterdir()} == {(1234, 5678)}
+
+
+def test_rspamd_can_find_the_tests_in_the_status(daemon):
+    """Its client sends this, and older releases of it want the version too."""
+    answer = daemon.ask(request("HEADERS", SPAM_MESSAGE, "User: root"))
+    found = re.search(rb"X-Spam-Status: Yes, score=[\d.]+ .*tests=(.*) autolearn=.*version=\d\.\d\.\d", answer)
+    assert found[1] == b"NBSPAM_SPAM"

@@ -124,9 +124,10 @@ def test_a_base_that_does_not_fit_is_refused(base, personal, tmp_path):
     assert "the same file" in cause(base, base)
     assert "a base of its own" in cause(tmp_path / "new", personal)
     for messages, settings, said in [
-        (FILED[:4], {"stemmer": "none"}, "--stemmer none, not porter"),
         (FILED[:4], {"kind": "bernoulli"}, "the default kind"),
         (FILED[:1], {}, "ham and spam"),
     ]:
         trained(messages, **settings).save(base)
         assert said in cause(personal, base)
+    trained(FILED[:4], stemmer="none").save(tmp_path / "another")
+    assert "--stemmer none, not porter" in cause(personal, tmp_path / "another")

@@ -218,7 +218,11 @@ def test_a_hundred_kills_never_damage_the_model(model):
         assert nbspam.Filter.load(model).messages["spam"] in (before, before + 2)
     assert litter_seen
     assert learner(model, mbox([SPAM_MESSAGE, HAM_MESSAGE])).wait() == 0
-    assert sorted(path.name for path in model.parent.iterdir()) == ["model.joblib", "model.joblib.lock"]
+    assert sorted(path.name for path in model.parent.iterdir()) == [
+        "model.joblib",
+        "model.joblib.lock",
+        "model.joblib.spare",
+    ]
 
 
 def test_a_full_disk_leaves_the_old_model(model):

@@ -24,6 +24,7 @@ from helpers import (
     refusal,
     run,
     sample,
+    teach,
     topical_mail,
     trained,
 )
@@ -36,28 +37,13 @@ from nbspam.delivery import pipe
 from nbspam.delivery.judge import Judge
 from nbspam.delivery.spamd.answers import Answers
 from nbspam.delivery.spamd.protocol import parse_head
-from nbspam.features.extractor import NamingExtractor
-from nbspam.features.samples import prepare
 from nbspam.kinds import accumulator
-from nbspam.mail.message import Message
 from nbspam.model import file, held
 from nbspam.model.dump import dump
 from nbspam.model.file import read_file, read_mapped
 from nbspam.training import corrections, journalling
-from nbspam.training.corrections import correct
 
 NEW = [SPAM_MESSAGE, HAM_MESSAGE, *topical_mail("other", 3), mail(" ".join(f"w{n:x}z" for n in range(4000)))]
-
-
-def teach(path, raw, label, base=None, **options):
-    """A label of None forgets."""
-
-    def read(spec, note_names):
-        samples = prepare(extractor := NamingExtractor(spec), [Message(raw)], label or "")
-        note_names(extractor.take_names())
-        return samples
-
-    return vars(correct(str(path), read, label is None, base and str(base), **options))
 
 
 def changes_in(path):
@@ -195,6 +181,8 @@ def grown(model):
 
 def test_a_torn_change_loses_only_itself(model, grown):
     (before, header), (whole, _) = grown[-2:]
+    # The spare gets a change only once the model has it whole.
+    model.with_name(model.name + ".spare").write_bytes(before)
     chance = random.Random(0)
     cuts = [*range(len(whole) - 100, len(whole), 7), *chance.sample(range(len(before), len(whole)), 10)]
     # A crash can also leave the file's new length without its new data.
