@@ -54,7 +54,8 @@ class Salvage:
         self._apply_journal(SoundChanges(content, model.stored_format))
         if model.stored_format < FORMAT_VERSION:
             migration.migrate(model, MessageLog(model))
-        Accumulator(model.kind, model.statistics).store()
+        with np.errstate(divide="raise", invalid="raise"):
+            Accumulator(model.kind, model.statistics).store()
         check_shapes(model)
 
     def _lose(self, count: int, whole: int, things: str) -> None:
@@ -133,7 +134,7 @@ class Salvage:
             messages, weights = np.split(cells.astype(np.int64), 2, axis=1)
             totals = self._numbers(totals_entry)
             is_sound = (messages <= np.add(model.messages, _RECORDS_A_PAGE)).all(axis=1) & messages.any(axis=1)
-            is_sound &= ((messages > 0) | (weights == 0)).all(axis=1)
+            is_sound &= ((messages > 0) == (weights > 0)).all(axis=1) | (keys == 0)  # That counts empty messages.
             # If the table adds up, it is the checksums that are damaged.
             if weights.sum(axis=0).tolist() != totals or not (keys[1:] > keys[:-1]).all():
                 is_sound &= is_vouched_for & (weights <= (totals or math.inf)).all(axis=1)
@@ -190,7 +191,7 @@ class Salvage:
         with suppress(*UNSOUND):
             model.folders = dict(line.split(" ", 1) for line in entries["folders"].splitlines())
         with suppress(*UNSOUND):
-            model.libraries = dict(line.split(" ", 1) for line in entries["libraries"].splitlines())
+            model.libraries = dict(line.split() for line in entries["libraries"].splitlines())
         try:
             if model.stored_format > 1:
                 statistics.base_path = bytes(entries["base"]).decode(errors="surrogateescape")

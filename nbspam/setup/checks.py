@@ -32,6 +32,8 @@ _START = "run `nbspam sort --watch`, or make it a service with `nbspam recipe sy
 
 def sorted_stores(config: Config) -> list[Configured]:
     """Those that are set up, or else those learnt that are on a server or have been sorted. Raises SettingsError."""
+    if sort_log_of(config.model).is_damaged():
+        return []  # Examining them would mend it, and `doctor` changes nothing.
     if config.stores:
         return config.stores
     with suppress(NbspamError):

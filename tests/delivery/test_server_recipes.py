@@ -127,6 +127,16 @@ def test_the_night_catches_up_with_what_the_daemon_missed(base):
         assert b"reason=correspondent" in run("classify", "--model", alice, stdin=reply).stdout
 
 
+def test_the_night_reads_no_mail_that_is_not_the_users_own(base):
+    with mail_server() as server:
+        server.start_daemon(server.server_recipe("dovecot", "unit"), base)
+        (server.home(ALICE) / "Maildir" / ".Linked").symlink_to(make_maildir(server.root / "roots", WORK[:3]))
+        make_maildir(server.home(BOB) / "Maildir", WORK[:3])
+        set_up_dovecot(server)
+        shell(str(server.root / "nbspam" / "nbspam-catch-up"))
+        assert [path.stem for path in (server.root / "users").glob("*.joblib")] == [BOB]
+
+
 def test_lda_that_is_not_root_has_mail_judged_for_its_own_users_only(base):
     program("spamc")
     with mail_server() as server:

@@ -19,7 +19,10 @@ from nbspam.training.corrections import change_senders
 from nbspam.training.repair import recover, repair
 
 RELEASED = ROOT / "tests" / "models"
-LESSONS = [(about(f"lesson {number}", number % 2, From=f"{number}@example.net"), ("ham", "spam")[number % 2]) for number in range(4)]
+LESSONS = [
+    (about(f"lesson {number}", number % 2, From=f"{number}@example.net"), ("ham", "spam")[number % 2])
+    for number in range(4)
+]
 UNSEEN = [about(f"unseen {number}", (0, 0.1, 0.9, 1)[number % 4]) for number in range(36)]
 
 
@@ -161,9 +164,7 @@ def test_a_released_model_that_has_lost_its_first_page_says_what_that_held(tmp_p
 def test_a_sound_model_is_left_as_it_is_and_gets_a_sound_spare(model):
     before = file.file_stamp(str(model))
     flip(spare_of(model))
-    assert [row["status"] for row in records("doctor", "--model", model) if row["check"] == "spare"] == [
-        "warning"
-    ]
+    assert [row["status"] for row in records("doctor", "--model", model) if row["check"] == "spare"] == ["warning"]
     assert b"is sound" in run("repair", "--model", model).stdout
     assert file.file_stamp(str(model)) == before
     assert spare_of(model).read_bytes() == model.read_bytes()
