@@ -97,6 +97,9 @@ class Evidence:
             if move.source.folder == move.copy.sighting.folder and move.source.place != move.copy.sighting.place:
                 # It is the folder that has been given another role.
                 yield Decision(move.copy.folder.label, NAMED, move.copy.folder)
+            elif move.copy.folder.is_given and self._is_new_store(move):
+                # A table is never remembered, so this is also a row whose label has been corrected.
+                yield Decision(move.copy.folder.label, NAMED, move.copy.folder)
             elif label := self._meaning_of(identity, record, move):
                 is_correction = (move.source.place == IN_SPAM_FOLDER) != (label == SPAM)
                 yield Decision(label, MOVED, move.copy.folder, is_correction, may_block=True)
@@ -119,8 +122,8 @@ class Evidence:
         folder = copy.folder
         if self._survey.sorted_mail.has_put(identity, folder, copy.sighting) or _is_by_clients_filter(record, copy):
             return None
-        if source.is_gone and copy.marks & mark.UNREAD:
-            return None  # It may have come out of Trash, or have been delivered again.
+        if folder.is_given:
+            return folder.label
         if not source.place & DEFAULT_PLACES:
             is_deleted = folder.is_archive and folder.store.archives_deleted_mail
             is_undone = (not record or record.flags & WEAK) and self._survey.sorted_mail.has_undone(identity)
@@ -231,7 +234,7 @@ def _cleared_into(moves: list[Move], sizes: Counter[int], in_junk: int) -> set[F
     moves = [move for move in moves if not move.source.place & DEFAULT_PLACES]
     moved_out, sources = Counter(move.source.folder for move in moves), defaultdict(list)
     for source, copy in moves:
-        if copy.folder.label != SPAM and not copy.folder.is_given:
+        if copy.folder.label != SPAM:
             sources[copy.folder].append(source.folder)
     found = set()
     for folder, origins in sources.items():
