@@ -22,6 +22,7 @@ from nbspam.scoring.verdict import training_shortfall
 from nbspam.settings import HAM, SPAM
 from nbspam.stores.marks import GTUBE_STRING
 from nbspam.training.corrections import correct
+from nbspam.training.lessons import Lesson
 
 REQUIRED_POINTS = 5.0
 _MAX_POINTS = 99.9
@@ -29,6 +30,8 @@ _REASONS_REPORTED = 5
 # The test string scores above any real mail, so that rejection can be tried.
 _GTUBE_POINTS = 1000.0
 _WARM_UP = "From: a@example.org\nContent-Type: text/html\n\n<a style=color:red>http://example.org nаive".encode()
+# rspamd finds the end of the tests by these.
+_STATUS_ENDING = f"autolearn=no version={__version__}"
 _REPLACED_FIELDS = VERDICT_FIELD + rb"|x-spam-[!-9;-~]*"
 
 
@@ -111,7 +114,7 @@ class Answers:
                 # spamass-milter takes any X-Spam-Flag for spam, even NO.
                 *["X-Spam-Flag: YES"] * (label == SPAM),
                 f"X-Spam-Level: {'*' * min(int(score), 50)}",
-                f"X-Spam-Status: {'Yes' if label == SPAM else 'No'}, {status} tests={symbol}",
+                f"X-Spam-Status: {'Yes' if label == SPAM else 'No'}, {status} tests={symbol} {_STATUS_ENDING}",
             ]
             # spamc appends whatever follows this point of its own copy.
             gap = re.search(rb"\r\n\r\n|\n\n", raw) if request.verb == "HEADERS" else None
@@ -149,7 +152,8 @@ class Answers:
             return samples
 
         try:
-            correction = correct(path, read, forget, self._users.base_path if self._users else None, self._held_model)
+            base, lesson = self._users.base_path if self._users else None, Lesson("" if forget else label, raw)
+            correction = correct(path, read, forget, base, self._held_model, [lesson])
         except NbspamError as fault:
             report(str(fault))
             raise Refusal("EX_IOERR", "the model could not be updated; see the daemon's log") from None
