@@ -272,3 +272,15 @@ def test_the_notmuch_hook_tags_spam_and_learns_from_tags(maildir, tmp_path):
         notmuch("new")
         train(maildir.address)
     assert [lesson(good), lesson(bad)] == ["spam", "ham"]
+
+
+def test_info_gives_a_row_for_each_user(maildir, tmp_path):
+    users = ["--users", tmp_path / "users"]
+    (tmp_path / "users").mkdir()
+    own = Maildir(tmp_path / "Pat")
+    own.add("Junk", list(map(stamped, SPAM[:3])))
+    own.add("INBOX", list(map(stamped, HAM[:2])))
+    command("train", own.address, *users, "--user", "Pat/x@example.org", "--model", model_file())
+    run("learn", "--as", "ham", *users, "--user", "kim", stdin=HAM[5])
+    rows = {row["user"]: [row["judged"], row["junked"]] for row in rows_of("info", *users)}
+    assert rows == {"kim": [0, 0], "pat/x@example.org": [5, 3]}

@@ -49,6 +49,7 @@ def command(
     as_json: shared.Json = False,
 ) -> None:
     """A message that has been learnt is explained as if it had not been, since the model is sure of what it knows."""
+    given = shared.given(**{"--model": model, "--users": user.users, "--user": user.user})
     model, base = user.model_and_base(model, base)
     config = server.login(model)
     stored = read_model(config.model, base=base)
@@ -57,7 +58,7 @@ def command(
     if as_json:
         print_json(_fields(stored, raw, history) | {"path": location})
     else:
-        print_explanation(stored, raw, history, count, location, ["--model", model] if model else [])
+        print_explanation(stored, raw, history, count, location, [str(word) for pair in given.items() for word in pair])
 
 
 def _message(file: str | None, text: str | None, model: Model, config: Config) -> Found:

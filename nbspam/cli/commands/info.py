@@ -3,21 +3,29 @@
 import os
 from datetime import date, timedelta
 
+from typer import Exit
+
 from nbspam.cli import options as shared
 from nbspam.cli.descriptions import outlook
-from nbspam.cli.output import print_json, print_table, say, short_path
-from nbspam.model.file import model_path, read_model
+from nbspam.cli.output import print_json, print_table, say, short_path, shortened
+from nbspam.delivery.spamd.users import user_models
+from nbspam.errors import ModelError, report
+from nbspam.model.file import model_path, read_file, read_model
 from nbspam.model.log import MessageLog
 from nbspam.model.state import Model
 from nbspam.scoring.figures import Figures, Week, in_training, lately, weeks
 from nbspam.settings import HAM, SPAM, Settings
 from nbspam.training.sorted_mail import sort_log_of
 
-EXAMPLES = ["", "--json"]
+EXAMPLES = ["", "--users /var/lib/nbspam/users"]
 _TOTALS = Week._fields[1:]
 
 
 def command(*, model: shared.ModelFile = None, user: shared.User, as_json: shared.Json = False) -> None:
+    """With --users alone, it gives a row for each user of a server."""
+    if user.users and not user.user:
+        _print_users(user.users, as_json)
+        return
     model, base = user.model_and_base(model)
     path = model_path(model)
     log = MessageLog(stored := read_model(path, base))
@@ -33,6 +41,29 @@ def command(*, model: shared.ModelFile = None, user: shared.User, as_json: share
         say("Rescued is junked mail that you called good, and missed is other mail that you called spam.")
     print()
     say(outlook(stored, log))
+
+
+def _print_users(folder: str, as_json: bool) -> None:
+    rows, has_failed = [], False
+    for name, path in user_models(folder).items():
+        try:
+            log = MessageLog(stored := read_file(path))
+        except ModelError as fault:
+            report(str(fault))
+            has_failed = True
+            continue
+        recent, counts = weeks(log, sort_log_of(path)), stored.message_counts()
+        totals = {column: sum(getattr(week, column) for week in recent) for column in _TOTALS}
+        if as_json:
+            print_json({"user": name, "path": path, "messages": counts} | totals)
+        spam = counts.pop(SPAM, 0)
+        rows.append([shortened(name, 30), sum(counts.values()), spam, *totals.values()])
+    if not as_json:
+        print_table(["User", ">Ham", ">Spam", *(f">{name.capitalize()}" for name in _TOTALS)], rows)
+        say(
+            "Ham and Spam are what each has taught. The rest is the last four weeks' mail, as far as `train` has seen it."
+        )
+    raise Exit(int(has_failed))
 
 
 def _fields(path: str, model: Model, log: MessageLog, totals: list[Week]) -> dict[str, object]:

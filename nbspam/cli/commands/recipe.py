@@ -32,7 +32,7 @@ RECIPES = {
 # These have parts, each of which is a method of the recipe.
 PARTS = {
     "sieve": ("commands", "learn", "config"),
-    "dovecot": ("unit", "config", "commands", "nightly", "timer"),
+    "dovecot": ("unit", "config", "commands", "learn", "nightly", "timer"),
     "postfix": ("unit", "milter", "commands"),
 }
 _PROGRAMS = [*RECIPES, "cron", "systemd", *PARTS]

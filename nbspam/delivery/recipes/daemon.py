@@ -1,10 +1,12 @@
 """The daemon as a system service, which the recipes for Postfix and Dovecot share."""
 
+import json
 import os
 import re
 from dataclasses import dataclass
 
 from nbspam import limits
+from nbspam.delivery.doctor.daemon import address_file
 from nbspam.delivery.recipes.quoting import shell_file, shell_line, shell_word, systemd_command, systemd_word
 from nbspam.errors import NbspamError
 
@@ -107,6 +109,8 @@ class Daemon:
             "",
             "# The daemon (--part unit).",
             *shell_file(f"{UNITS}/nbspam.service", self.unit()),
+            "# This tells `nbspam doctor` where it listens.",
+            *shell_file(address_file(self.base), [json.dumps(self.socket)]),
             "systemctl daemon-reload",
             "systemctl enable nbspam",
             "systemctl restart nbspam",

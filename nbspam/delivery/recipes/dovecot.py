@@ -47,7 +47,12 @@ class ForOne:
         return [*sieve.delivery(self._filing), "", *(f"# {line}".rstrip() for line in rest)]
 
     def commands(self) -> list[str]:
-        lines = _save_scripts(self._installation, self._filing)
+        scripts = self._installation.folder
+        lines = [
+            shell_line("mkdir", "-p", scripts),
+            *shell_file(f"{scripts}/{DELIVER}", sieve.delivery(self._filing)),
+            *shell_file(f"{scripts}/{LEARN}", self.learn()),
+        ]
         for folder in sorted(set(self._installation.program_folders().values())):
             lines += [shell_line("mkdir", "-p", folder), shell_line("ln", "-sf", self._program, f"{folder}/{PROGRAM}")]
         return ["set -e", *lines]
@@ -73,6 +78,9 @@ class ForAll:
         if shell_word(folder) != folder:
             raise NbspamError(f"Dovecot cannot run a program in {folder}; use a path without spaces or other signs")
         self._installation = Installation(dovecot, folder, account=daemon.account)
+        prefix, separator = dovecot.namespace
+        self._options = ["--dovecot-version", dovecot.version, "--prefix", prefix, "--separator", separator]
+        self._options += ["--dovecot-config", dovecot.config_file, *(["--junk", junk] if junk else [])]
 
     def whole(self) -> list[str]:
         config = os.path.join(os.path.dirname(self._config_file), "conf.d", "99-nbspam.conf")
@@ -96,6 +104,9 @@ class ForAll:
     def unit(self) -> list[str]:
         return self._daemon.unit()
 
+    def learn(self) -> list[str]:
+        return sieve.learner(self._filing)
+
     def nightly(self) -> list[str]:
         return self._daemon.catch_up_unit(f"{self._installation.folder}/{_CATCH_UP}")
 
@@ -117,11 +128,16 @@ class ForAll:
 
     def commands(self) -> list[str]:
         folder = self._installation.folder
+        print_learner = [*self._daemon.command, "recipe", "dovecot", "--part", "learn", *self._options]
         programs = {PROGRAM: self._client(), GATE: self._gate(), _CATCH_UP: self._catch_up()}
         return [
             "set -e",
             "umask 022",
-            *_save_scripts(self._installation, self._filing),
+            shell_line("mkdir", "-p", folder),
+            *shell_file(f"{folder}/{DELIVER}", sieve.delivery(self._filing)),
+            "# This script teaches when a user moves mail into Junk or out of it. It is not shown here, since",
+            "# most of it is the names of Junk and Trash in many languages.",
+            f"{shell_line(*print_learner)} > {shell_word(f'{folder}/{LEARN}')}",
             *(line for name, lines in programs.items() for line in shell_file(f"{folder}/{name}", lines)),
             shell_line("chmod", "755", *(f"{folder}/{name}" for name in programs)),
             "# Dovecot cannot save compiled scripts here itself.",
@@ -165,11 +181,3 @@ class ForAll:
             "    fi",
             "done",
         ]
-
-
-def _save_scripts(installation: Installation, filing: sieve.Filing) -> list[str]:
-    return [
-        f"mkdir -p {shell_word(installation.folder)}",
-        *shell_file(f"{installation.folder}/{DELIVER}", sieve.delivery(filing)),
-        *shell_file(f"{installation.folder}/{LEARN}", sieve.learner(filing)),
-    ]

@@ -5,7 +5,7 @@ import unicodedata
 from contextlib import suppress
 from glob import escape, iglob
 from itertools import chain
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from xxhash import xxh3_128_hexdigest
 
@@ -29,6 +29,16 @@ def user_path(folder: str, user: str) -> str:
     if len(name) > _MAX_NAME:
         name = f"{name[: _MAX_NAME - 33]}={xxh3_128_hexdigest(name.encode())}"
     return os.path.join(os.path.abspath(os.path.expanduser(folder)), name + ".joblib")
+
+
+def user_models(folder: str) -> dict[str, str]:
+    """The path of each user's model, by their name."""
+    try:
+        names = sorted(os.listdir(os.path.expanduser(folder)))
+    except OSError as fault:
+        raise NbspamError(f"cannot read {folder}: {fault.strerror}; give --users the daemon's folder") from None
+    paths = [os.path.join(os.path.expanduser(folder), name) for name in names if name.endswith(".joblib")]
+    return {unquote(os.path.basename(path).removesuffix(".joblib")): path for path in paths}
 
 
 def usual_base(path: str) -> str:
