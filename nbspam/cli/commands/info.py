@@ -60,9 +60,7 @@ def _print_users(folder: str, as_json: bool) -> None:
         rows.append([shortened(name, 30), sum(counts.values()), spam, *totals.values()])
     if not as_json:
         print_table(["User", ">Ham", ">Spam", *(f">{name.capitalize()}" for name in _TOTALS)], rows)
-        say(
-            "Ham and Spam are what each has taught. The rest is the last four weeks' mail, as far as `train` has seen it."
-        )
+        say("Ham and Spam are what each has taught. The rest is the last four weeks' mail that `train` has seen.")
     raise Exit(int(has_failed))
 
 
