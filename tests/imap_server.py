@@ -195,6 +195,7 @@ class Account:
         return {
             uid: (items[b"BODY[]"].replace(b"\r\n", b"\n"), {*items[b"FLAGS"]} - {b"\\Recent"}, items[b"INTERNALDATE"])
             for uid, items in found.items()
+            if items.get(b"BODY[]") is not None  # A watcher may have just moved it.
         }
 
     def messages(self, folder):
