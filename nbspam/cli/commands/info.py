@@ -3,23 +3,32 @@
 import os
 from datetime import date, timedelta
 
+from typer import Exit
+
 from nbspam.cli import options as shared
 from nbspam.cli.descriptions import outlook
-from nbspam.cli.output import print_json, print_table, say, short_path
-from nbspam.model.file import model_path, read_model
+from nbspam.cli.output import print_json, print_table, say, short_path, shortened
+from nbspam.delivery.spamd.users import user_models
+from nbspam.errors import ModelError, report
+from nbspam.model.file import model_path, read_file, read_model
 from nbspam.model.log import MessageLog
 from nbspam.model.state import Model
 from nbspam.scoring.figures import Figures, Week, in_training, lately, weeks
 from nbspam.settings import HAM, SPAM, Settings
 from nbspam.training.sorted_mail import sort_log_of
 
-EXAMPLES = ["", "--json"]
+EXAMPLES = ["", "--users /var/lib/nbspam/users"]
 _TOTALS = Week._fields[1:]
 
 
-def command(model: shared.ModelFile = None, as_json: shared.Json = False) -> None:
+def command(*, model: shared.ModelFile = None, user: shared.User, as_json: shared.Json = False) -> None:
+    """With --users alone, it gives a row for each user of a server."""
+    if user.users and not user.user:
+        _print_users(user.users, as_json)
+        return
+    model, base = user.model_and_base(model)
     path = model_path(model)
-    log = MessageLog(stored := read_model(path))
+    log = MessageLog(stored := read_model(path, base))
     totals = weeks(log, sort_log_of(path))
     if as_json:
         print_json(_fields(path, stored, log, totals))
@@ -34,11 +43,34 @@ def command(model: shared.ModelFile = None, as_json: shared.Json = False) -> Non
     say(outlook(stored, log))
 
 
+def _print_users(folder: str, as_json: bool) -> None:
+    rows, has_failed = [], False
+    for name, path in user_models(folder).items():
+        try:
+            log = MessageLog(stored := read_file(path))
+        except ModelError as fault:
+            report(str(fault))
+            has_failed = True
+            continue
+        recent, counts = weeks(log, sort_log_of(path)), stored.message_counts()
+        totals = {column: sum(getattr(week, column) for week in recent) for column in _TOTALS}
+        if as_json:
+            print_json({"user": name, "path": path, "messages": counts} | totals)
+        spam = counts.pop(SPAM, 0)
+        rows.append([shortened(name, 30), sum(counts.values()), spam, *totals.values()])
+    if not as_json:
+        print_table(["User", ">Ham", ">Spam", *(f">{name.capitalize()}" for name in _TOTALS)], rows)
+        say(
+            "Ham and Spam are what each has taught. The rest is the last four weeks' mail, as far as `train` has seen it."
+        )
+    raise Exit(int(has_failed))
+
+
 def _fields(path: str, model: Model, log: MessageLog, totals: list[Week]) -> dict[str, object]:
     labelling = model.labelling
     fields: dict[str, object] = {
         "path": path,
-        "bytes": os.path.getsize(path),
+        "bytes": _size(path),
         "format_version": model.stored_format,
         "feature_set_version": model.feature_set_version,
         "messages": model.message_counts(),
@@ -74,7 +106,7 @@ def _print_model(path: str, model: Model, log: MessageLog) -> None:
         for key, label in labelling.paths.items()
     ]
     rows = [
-        ["Size:", f"{os.path.getsize(path) / 1e6:,.1f} MB, {len(model.features_in_use()):,} features"],
+        ["Size:", f"{_size(path) / 1e6:,.1f} MB, {len(model.features_in_use()):,} features"],
         ["Kind:", f"{model.settings.kind}, in format {model.stored_format}"],
         ["Learnt:", listed(model.message_counts())],
         ["Set aside:", f"{sum(record.is_doubted() for record in log.records.values()):,}"],
@@ -85,6 +117,11 @@ def _print_model(path: str, model: Model, log: MessageLog) -> None:
     if model.base:
         rows.append(["Base:", f"{short_path(model.statistics.base_path)}, with {listed(model.base.message_counts())}"])
     print_table(["Model:", short_path(path)], rows)
+
+
+def _size(path: str) -> int:
+    """A user who has taught nothing has no file."""
+    return os.path.getsize(path) if os.path.exists(path) else 0
 
 
 def _date(day: int) -> date:
