@@ -37,7 +37,7 @@ class CheckedDatabase:
         return database
 
     def is_damaged(self) -> bool:
-        spare = self._spare()
+        spare = self.spare()
         if not os.path.getsize(self._path):
             return bool(spare)
         try:
@@ -56,7 +56,7 @@ class CheckedDatabase:
 
     def keep_spare(self, database: sqlite3.Connection) -> None:
         """Its checksum shows if it was cut short, so no lock is needed."""
-        if (content := _content(database)) != self._spare():
+        if (content := _content(database)) != self.spare():
             with open(self._make(self._spare_path), "wb") as file:
                 file.write(xxh3_64_digest(content) + content)
                 file.truncate()
@@ -64,7 +64,7 @@ class CheckedDatabase:
     def mend(self) -> bool:
         """Say whether it surely has every row again."""
         with open(self._path, "rb") as file:
-            content, spare = file.read(), self._spare()
+            content, spare = file.read(), self.spare()
         # A kill can leave the spare behind the file.
         is_whole = bool(spare) and (content[_CHANGE_COUNTER] == spare[_CHANGE_COUNTER] or spare.startswith(content))
         with closing(self._empty()) as mended:
@@ -82,7 +82,8 @@ class CheckedDatabase:
             self.keep_spare(database)
         return is_whole or (bool(spare) and content[_PAGE_BYTES:] == spare[_PAGE_BYTES:])
 
-    def _spare(self) -> bytes:
+    def spare(self) -> bytes:
+        """Empty unless it is sound."""
         with suppress(FileNotFoundError), open(self._spare_path, "rb") as file:
             if file.read(8) == xxh3_64_digest(content := file.read()):
                 return content

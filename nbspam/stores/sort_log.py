@@ -82,6 +82,9 @@ class SortLog:
     def writing(self, inbox: str, dry_run: bool = False) -> Iterator[None]:
         """Wait for any other `sort` of this inbox. A dry run writes to a copy in memory."""
         with self._as_our_error():
+            if not self._file().spare() and self.is_damaged():
+                # It might junk again what the owner has just moved back.
+                raise NbspamError(f"sort's log {self.path} is damaged, and has no spare copy; {DAMAGE_REMEDY}")
             self._is_copy = dry_run
             self._database = self._opened_copy() if dry_run else self._opened(create=True)
             lock = None if dry_run else self._touched(self.path + ".lock")

@@ -66,5 +66,5 @@ def test_without_a_maildir_the_recipe_looks_where_you_trained(printed, tmp_path)
     for name, raw in (("inbox", HAM_MESSAGE), ("spam", SPAM_MESSAGE)):
         (tmp_path / "mail" / name).write_bytes(mbox([raw]))
     run("train", tmp_path / "mail")
-    assert printed("recipe", "procmail").splitlines()[-4::3] == [":0:", f"{tmp_path}/mail/spam"]
+    assert printed("recipe", "procmail").splitlines()[-5::3] == ["    :0:", f"    {tmp_path}/mail/spam"]
     assert "is a file" in refusal("recipe", "procmail", "--maildir", tmp_path / "mail" / "inbox")
