@@ -141,7 +141,7 @@ def test_an_empty_store_can_be_set_up(tmp_path):
     assert Config(None).stores == [Configured(str(tmp_path / "Mail"))]
 
 
-@pytest.mark.parametrize("cut_at", ["CAPABILITY", "LIST"])
+@pytest.mark.parametrize("cut_at", [("AUTHENTICATE", "LOGIN"), "LIST"])
 def test_a_store_that_is_down_does_not_stop_the_others(first, second, tmp_path, cut_at):
     with Proxy(second, before=refusing(cut_at, "cut")) as down:
         for address in (down.url, str(tmp_path / "unmounted"), first.url):
