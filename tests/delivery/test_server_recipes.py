@@ -127,6 +127,7 @@ def test_the_night_catches_up_with_what_the_daemon_missed(base):
         assert b"reason=correspondent" in run("classify", "--model", alice, stdin=reply).stdout
 
 
+@pytest.mark.slow
 def test_the_night_reads_no_mail_that_is_not_the_users_own(base):
     with mail_server() as server:
         server.start_daemon(server.server_recipe("dovecot", "unit"), base)
