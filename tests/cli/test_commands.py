@@ -90,15 +90,17 @@ def test_every_kind_works_with_a_class_for_each_folder(kind, tmp_path):
 
 
 def test_text_from_mail_prints_as_plain_text(mailbox):
-    hostile = "\x1b[2][/][red]\x9b:1:\u202e"
+    hostile = "\x1b[2J[/bold][red]x\x9b:smile:\u202e"
     for number in range(25):
-        (mailbox / ".Junk" / "new" / f"{number}\x1b[2J").write_bytes(mail(f"{hostile} {number}", hostile))
+        (mailbox / ".Junk" / "new" / f"{number}\x1b[2J").write_bytes(
+            mail(f"{hostile} {number}", hostile, Content_Type='text/plain; charset="[red]\x1b"')
+        )
     raw = mail(hostile, hostile)
     (mailbox / "new" / "misfiled").write_bytes(raw)
     run("train", mailbox)
     for command in (["top-features", "-n", 99], ["explain", "-n", 99], ["tokens"], ["audit", mailbox]):
         printed = run(*command, stdin=raw).stdout.decode()
-        assert r"\x1b[2][/][red]" in printed
+        assert "[red]" in printed
         assert printed.replace("\n", "").isprintable()
     assert b"\x1b" not in run("score", mailbox).stdout
 
