@@ -14,19 +14,19 @@ import numpy as np
 
 from nbspam.bayes import adaptive
 from nbspam.features.extractor import NamingExtractor
-from nbspam.features.keys import key_of
 from nbspam.features.samples import Sample, prepare
-from nbspam.features.stemming import stemmer
+from nbspam.features.vector import key_of
+from nbspam.features.words import stemmer
 from nbspam.kinds.accumulator import Accumulator
 from nbspam.kinds.opinion import Opinion
 from nbspam.kinds.statistics import MESSAGE
 from nbspam.mail.message import Message
-from nbspam.model.entries import entries_of
+from nbspam.model.file import entries_of
 from nbspam.model.log import MessageLog, Record
 from nbspam.model.names import NewNames
 from nbspam.model.state import Model
 from nbspam.settings import HAM, SPAM, Settings
-from nbspam.training.calibration import calibrate
+from nbspam.training.learner import calibrate
 
 HERE = Path(__file__).resolve().parent
 MADE_UP = HERE.parent / "corpora" / "everyday"

@@ -12,7 +12,7 @@ def main() -> int:
     parameters = fast_path.parse(arguments)
     if parameters is not None and arguments[0] == "classify":
         gc.disable()
-        from nbspam.delivery.pipe import classify
+        from nbspam.delivery.judge import classify
 
         # Everything is written and flushed; tearing down the interpreter would only add to the wait.
         os._exit(classify(**parameters))  # type: ignore[arg-type]
@@ -27,15 +27,15 @@ def main() -> int:
 
             train_plainly(**parameters)  # type: ignore[arg-type]
         elif arguments[0] == "score":
-            from nbspam.cli.scoring import score_plainly
+            from nbspam.cli.plain_commands import score_plainly
 
             score_plainly(**parameters)  # type: ignore[arg-type]
         else:
-            from nbspam.cli.correcting import correct_and_report
+            from nbspam.cli.plain_commands import correct_and_report
 
             correct_and_report(**parameters)  # type: ignore[arg-type]
 
-    from nbspam.cli.running import run
+    from nbspam.cli.fast_path import run
 
     # A usage error exits 2 and any other 1, which to bogofilter's users are verdicts.
     status = run(command, 3 if "--exit-status" in arguments else None)

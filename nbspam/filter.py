@@ -5,15 +5,12 @@ from __future__ import annotations
 import os
 
 from nbspam.features.extractor import Extractor, NamingExtractor
-from nbspam.features.libraries import library_versions
 from nbspam.features.samples import Sample
+from nbspam.features.words import library_versions
 from nbspam.mail.message import Message
-from nbspam.model.base import over
-from nbspam.model.entries import entries_of, model_of
-from nbspam.model.file import check_versions, file_stamp, model_path, read_model, whole
-from nbspam.model.state import Model
-from nbspam.scoring.scorer import Scorer
-from nbspam.scoring.verdict import Verdict
+from nbspam.model.file import check_versions, entries_of, file_stamp, model_of, model_path, read_model, whole
+from nbspam.model.state import Model, over
+from nbspam.scoring.verdict import Scorer, Verdict
 from nbspam.settings import Settings, class_name
 
 TYPE_CHECKING = False
@@ -21,8 +18,8 @@ if TYPE_CHECKING:
     from os import PathLike
     from typing import Any
 
+    from nbspam.training.corrections import Lesson
     from nbspam.training.learner import Learner
-    from nbspam.training.lessons import Lesson
 
 _MAX_WAITING = 50_000
 
@@ -73,8 +70,7 @@ class Filter:
         Any other model is replaced, and `nbspam undo` puts it back.
         """
         from nbspam.model.writing import locked, regain_changes, write_model
-        from nbspam.training.corrections import forget_in_earlier_models, teach
-        from nbspam.training.lessons import pass_on
+        from nbspam.training.corrections import forget_in_earlier_models, pass_on, teach
         from nbspam.training.repair import Replaced
 
         self._consolidate()
@@ -164,7 +160,7 @@ class Filter:
                 learner.confirm(sample.identity)
 
     def _sample(self, raw: bytes | str, label: str) -> Sample:
-        from nbspam.training.lessons import Lesson
+        from nbspam.training.corrections import Lesson
 
         sample = (lesson := Lesson(label, _checked(raw))).sample(self._naming_extractor)
         for _, lessons in self._files.values():

@@ -15,14 +15,13 @@ from launcher import launched
 
 import nbspam
 from nbspam.features.extractor import NamingExtractor
-from nbspam.features.keys import key_of
 from nbspam.features.samples import prepare
-from nbspam.kinds import registry
+from nbspam.features.vector import key_of
+from nbspam.kinds import kind as registry
 from nbspam.mail.identity import identity
 from nbspam.mail.message import Message
-from nbspam.model.dump import dump
+from nbspam.model.dump import dump, restore
 from nbspam.model.file import read_model
-from nbspam.model.restore import restore
 from nbspam.model.state import Model
 from nbspam.model.writing import write_model
 from nbspam.settings import Settings

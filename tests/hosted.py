@@ -10,17 +10,17 @@ from types import SimpleNamespace
 from helpers import identity_of, make_mailbox, topical_mail
 from typer.testing import CliRunner
 
+from nbspam.bulk import Workers
 from nbspam.cli.app import application
-from nbspam.delivery.sorting import watching
-from nbspam.delivery.sorting.destinations import open_mailbox
-from nbspam.delivery.sorting.sorter import Options, Sorter
-from nbspam.features.workers import Workers
+from nbspam.delivery import watch as watching
+from nbspam.delivery.folders import open_mailbox
+from nbspam.delivery.sort import Options, Sorter
 from nbspam.model.file import read_model
 from nbspam.model.log import WEAK, MessageLog
 from nbspam.stores.login import Login
 from nbspam.stores.sources import Source, Sources
-from nbspam.training.folders import Request
 from nbspam.training.stages import train_in_stages
+from nbspam.training.train import Request
 
 (OLD_HAM, HAM), (OLD_SPAM, SPAM) = ((each[:20], each[20:]) for each in (topical_mail(t, 220) for t in ("work", "spam")))
 DAY = 86_400

@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 from helpers import identity_of, mail, make_maildir
 
-from nbspam.delivery.judge import Judge
-from nbspam.delivery.pipe import filter_message
-from nbspam.features.workers import Workers
+from nbspam.bulk import Workers
+from nbspam.delivery.judge import Judge, filter_message
 from nbspam.model.file import read_model
 from nbspam.model.log import MessageLog
 from nbspam.stores.sources import Source, Sources
-from nbspam.training.folders import Request, train
+from nbspam.training.train import Request, train
 
 
 def words_of(topic):

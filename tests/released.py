@@ -9,8 +9,7 @@ from helpers import KINDS, ROOT, SAMPLE, mail, run, trained
 from owner import Home
 
 from nbspam.model.dump import dump
-from nbspam.model.entries import FORMAT_VERSION
-from nbspam.model.file import read_file
+from nbspam.model.file import FORMAT_VERSION, read_file
 from nbspam.model.writing import write_model
 
 WORDS = {"ham": "lunch at noon", "spam": "free cash prize"}

@@ -50,4 +50,4 @@ def test_only_the_kinds_know_their_names():
         for module, tree in SOURCES.items()
         if any(isinstance(node, ast.Constant) and node.value in KINDS for node in ast.walk(tree))
     }
-    assert knowing == {"nbspam.settings", "nbspam.kinds.registry"}
+    assert knowing == {"nbspam.settings", "nbspam.kinds.kind"}

@@ -2,11 +2,10 @@
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from nbspam.bayes.concepts import ConceptLearner, Hypothesis
+    from nbspam.bayes.concepts import ConceptLearner, Hypothesis, number_game
     from nbspam.bayes.conjugate import BetaBinomial, DirichletMultinomial
     from nbspam.bayes.estimators import GDA, AdaptiveNB, BernoulliNB, DcmNB, GaussianNB, MultinomialNB
-    from nbspam.bayes.games import number_game
-    from nbspam.bayes.information import mutual_information
+    from nbspam.bayes.textbook import mutual_information
 
 __all__ = [
     "GDA",
@@ -28,8 +27,8 @@ _MODULES = {
     "ConceptLearner": "concepts",
     "DirichletMultinomial": "conjugate",
     "Hypothesis": "concepts",
-    "mutual_information": "information",
-    "number_game": "games",
+    "mutual_information": "textbook",
+    "number_game": "concepts",
 }
 
 

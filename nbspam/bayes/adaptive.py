@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from math import fsum, log
-
-from nbspam.bayes.logistic import sigmoid
+from math import exp, fsum, log
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -105,3 +103,15 @@ def length_scale(features: Array) -> Array:
 def _size_corrections(own: float, other: float) -> tuple[float, float]:
     """The factors that bring two totals of weight to their mean."""
     return ((own + other) / (2 * own), (own + other) / (2 * other)) if own > 0 and other > 0 else (1.0, 1.0)
+
+
+# Between log-odds and probabilities, in plain Python: importing numpy takes longer than all of `classify`.
+
+
+def sigmoid(value: float) -> float:
+    return 1 / (1 + exp(-value)) if value >= 0 else exp(value) / (1 + exp(value))
+
+
+def log_sum_exp(values: Sequence[float]) -> float:
+    largest = max(values)
+    return largest + log(sum(exp(value - largest) for value in values))

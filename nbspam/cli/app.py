@@ -11,7 +11,7 @@ from typer.core import TyperCommand, TyperGroup
 
 from nbspam import __version__
 
-# By task. Each command is the module of that name in cli/commands/, which is imported only if it is run.
+# By task, as the help lists them.
 TASKS = {
     "Get started": {
         "demo": "Train on made-up mail, and judge a few messages.",
@@ -49,6 +49,17 @@ TASKS = {
         "dump": "Write the whole model to standard output as plain text.",
         "restore": "Replace the model with the one in a dump.",
     },
+}
+# The module of this package that has each command. It is imported only if one of them is run.
+_MODULES = {
+    "starting": "demo setup recipe",
+    "teaching": "train learn forget allow block",
+    "filtering": "classify score serve suggest-rule",
+    "sorting": "sort review",
+    "explaining": "explain top-features tokens",
+    "checking": "info doctor",
+    "measuring": "evaluate audit vectorize",
+    "model_files": "undo repair dump restore",
 }
 SUMMARIES = {name: summary for commands in TASKS.values() for name, summary in commands.items()}
 
@@ -114,10 +125,11 @@ def application(first_argument: str | None = None) -> typer.Typer:
     if first_argument in ("", "-h", "--help", "--version"):
         return app
     for name in [first_argument] if first_argument in SUMMARIES else SUMMARIES:
-        module = import_module(f"nbspam.cli.commands.{name.replace('-', '_')}")
-        text = f"{SUMMARIES[name]}\n\n{inspect.getdoc(module.command) or ''}"
-        epilog = _examples([f"{name} {example}" for example in module.EXAMPLES])
-        app.command(name, cls=_WithGroupedOptions, help=text, epilog=epilog)(_with_groups_spread(module.command))
+        module = next(module for module, names in _MODULES.items() if name in names.split())
+        command = getattr(import_module(f"nbspam.cli.{module}"), name.replace("-", "_") + "_command")
+        text = f"{SUMMARIES[name]}\n\n{inspect.getdoc(command) or ''}"
+        epilog = _examples([f"{name} {example}" for example in command.examples])
+        app.command(name, cls=_WithGroupedOptions, help=text, epilog=epilog)(_with_groups_spread(command))
     return app
 
 

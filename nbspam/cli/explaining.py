@@ -1,16 +1,144 @@
-"""What `explain` prints: a few sentences, the score by group, the main reasons, and how to correct the verdict."""
+"""The commands that show what the model reads and knows."""
 
+import os
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
 
-from nbspam.cli.output import plural, print_table, say, shell_word, shortened
-from nbspam.evaluation.message_history import NOT_SPAM, MessageHistory
+from typer import Argument, Option
+
+from nbspam.cli import options as shared
+from nbspam.cli.options import examples
+from nbspam.cli.output import (
+    bar,
+    plural,
+    print_json,
+    print_lines,
+    print_table,
+    say,
+    shell_word,
+    shortened,
+    verdict_fields,
+)
+from nbspam.cli.training import rate_cells
+from nbspam.delivery.lookup import NOT_SPAM, Found, MessageHistory, find, is_short_id, moved_from
+from nbspam.errors import ModelError, NbspamError, StoreError, printable, report
+from nbspam.features.extractor import FeatureSpec, NamingExtractor
 from nbspam.kinds.statistics import ENVELOPE, EVERYDAY
+from nbspam.mail.message import Message
+from nbspam.model.file import model_path, read_file, read_model, read_outline
 from nbspam.model.log import IN_SPAM_FOLDER, MARKED_GOOD, WEAK
 from nbspam.model.state import Model
-from nbspam.scoring.explanation import Explanation, explain, profiles
+from nbspam.scoring.explanation import (
+    GROUPS,
+    WORDS,
+    Explanation,
+    RankedFeature,
+    Ranking,
+    explain,
+    feature_group,
+    profiles,
+)
 from nbspam.scoring.verdict import Verdict, reason_word, sender_rule
-from nbspam.settings import HAM, SPAM, UNSURE
-from nbspam.stores.message_files import STANDARD_INPUT
+from nbspam.settings import HAM, SPAM, UNSURE, Settings
+from nbspam.setup.config import Config
+from nbspam.stores.files import STANDARD_INPUT
+from nbspam.stores.login import is_imap, parse_address
+from nbspam.stores.maildir import maildir_root, renamed_to
+from nbspam.stores.registry import message_at
+from nbspam.training.moves import sort_log_of
+
+
+@examples("message.eml", "--find 'your booking'", "--find hotel.example ~/Maildir", "3fa29c01")
+def explain_command(
+    *,
+    file: Annotated[
+        str | None,
+        Argument(
+            metavar="[FILE|ID|STORE]",
+            help="One message, or the ID that sort or review printed. Default: standard input."
+            " With --find, the store to search. Default: all that are set up or learnt.",
+        ),
+    ] = None,
+    text: Annotated[
+        str | None,
+        Option(
+            "--find", metavar="TEXT", help="Take the newest message with this in its sender, subject or Message-ID."
+        ),
+    ] = None,
+    count: Annotated[int, Option("-n", "--count", min=1, metavar="N", help="Reasons to show each way.")] = 6,
+    server: shared.Server,
+    model: shared.ModelFile = None,
+    base: shared.Base = None,
+    user: shared.User,
+    as_json: shared.Json = False,
+) -> None:
+    """A message that has been learnt is explained as if it had not been, since the model is sure of what it knows."""
+    given = shared.given(**{"--model": model, "--users": user.users, "--user": user.user})
+    model, base = user.model_and_base(model, base)
+    config = server.login(model)
+    stored = read_model(config.model, base=base)
+    location, raw = _message(file, text, stored, config)
+    history = MessageHistory(stored, raw, sort_log_of(config.model))
+    if as_json:
+        print_json(_fields(stored, raw, history) | {"path": location})
+    else:
+        print_explanation(stored, raw, history, count, location, [str(word) for pair in given.items() for word in pair])
+
+
+def _message(file: str | None, text: str | None, model: Model, config: Config) -> Found:
+    if text is not None:
+        if not text.strip():
+            raise NbspamError("--find needs some text of the message's sender, subject or Message-ID")
+        return find(text, [file] if file else _stores(model, config), model, config)
+    try:
+        data = message_at(file or STANDARD_INPUT, config)
+    except StoreError:
+        if not file or os.path.exists(file):
+            raise
+        if not (known_as := file if is_short_id(file) else moved_from(file, sort_log_of(config.model))):
+            raise
+        stores = [parse_address(file).account.url()] if is_imap(file) else _stores(model, config)
+        return find(known_as, stores, model, config)
+    return Found((file and renamed_to(file)) or file or STANDARD_INPUT, data)
+
+
+def _stores(model: Model, config: Config) -> list[str]:
+    known = [store.address for store in config.stores] or [*model.labelling.stores, *model.labelling.paths]
+    # `sort` may have been run on a maildir that was never learnt.
+    sorted_inboxes = {move.inbox for moves in sort_log_of(config.model).moves().values() for move in moves}
+    known += [maildir_root(inbox) for inbox in sorted(sorted_inboxes) if os.path.isdir(inbox)]
+    if stores := [address for address in known if is_imap(address) or os.path.exists(address)]:
+        return stores
+    raise StoreError("no store is set up or learnt, so say where to look: nbspam explain --find TEXT STORE")
+
+
+def _fields(model: Model, raw: bytes, history: MessageHistory) -> dict[str, object]:
+    """By the model as it is. Only `score_unlearnt` leaves the message out."""
+    found, (sender, subject) = explain(model, raw), history.sample.heading()
+    features = [
+        {"feature": item.name, "contribution": item.contribution, "value": item.value, "weight": item.weight}
+        | profile._asdict()
+        for item, profile in zip(found.evidence, profiles(model, [item.key for item in found.evidence]), strict=True)
+    ]
+    fields = verdict_fields(found.verdict) | {
+        "sides": found.sides,
+        "total": found.score,
+        "baseline": found.baseline,
+        "groups": found.by_group(),
+        "features": features,
+        "opinion": found.opinion,
+        "base": model.statistics.base_path or None,
+        "sender": sender,
+        "subject": subject,
+    }
+    if history.record and history.record.label:
+        history.unlearn()
+        fields["score_unlearnt"] = explain(model, raw).verdict.score
+    return fields
+
+
+# What `explain` prints: a few sentences, the score by group, the main reasons, and how to correct the verdict.
 
 _HEADING_WIDTH, _REASON_WIDTH, _MOST_CLASSES_SHOWN = 70, 36, 3
 _LABELS = {SPAM: "spam", HAM: "good mail (ham)", UNSURE: "unsure", NOT_SPAM: NOT_SPAM}
@@ -143,3 +271,112 @@ def _corrections(
         yield f"If it is good mail, {move}, or run:", ["learn", "--as", HAM, message]
     if verdict.label != SPAM:
         yield "If it is spam, move it to Junk, or run:", ["learn", "--as", SPAM, message]
+
+
+_HEADINGS = dict(zip(GROUPS, ["Words", "Header", "Links", "Structure"], strict=True))
+_OTHER_GROUPS_SHARE = 4  # Beside the words, each other group gets a quarter as many rows.
+_SHARES = "the share of its messages that have the feature, and in brackets a 95% interval"
+_NAME_WIDTH, _MOST_CLASSES_RANKED = 24, 4
+
+
+@examples("", "--class spam", "--group links -n 40", "--by likelihood --class ham")
+def top_features_command(
+    count: shared.Count = 20,
+    by: Annotated[
+        str, Option("--by", metavar="mi|likelihood", help="Rank by mutual information, or by the rate in a class.")
+    ] = "mi",
+    label: Annotated[str | None, Option("--class", metavar="NAME", help="Only this class's features.")] = None,
+    group: Annotated[str | None, Option("--group", metavar="|".join(GROUPS), help="Only this group.")] = None,
+    model: shared.ModelFile = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Words come first, and then features of the header, of links and of the structure."""
+    stored, by, group = read_file(model_path(model)), by.lower(), group and group.lower()
+    if by not in ("mi", "likelihood"):
+        raise NbspamError(f"--by must be mi or likelihood, not {by!r}")
+    if group and group not in GROUPS:
+        raise NbspamError(f"--group must be one of {', '.join(GROUPS)}, not {group!r}")
+    if label and label.lower() not in stored.classes:
+        raise NbspamError(f"the model has no class {label!r}; it has {', '.join(stored.classes) or 'none'}")
+    orders: list[str | None] = [label.lower()] if label else [None] if by == "mi" else [*stored.classes]
+    for order in orders:
+        ranking = Ranking(stored, order, by_rate=by == "likelihood", at_least=count)
+        if as_json:
+            for name, _, information, profile in ranking.exact(count, group):
+                fields = {"feature": name, "mi": information, "points_to": profile.points_to(), "ranked_in": order}
+                print_json(fields | profile._asdict() | {"group": feature_group(stored, name)})
+            continue
+        if order:
+            print(f"Most telling of {order}:\n" if by == "mi" else f"Likeliest in {order}:\n")
+        _print_ranking(stored, ranking, count, group)
+    if not as_json:
+        shown = _SHARES if stored.kind.rates_are_shares else "its mean"
+        say(f"Bits say how much a feature tells of a message's class; 1 would settle it. Each class shows {shown}.")
+
+
+def _print_ranking(model: Model, ranking: Ranking, count: int, only: str | None) -> None:
+    others = -(-count // _OTHER_GROUPS_SHARE) if ranking.exact(1, WORDS) and not only else count
+    groups = [only] if only else GROUPS
+    tables = {group: ranking.folded(count if group == WORDS else others, group) for group in groups}
+    largest = max((feature.information for features in tables.values() for feature in features), default=0)
+    for group, features in tables.items():
+        if features:
+            _print_features(model, _HEADINGS[group], features, largest)
+    if not any(tables.values()):
+        print("The model has no such features.\n")
+
+
+def _print_features(model: Model, heading: str, features: list[RankedFeature], largest: float) -> None:
+    is_crowded = len(model.classes) > _MOST_CLASSES_RANKED
+    rows = []
+    for _, description, information, profile in features:
+        cells, label = rate_cells(model, profile), profile.points_to()
+        rates = [cells[model.classes.index(label)]] if is_crowded else cells
+        name = " ".join(shortened(word, _NAME_WIDTH) for word in description.split(" "))
+        rows.append([name, label, f"{information:.3f}", bar(information, largest, 4), *rates])
+    classes = ["that class"] if is_crowded else model.classes
+    print_table([heading, "Means", ">Bits", "", *(f">In {name}" for name in classes)], rows)
+    print()
+
+
+@examples("--features text message.eml", "--indices --vocabulary data message.eml")
+def tokens_command(
+    *,
+    file: shared.MessageFile = "-",
+    reading: shared.Reading,
+    indices: Annotated[bool, Option("--indices", help="Print vocabulary indices, from 0, in place of names.")] = False,
+    vocabulary: Annotated[
+        Path | None,
+        Option("--vocabulary", metavar="DIR", help="For --indices: what vectorize wrote. Default: the model's."),
+    ] = None,
+    server: shared.Server,
+    model: shared.ModelFile = None,
+    as_json: shared.Json = False,
+) -> None:
+    """The model's settings apply, if there is a model."""
+    settings, known = Settings(), None
+    if vocabulary:
+        from nbspam.evaluation.export import read_export
+
+        known, settings = read_export(vocabulary)
+    elif indices:
+        from nbspam.evaluation.export import model_vocabulary
+
+        stored = read_model(model_path(model))
+        known, settings = model_vocabulary(stored), stored.settings
+    elif model or os.path.exists(model_path()):
+        try:
+            settings = read_outline(model_path(model)).settings
+        except ModelError as fault:
+            if model:
+                raise
+            report(f"using the default settings, since {fault}")
+    settings = settings.changed(**reading.given())
+    extractor = NamingExtractor(FeatureSpec(settings.features, settings.stemmer))
+    names = [printable(name) for name in extractor.names(Message(message_at(file, server.login(model))))]
+    values = known.indices(names) if known else names
+    if as_json:
+        for value in values:
+            print_json({"index" if known else "feature": value})
+    else:
+        print_lines(map(str, values))

@@ -1,22 +1,26 @@
 """Options that several commands share. A command that takes one of the dataclasses gets all the options in it."""
 
-from collections.abc import Iterator
+import re
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from os.path import expanduser
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from typer import Argument, Option
 
+from nbspam.bulk import Workers
 from nbspam.cli.output import progress_bars
 from nbspam.errors import NbspamError
-from nbspam.features.workers import Workers
-from nbspam.kinds.registry import KINDS
+from nbspam.kinds.kind import KINDS
 from nbspam.settings import ESTIMATES, FEATURE_SETS, HAM, SPAM, Settings
 from nbspam.setup.config import Config
 from nbspam.stores.sources import Source, Sources
 from nbspam.stores.store import TableOptions
 
+_Command = TypeVar("_Command", bound=Callable[..., None])
 ModelFile = Annotated[
     str | None,
     Option(
@@ -101,7 +105,7 @@ class User:
             return model, base
         if not (self.users and self.user):
             raise NbspamError("give both --users DIR and --user NAME")
-        from nbspam.delivery.spamd.users import user_path, usual_base
+        from nbspam.delivery.answers import user_path, usual_base
 
         path = user_path(self.users, self.user)
         return path, base or model or usual_base(path)
@@ -226,3 +230,36 @@ def _pairs(texts: list[str] | None, form: str) -> list[tuple[str, str]]:
         if not all(pair):
             raise NbspamError(f"expected {form}, not {'='.join(pair).strip('=')!r}")
     return pairs
+
+
+# Times as the user types and reads them.
+
+# No m, which could be minutes or months.
+_SECONDS = {"h": 3_600, "d": 86_400, "w": 7 * 86_400, "y": 365 * 86_400}
+_LAST_PRINTABLE = 2**37
+
+
+def time_since(text: str) -> int:
+    """Seconds since 1970, from an age or a date."""
+    if age := re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([hdwy])", text.strip().lower()):
+        return max(int(time.time() - float(age[1]) * _SECONDS[age[2]]), 0)
+    try:
+        return max(int(datetime.fromisoformat(text.strip()).timestamp()), 0)
+    except (ValueError, OverflowError):
+        raise NbspamError(
+            f"--since takes an age such as 12h, 7d or 2w, or a date such as 2026-03-01, not {text!r}"
+        ) from None
+
+
+def local_time(seconds: int) -> datetime:
+    return datetime.fromtimestamp(min(max(seconds, 0), _LAST_PRINTABLE), UTC).astimezone()
+
+
+def examples(*lines: str) -> Callable[[_Command], _Command]:
+    """Give a command the arguments to show in its help."""
+
+    def add(command: _Command) -> _Command:
+        vars(command)["examples"] = lines
+        return command
+
+    return add

@@ -1,14 +1,174 @@
-"""A table of counts in numpy, for changing it or for reading much of it."""
+"""Tables of counts in numpy, for changing them or for reading much of them."""
 
-from functools import cache
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
 from itertools import count as numbers_from
+from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nbspam.bayes.arrays import Array
-from nbspam.counts.index import Index, distinct_keys, positions
-from nbspam.counts.lookup import keys_and_cells, weights_in
-from nbspam.counts.table import CountTable
+from nbspam.counts.table import CountTable, LayeredTable, SelectedTable, SummedTable
+
+# Find very many keys among sorted ones.
+# Beside a binary search, `Index` saves the benchmark over 0.5 s of `train` and of `score`, and `distinct_keys` 0.1 s.
+
+_RECENT_BITS, _MIN_BITS = 20, 16
+_MIX = 0x9E3779B97F4A7C15
+
+
+def sorted_distinct(values: Array) -> Array:
+    """What np.unique gives, at a fraction of its cost. Sorts `values` in place."""
+    values.sort()
+    first = np.empty(len(values), dtype=bool)
+    first[:1] = True
+    np.not_equal(values[1:], values[:-1], out=first[1:])
+    return values.compress(first)
+
+
+def positions(sorted_keys: Array, keys: Array) -> tuple[Array, Array]:
+    """Where each key belongs among the sorted ones, and whether it is there."""
+    places = sorted_keys.searchsorted(keys)
+    if not len(sorted_keys):
+        return places, np.zeros(len(keys), dtype=bool)
+    return places, sorted_keys.take(places, mode="clip") == keys
+
+
+def rows_of(sorted_keys: Array, keys: Array) -> Array:
+    """Each key's row, or -1."""
+    places, present = positions(sorted_keys, keys)
+    return np.where(present, places, -1)
+
+
+def is_among(keys: Array, sorted_keys: ArrayLike) -> Array:
+    return positions(np.asarray(sorted_keys, dtype=np.uint64), keys)[1]
+
+
+def distinct_keys(runs: Iterable[Array]) -> Array:
+    """In order. Most keys are repeats, and a small table of recent ones drops those before the sort."""
+    recent, fresh = np.full(2**_RECENT_BITS, 1, dtype=np.uint64), []
+    # A slot starts with a key that belongs in another, and so matches nothing.
+    recent[_slots(recent[:1], _RECENT_BITS)] = 0
+    for keys in runs:
+        slots = _slots(keys, _RECENT_BITS)
+        fresh.append(keys.compress(recent.take(slots) != keys))
+        recent[slots] = keys
+    return sorted_distinct(np.concatenate(fresh))
+
+
+def _slots(keys: Array, bits: int, level: int = 0) -> Array:
+    # Pairs share half their key with their first word, so the bits need mixing.
+    mixed = keys * np.uint64(pow(_MIX, level + 1, 2**64))
+    mixed >>= np.uint64(64 - bits)
+    return mixed.view(np.int64)
+
+
+class Index:
+    """Hash tables that hold one key a slot. The keys that one has no room for go in the next, which is smaller."""
+
+    def __init__(self, keys: Array) -> None:
+        self._keys = keys
+        self._levels: list[tuple[Array, int]] = []
+        rows = np.arange(len(keys), dtype=np.int32)
+        while len(rows):
+            # Small tables are cheap, and roomy ones make for few levels.
+            bits = max(len(rows).bit_length() + 2, _MIN_BITS)
+            table, slots = np.full(2**bits, -1, dtype=np.int32), _slots(keys.take(rows), bits, len(self._levels))
+            table[slots] = rows
+            self._levels.append((table, bits))
+            rows = rows[table.take(slots) != rows]
+
+    def find(self, keys: Array, level: int = 0) -> Array:
+        """Each key's row, or -1."""
+        if level == len(self._levels) or not len(keys):
+            return np.full(len(keys), -1, dtype=np.intp)
+        table, bits = self._levels[level]
+        rows: Array = table.take(_slots(keys, bits, level)).astype(np.intp)
+        displaced = ((self._keys.take(rows) != keys) & (rows >= 0)).nonzero()[0]
+        rows[displaced] = self.find(keys.take(displaced), level + 1)
+        return rows
+
+
+# Reading a stored table of counts in numpy, whether it is plain, under layers or over a base.
+
+_MIN_TO_INDEX = 100_000  # A daemon holds many small tables, and an index would outweigh each.
+_Lookup = tuple[Callable[[Array], Array], Array]
+_LOOKUPS: WeakKeyDictionary[CountTable, _Lookup] = WeakKeyDictionary()  # Many models share a stored table.
+
+
+def indexed_weights(table: CountTable, classes: int) -> tuple[Index, Array]:
+    """For scoring many messages: what finds a key's row, and each row's weight in each class."""
+    keys, cells = keys_and_cells(table, classes)
+    return Index(keys), cells[:, 1]
+
+
+def looked_up_weights(table: CountTable, keys: Array, classes: int) -> Array:
+    """Each key's weights in a stored table of any sort; zeros if it has none."""
+    if isinstance(table, SummedTable):
+        weights = np.zeros((len(keys), classes))
+        for part, columns in table.parts:
+            add_weights(weights, part, keys, columns)
+        return weights
+    if isinstance(table, SelectedTable):
+        return looked_up_weights(table.whole, keys, classes) * table.mask
+    if table not in _LOOKUPS:
+        _LOOKUPS[table] = _lookup(table, classes)
+    find, cells = _LOOKUPS[table]
+    rows = find(keys)
+    if isinstance(table, LayeredTable):
+        weights, present = looked_up_weights(table.stored, keys, classes), (rows >= 0).nonzero()[0]
+        weights[present] = cells.take(rows.take(present), axis=0)[:, 1]
+        return weights
+    return weights_in(cells, rows)
+
+
+def _lookup(table: CountTable, classes: int) -> _Lookup:
+    """What finds a key's row, and the cells. Of a layered table, only the layers."""
+    if isinstance(table, LayeredTable):
+        keys, cells = _latest(table.layers, classes)
+    else:
+        keys, cells = keys_and_cells(table, classes)
+        cells = np.require(cells, requirements="A")  # Unless they are aligned, each `take` copies them all.
+        if len(keys) >= _MIN_TO_INDEX:
+            return Index(keys).find, cells
+    return partial(rows_of, keys), cells
+
+
+def weights_in(cells: Array, rows: Array) -> Array:
+    if not len(cells):
+        return np.zeros((len(rows), cells.shape[2]))
+    weights: Array = cells.take(rows, axis=0).astype(float)[:, 1]
+    weights[(rows < 0).nonzero()] = 0
+    return weights
+
+
+def add_weights(weights: Array, table: CountTable, keys: Array, columns: Sequence[int]) -> None:
+    """Add each key's weights in a stored table, whose classes have these columns."""
+    for column, found in zip(columns, looked_up_weights(table, keys, len(columns)).T, strict=True):
+        weights[:, column] += found
+
+
+def keys_and_cells(table: CountTable, classes: int) -> tuple[Array, Array]:
+    if isinstance(table, LayeredTable):
+        return _latest([table.stored, *table.layers], classes)
+    if isinstance(table, SelectedTable):
+        keys, cells = keys_and_cells(table.whole, classes)
+        return keys, cells * np.array(table.mask, dtype=np.uint32)
+    keys = np.array(np.frombuffer(table.keys, dtype=np.uint64))  # A copy is aligned, and so searched faster.
+    return keys, np.frombuffer(table.cells, dtype=np.uint32).reshape(len(keys), 2, classes)
+
+
+def _latest(layers: Sequence[CountTable], classes: int) -> tuple[Array, Array]:
+    """Every key, with its cells in the last layer that has it."""
+    keys, cells = map(np.concatenate, zip(*(keys_and_cells(layer, classes) for layer in layers), strict=True))
+    order = keys.argsort(kind="stable")
+    keys, is_last = keys.take(order), np.ones(len(keys), dtype=bool)
+    is_last[:-1] = keys[1:] != keys[:-1]
+    return keys[is_last], cells.take(order[is_last], axis=0)
+
+
+# A table of counts in numpy, for changing it or for reading much of it.
 
 _RUN = 64  # Messages whose keys fit in the CPU's cache together.
 

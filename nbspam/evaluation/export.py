@@ -8,7 +8,7 @@ from scipy.sparse import save_npz
 
 from nbspam.errors import NbspamError, printable
 from nbspam.features.extractor import FeatureSpec, NamingExtractor
-from nbspam.features.vocabulary import Vocabulary, vectorize
+from nbspam.features.vectorizer import Vocabulary, vectorize
 from nbspam.model.names import feature_names
 from nbspam.model.state import Model
 from nbspam.settings import Settings

@@ -1,15 +1,17 @@
 """Figures from a list of trials."""
 
-from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
 
 from nbspam.bayes.arrays import Array, Floats
-from nbspam.evaluation.protocols import Trial
+from nbspam.errors import NbspamError
+from nbspam.evaluation.protocols import Result, Trial
 from nbspam.settings import SPAM, UNSURE
+from nbspam.stores.marks import verdicts_in
 
 _NORMAL_95 = 1.959964
 _LEAST_PROBABILITY = 1e-15
@@ -114,3 +116,102 @@ def summarise(trials: Sequence[Trial]) -> dict[str, Any]:
             "calibration_error": float(np.abs(predicted - observed) @ counts / counts.sum()),
         }
     return summary
+
+
+# How the filter that the user is leaving did on the same mail.
+
+
+class Errors(NamedTuple):
+    """Spam that is called unsure stays in the inbox, so it counts as missed too."""
+
+    missed: int
+    false_alarms: int
+    unsure: int
+
+
+class Contest(NamedTuple):
+    """On the messages that both filters judged."""
+
+    name: str
+    spam: int
+    ham: int
+    old: Errors
+    nbspam: Errors
+
+
+class Disagreement(NamedTuple):
+    path: str
+    label: str
+    old_filter: str
+    old_verdict: str
+    verdict: str
+    score: float
+    sender: str
+    subject: str
+
+
+def contests(result: Result) -> list[Contest]:
+    by_filter = defaultdict(list)
+    for name, old, trial in _judged_by_both(result):
+        by_filter[name].append((trial.label == SPAM, old, trial.verdict.label))
+    found = []
+    for name, rows in sorted(by_filter.items()):
+        is_spam, old_verdicts, verdicts = zip(*rows, strict=True)
+        spam = sum(is_spam)
+        found.append(Contest(name, spam, len(rows) - spam, _errors(is_spam, old_verdicts), _errors(is_spam, verdicts)))
+    return found
+
+
+def disagreements(result: Result) -> list[Disagreement]:
+    """The messages that one filter would junk and the other would not, by rising score."""
+    found = []
+    for name, old, (position, label, verdict) in _judged_by_both(result):
+        if (old == SPAM) != (verdict.label == SPAM):
+            sample = result.samples[position]
+            path = result.locations[sample.identity]
+            found.append(Disagreement(path, label, name, old, verdict.label, verdict.score, *sample.heading()))
+    return sorted(found, key=lambda each: each.score)
+
+
+def _judged_by_both(result: Result) -> Iterator[tuple[str, str, Trial]]:
+    for trial in result.trials:
+        for name, old in verdicts_in(result.samples[trial.position].marks).items():
+            yield name, old, trial
+
+
+def _errors(is_spam: tuple[bool, ...], verdicts: tuple[str, ...]) -> Errors:
+    junked = Counter((truth, verdict == SPAM) for truth, verdict in zip(is_spam, verdicts, strict=True))
+    return Errors(junked[True, False], junked[False, True], verdicts.count(UNSURE))
+
+
+# ROC, learning and reliability curves.
+
+
+def new_figure() -> Any:
+    try:
+        from matplotlib.figure import Figure
+    except ImportError:
+        raise NbspamError("--plot needs matplotlib; install nbspam with its `plot` extra") from None
+    return Figure(figsize=(15, 4.6), layout="constrained")
+
+
+def plot(figure: Any, results: Sequence[Result], path: str) -> None:
+    roc, curve, calibration = figure.subplots(1, 3)
+    for result in results:
+        spam, ham = map(np.sort, spam_scores(result.trials))
+        if len(spam) and len(ham):
+            caught = 1 - spam.searchsorted(ham[::-1], "right") / len(spam)
+            roc.step(100 * np.arange(1, len(ham) + 1) / len(ham), 100 * caught, where="pre")
+            calibration.plot(*reliability(result.trials)[:2], marker="o")
+        wrong = np.cumsum([likeliest(trial) != trial.label for trial in result.learning])
+        learnt = [trial.position for trial in result.learning]
+        curve.plot(learnt, 100 * wrong / np.arange(1, len(wrong) + 1), label=result.title)
+    roc.set(title="ROC", xscale="log", xlabel="False alarms (%)", ylabel="Spam caught (%)", xlim=(0.01, 100))
+    curve.set(title="Learning", xlabel="Messages learnt", ylabel="Likeliest class wrong so far (%)")
+    calibration.plot([0, 1], [0, 1], color="grey", linestyle=":")
+    calibration.set(title="Reliability", xlabel="Stated probability of spam", ylabel="Share that was spam")
+    curve.legend()
+    try:
+        figure.savefig(path)
+    except (OSError, ValueError) as fault:
+        raise NbspamError(f"cannot write the plot {path}: {getattr(fault, 'strerror', None) or fault}") from None

@@ -1,16 +1,20 @@
 """Ways to get a verdict on each message from a model that has not learnt it."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
+from nbspam.bulk import Workers, read_samples
 from nbspam.errors import NbspamError, TooFewMessages
-from nbspam.features.samples import Sample
+from nbspam.features.samples import Sample, interleaved
+from nbspam.kinds.kind import kind_of
 from nbspam.model.state import Model
-from nbspam.scoring.scorer import Scorer
-from nbspam.scoring.verdict import Verdict
+from nbspam.scoring.verdict import Scorer, Verdict
 from nbspam.settings import SPAM, Settings
+from nbspam.stores.sources import Folder, Sources, one_class_error
+from nbspam.stores.store import Entry
 from nbspam.training.learner import Learner
 
 # Online, a kind with fitted parameters is refitted whenever this share of its messages is new.
@@ -90,3 +94,89 @@ def _train_and_test(
     learner.consolidate()
     scorer = Scorer.for_many(learner.model)
     return [Trial(position, samples[position].label, scorer.verdict(samples[position].vector)) for position in test]
+
+
+# Run one protocol for several settings on the same mail.
+
+Protocol = Callable[[Settings, Sequence[Sample]], list[Trial]]
+
+
+@dataclass
+class Result:
+    title: str
+    settings: Settings
+    trials: list[Trial]
+    learning: list[Trial]  # Online trials, which alone show the error falling as mail is learnt.
+    samples: Sequence[Sample] = ()
+    locations: Mapping[int, str] = field(default_factory=dict)  # By identity.
+
+
+def compare(
+    sources: Sources, candidates: Sequence[Settings], protocol: Protocol, workers: Workers, curves: bool = False
+) -> list[Result]:
+    results: list[Result] = []
+    samples: list[Sample] = []
+    specs = [kind_of(settings).feature_spec for settings in candidates]
+    for settings, spec, earlier in zip(candidates, specs, [None, *specs], strict=False):
+        if spec != earlier:
+            found = labelled_samples(sources, settings, workers)
+            samples = [sample for sample, _, _ in found]
+            locations = {sample.identity: entry.location for sample, entry, _ in found}
+            if not all(folder.store.is_stream for _, _, folder in found):
+                samples = _mixed(samples)
+        title = settings.kind if settings.select is None else f"{settings.kind} {settings.select}"
+        if len({each.alpha for each in candidates}) > 1:
+            title += f" alpha={settings.alpha:g}"
+        trials = protocol(settings, samples)
+        learning = online(settings, samples, warm_up=1) if curves and protocol is not online else trials
+        results.append(Result(title, settings, trials, learning, samples, locations))
+    return results
+
+
+def _mixed(samples: Sequence[Sample]) -> list[Sample]:
+    """In the order of `train`, without second copies of mail, and with the repeats of a text side by side."""
+    groups: dict[int, list[Sample]] = {}
+    for _, sample in sorted({sample.identity: sample for sample in samples}.items()):
+        groups.setdefault(group_of(sample), []).append(sample)
+    return [sample for first in interleaved(each[0] for each in groups.values()) for sample in groups[group_of(first)]]
+
+
+def labelled_samples(sources: Sources, settings: Settings, workers: Workers) -> list[tuple[Sample, Entry, Folder]]:
+    found = list(read_samples(sources, kind_of(settings).feature_spec, workers))
+    if len(labels := {sample.label for sample, _, _ in found}) == 1:
+        raise one_class_error(*labels)
+    return found
+
+
+# The messages that are most probably in the wrong folder.
+
+_FOLDS = 5
+
+
+class Suspect(NamedTuple):
+    path: str
+    folder: str
+    label: str
+    suggested: str
+    probability: float  # That the label is wrong.
+    score: float
+    sender: str
+    subject: str
+
+
+def audit(sources: Sources, count: int, workers: Workers) -> list[Suspect]:
+    settings = Settings()
+    found = labelled_samples(sources, settings, workers)
+    trials = kfold(settings, [sample for sample, _, _ in found], _FOLDS)
+    if all(trial.verdict.reason for trial in trials):
+        raise TooFewMessages(f"there is too little mail to audit; with a fifth held out, {trials[0].verdict.reason}")
+    trials.sort(key=lambda trial: trial.verdict.probabilities.get(trial.label, 0.0))
+    suspects = []
+    for position, label, verdict in trials[:count]:
+        sample, entry, folder = found[position]
+        rivals = {name: share for name, share in verdict.probabilities.items() if name != label}
+        suggested, doubt = max(rivals, key=rivals.__getitem__), sum(rivals.values())
+        suspects.append(
+            Suspect(entry.location, folder.title, label, suggested, doubt, verdict.score, *sample.heading())
+        )
+    return suspects

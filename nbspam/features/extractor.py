@@ -6,10 +6,9 @@ from array import array
 from collections import Counter, namedtuple
 from itertools import compress, pairwise
 
-from nbspam.features.keys import KEY_BYTES, PackedKeys, packed, packed_pairs, unpacked
 from nbspam.features.origin import Origin
 from nbspam.features.tokeniser import Tokeniser, Tokens
-from nbspam.features.vector import FeatureVector
+from nbspam.features.vector import KEY_BYTES, FeatureVector, PackedKeys, packed, packed_pairs, unpacked
 from nbspam.mail.message import Message
 
 TYPE_CHECKING = False

@@ -5,9 +5,8 @@ import re
 from array import array
 from collections import Counter
 
-from nbspam.features.hosts import link_host
-from nbspam.features.keys import key_of
-from nbspam.features.vector import FeatureVector
+from nbspam.features.envelope import link_host
+from nbspam.features.vector import FeatureVector, key_of
 from nbspam.features.words import addresses, with_placeholders
 from nbspam.mail.message import Message
 

@@ -8,7 +8,7 @@ from xxhash import xxh3_64_intdigest, xxh32_intdigest
 
 from nbspam.features.extractor import Extractor
 from nbspam.features.vector import FeatureVector
-from nbspam.mail import dates
+from nbspam.mail import headers as dates
 from nbspam.mail.headers import Headers
 from nbspam.mail.message import Message
 

@@ -9,16 +9,20 @@ from __future__ import annotations
 import re
 from itertools import filterfalse
 
-from nbspam.features.headers import bounded, field_features, route_terms, shapes, term_features
-from nbspam.features.hosts import link_features
-from nbspam.features.keys import PackedKeys, every_other, packed
-from nbspam.features.memo import Memo
-from nbspam.features.stemming import stemmer
-from nbspam.features.structure import structure_features
-from nbspam.features.words import pieces, undisguised, with_placeholders, words
-from nbspam.mail.bidi import in_reading_order
+from nbspam.features.envelope import (
+    bounded,
+    field_features,
+    link_features,
+    route_terms,
+    shapes,
+    structure_features,
+    term_features,
+)
+from nbspam.features.vector import PackedKeys, every_other, packed
+from nbspam.features.words import Memo, pieces, stemmer, undisguised, with_placeholders, words
 from nbspam.mail.links import is_case_sensitive
 from nbspam.mail.message import AUTHOR_FIELDS, Message
+from nbspam.mail.text import in_reading_order
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -5,8 +5,7 @@ from bisect import bisect_left
 import numpy as np
 
 from nbspam.bayes.arrays import Array
-from nbspam.counts.counts import Counts, view
-from nbspam.counts.lookup import add_weights
+from nbspam.counts.counts import Counts, add_weights, view
 from nbspam.errors import NbspamError
 from nbspam.features.vector import FeatureVector
 from nbspam.kinds.kind import Kind

@@ -5,12 +5,11 @@ from __future__ import annotations
 from functools import partial
 
 from nbspam.bayes import adaptive
-from nbspam.bayes.logistic import sigmoid
-from nbspam.features.authentication import PASS
-from nbspam.kinds import envelope
-from nbspam.kinds.counting import CountingKind
+from nbspam.bayes.adaptive import sigmoid
+from nbspam.features.origin import PASS
+from nbspam.kinds import opinion as envelope
 from nbspam.kinds.everyday import Everyday
-from nbspam.kinds.kind import Terms
+from nbspam.kinds.kind import CountingKind, Terms
 from nbspam.kinds.opinion import Opinion
 from nbspam.kinds.statistics import ENVELOPE, EVERYDAY, MESSAGE, Parameters
 from nbspam.settings import SPAM
@@ -61,7 +60,7 @@ class Adaptive(CountingKind):
         statistics, column = accumulator.statistics, accumulator.column(sample.label)
         trust = self.trust(accumulator, sample, MESSAGE)
         if len(vocabulary := statistics.parameters.table.keys):
-            from nbspam.counts.index import is_among
+            from nbspam.counts.counts import is_among
 
             # A message must be weighted by the mistakes of the features that will do the scoring.
             keys = accumulator.keys(sample.vector)

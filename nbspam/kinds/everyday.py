@@ -9,11 +9,18 @@ counts to judge, it adds their good mail too, and gives the score.
 from __future__ import annotations
 
 import math
+import mmap
+import os
+import sys
+from array import array
+from collections import namedtuple
+from functools import cache
 
 from nbspam.bayes import adaptive
-from nbspam.counts.layers import summed
-from nbspam.features.authentication import PASS
-from nbspam.kinds.built_in import built_in
+from nbspam.counts.pickled import CutShort, NotFlat, Value, read_flat_dict
+from nbspam.counts.table import CountTable, summed
+from nbspam.errors import NbspamError
+from nbspam.features.origin import PASS
 from nbspam.kinds.kind import Terms
 from nbspam.kinds.opinion import Opinion, stored_weights
 from nbspam.kinds.statistics import EVERYDAY
@@ -29,6 +36,7 @@ if TYPE_CHECKING:
     from nbspam.features.vector import FeatureVector
     from nbspam.kinds.accumulator import Accumulator
     from nbspam.kinds.opinion import Tables, Trust
+
 
 _GOOD_COLUMN, _SPAM_COLUMN = 0, 1  # Of the built-in table, and of the weights here.
 # A feature that only the owner's spam has may be the owner's name or address, which their good mail has too. So it is
@@ -120,3 +128,40 @@ class Everyday(Opinion):
             known[:, side] += own[:, column]  # type: ignore[call-overload]
         known[:, _GOOD_COLUMN] += unknown_share * known[:, _SPAM_COLUMN] * is_unknown
         return known, totals
+
+
+# The counts of everyday mail and of spam that ship with nbspam. They are those of the starter model.
+
+# The table's classes are ham and spam, and the totals are their weights.
+BuiltIn = namedtuple("BuiltIn", "table totals")
+
+
+def bundled(folder: str, name: str) -> str:
+    """The path of something that a wheel holds in the package, and a checkout in this folder beside it."""
+    package = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+    in_wheel = os.path.join(package, name)
+    return in_wheel if os.path.exists(in_wheel) else os.path.join(os.path.dirname(package), folder, name)
+
+
+def starter_path() -> str:
+    return bundled("models", "starter.joblib")
+
+
+@cache
+def built_in() -> BuiltIn:
+    entries: dict[str, Value] = {}
+    try:
+        with open(starter_path(), "rb") as file:
+            read_flat_dict(memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)), entries)
+        keys, cells = (memoryview(entries[f"counts.{name}"]) for name in ("keys", "cells"))  # type: ignore[arg-type]
+        if entries["byte_order"] != sys.byteorder:
+            keys, cells = _swapped(keys, "Q"), _swapped(cells, "I")
+        return BuiltIn(CountTable(keys, cells), [int(total) for total in str(entries["totals"]).split()])
+    except (OSError, ValueError, KeyError, CutShort, NotFlat):
+        raise NbspamError(f"{starter_path()} is missing or damaged; install nbspam again") from None
+
+
+def _swapped(column: memoryview, cell_type: str) -> memoryview:
+    numbers = array(cell_type, bytes(column))
+    numbers.byteswap()
+    return memoryview(numbers.tobytes())

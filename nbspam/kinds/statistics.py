@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
-from nbspam.counts.layers import SummedTable, summed
-from nbspam.counts.table import NOTHING, CountTable, Table
+from nbspam.counts.table import NOTHING, CountTable, PlainCounts, SummedTable, Table, summed
+from nbspam.features.vector import FeatureVector
 from nbspam.settings import HAM, SPAM
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from nbspam.bayes.arrays import Array
     from nbspam.counts.table import View
     from nbspam.settings import Settings
+
 
 BASE_CLASSES = [HAM, SPAM]
 # Every kind that counts has the first table, and the default kind has one for each of its opinions.
@@ -134,3 +134,35 @@ class Calibration:
         if spam is None:
             spam = self.spam_threshold if ham is None else max(ham, self.spam_threshold)
         return min(self.ham_threshold, spam) if ham is None else ham, spam
+
+
+# A model's statistics while one message changes them.
+
+
+class PlainAccumulator:
+    """What a kind without parameters needs of an `Accumulator`, in plain Python. Classes can neither start nor end."""
+
+    def __init__(self, statistics: Statistics) -> None:
+        self.statistics, self.changes = statistics, 0
+        self.tables = {name: PlainCounts(table, len(statistics.classes)) for name, table in statistics.tables.items()}
+        self.counts = self.tables[MESSAGE]
+
+    def keys(self, vector: FeatureVector) -> Sequence[int]:
+        return vector.keys
+
+    def weights(self, opinion: str, keys: Sequence[int], rows: list[list[int]] | None = None) -> list[list[int]]:
+        table = self.tables[opinion]
+        weights = table.weights(table.find(keys) if rows is None else rows)
+        if not (base := self.statistics.base):
+            return weights
+        found = base.tables[opinion].weights(keys)
+        columns = self.statistics.base_columns()
+        return [
+            summed(own, found[key], columns) if key in found else own for key, own in zip(keys, weights, strict=True)
+        ]
+
+    def check_room(self, label: str) -> None:
+        self.column(label)
+
+    def column(self, label: str) -> int:
+        return self.statistics.classes.index(label)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import filterfalse
 
 from nbspam import limits
-from nbspam.mail.bidi import count_controls
+from nbspam.mail.text import count_controls
 
 _LONGEST_STEP, _SHORTEST_STEP = 2**14, 16  # Characters that are paid for at once.
 

@@ -5,11 +5,9 @@ from __future__ import annotations
 import re
 
 from nbspam import limits
-from nbspam.mail import formats
 from nbspam.mail.budget import Budget, TextMeter
-from nbspam.mail.charsets import codec, markup_label, to_text
-from nbspam.mail.decoding import has_base64_run
 from nbspam.mail.mime import Part
+from nbspam.mail.text import codec, has_base64_run, markup_label, to_text
 
 # Lines of base64 (PGP armour, keys, a quoted attachment) with the short last line and checksum that follow them.
 _MIN_DIGITS = 56
@@ -35,7 +33,7 @@ class Content:
         self.encoded_blocks = 0
         self._meter = TextMeter() if root.end - root.start >= _MIN_METERED_BYTES else None
         for_formats = budget.share(4)
-        self._formats = {part: formats.format_of(part, for_formats) for part in root.walk() if not part.children}
+        self._formats = {part: format_of(part, for_formats) for part in root.walk() if not part.children}
         self.text = self._shown(root, budget)
         del self.links[limits.LINKS :], self.images[limits.LINKS :]
 
@@ -47,8 +45,8 @@ class Content:
             return f"{subject}\n{self._shown(part.children[0], budget)}"
         if part.content_type == "multipart/alternative":
             # An invitation is shown beside whichever alternative is.
-            invitations = [child for child in part.children if self._formats.get(child) == formats.CALENDAR]
-            others = [child for child in part.children if self._formats.get(child) != formats.CALENDAR]
+            invitations = [child for child in part.children if self._formats.get(child) == CALENDAR]
+            others = [child for child in part.children if self._formats.get(child) != CALENDAR]
             best = self._best_alternative(others, budget.share(2) if invitations else budget)
             return "\n".join([best, *self._each(invitations, budget).values()])
         files = [child for child in part.children if self._formats.get(child) and child.is_file()]
@@ -84,14 +82,14 @@ class Content:
             self.attachments.append(part)
         if not form:
             return ""
-        if form == formats.PLAIN:
+        if form == PLAIN:
             text = _plain_text(part, budget)
-        elif form == formats.CALENDAR:
+        elif form == CALENDAR:
             text = self._invitation(part, budget)
         else:
-            text = self._rendered(_markup(part, budget), budget, is_xml=form == formats.XML)
+            text = self._rendered(_markup(part, budget), budget, is_xml=form == XML)
         text = self._affordable(text[: limits.ATTACHMENT_CHARACTERS] if is_attachment else text, budget)
-        if form in (formats.HTML, formats.XML):
+        if form in (HTML, XML):
             self.html_characters += len(text)
         return self._without_encoded_blocks(text)
 
@@ -99,8 +97,6 @@ class Content:
         return self._meter.affordable(text, budget) if self._meter else text
 
     def _invitation(self, part: Part, budget: Budget) -> str:
-        from nbspam.mail.invitations import read_invitation
-
         text, html = read_invitation(part.head(budget.share(4)), part.headers.charset(), budget.share(4))
         return f"{text}\n{self._rendered(html, budget)}" if html else text
 
@@ -133,7 +129,7 @@ class Content:
 def _plain_text(part: Part, budget: Budget) -> str:
     text = to_text(part.head(budget.share(5)), part.headers.charset())
     if part.headers.keyword(b"delsp") == "yes" and part.headers.keyword(b"format") == "flowed":
-        from nbspam.mail.flowed import unflowed
+        from nbspam.mail.text import unflowed
 
         return unflowed(text, budget.share(4).take(text.count("\n"), limits.FLOWED_LINE))
     return text
@@ -152,3 +148,79 @@ def _markup(part: Part, budget: Budget) -> str:
 def _richness(part: Part) -> int:
     types = {inner.content_type for inner in part.walk()}
     return 2 if "text/html" in types else 1 if "text/plain" in types else 0
+
+
+# Which format a part's content is in. A file opens by its name or its content, whatever type it is sent under.
+
+PLAIN, HTML, XML, CALENDAR = "plain", "html", "xml", "calendar"
+
+_BY_TYPE = {
+    **dict.fromkeys(("text/html", "application/html", "text/x-amp-html"), HTML),
+    **dict.fromkeys(("application/xhtml+xml", "image/svg+xml", "image/svg"), XML),
+    **dict.fromkeys(("text/calendar", "text/x-vcalendar", "application/ics", "application/calendar"), CALENDAR),
+}
+_BY_EXTENSION = {
+    **dict.fromkeys(("htm", "html", "shtm", "shtml", "hta"), HTML),
+    **dict.fromkeys(("svg", "xht", "xhtml"), XML),
+    **dict.fromkeys(("ics", "ical", "icalendar", "vcs"), CALENDAR),
+}
+_OPENING = (
+    rf"(?is)(?>\s++|<!--.*?-->|<\?.*?>)*+(?:(?P<{CALENDAR}>begin:vcalendar)|(?P<{XML}><(?:!doctype\s++)?svg\b)"
+    rf"|(?P<{HTML}><(?:!doctype\s++html|html|head|body|meta|title|script|style|iframe|form|div|span|table|center|font"
+    r"|img|h[1-6]|br|[abp])[\s/>]))"
+)
+_SNIFFED_BYTES = 4_096
+
+
+def format_of(part: Part, budget: Budget) -> str:
+    """One of the formats above, or "" for a file that is not read."""
+    if declared := _BY_TYPE.get(part.content_type):
+        return declared
+    name = part.headers.filename()
+    is_text = part.content_type.startswith(("text/", "message/")) or part.is_container()
+    if is_text and not part.is_file():
+        return PLAIN
+    head = to_text(part.head(budget, _SNIFFED_BYTES), part.headers.charset())
+    if head.lstrip()[:1] in ("<", "b", "B") and (opening := re.match(_OPENING, head)):
+        return str(opening.lastgroup)
+    return _BY_EXTENSION.get(name.rstrip(". ").rpartition(".")[2].lower(), PLAIN if is_text else "")
+
+
+# What a client shows of an iCalendar file (RFC 5545).
+# Not by icalendar, which takes as long to import as all of `classify`, and refuses a file that is cut short or untidy.
+
+_FOLD = r"\r?\n[ \t]"
+_PROPERTY = (
+    r"(?im)^(?:[\w-]++\.)?(summary|description|location|comment|contact|organizer|url|attach|conference|x-alt-desc)"
+    r'(;(?>[^":\n]++|"[^"\n]*+")*+)?:(.*+)'
+)
+_MARKUP = r"(?i)<(?:br|/?[abiup]|div|span|html)[\s/>]"
+_COMMON_NAME = r'(?i);cn=(?:"([^"]*+)"|([^;]*+))'
+
+
+def read_invitation(data: bytes, charset: str, budget: Budget) -> tuple[str, str]:
+    """The plain text, and any HTML form of the description."""
+    # A line may be folded inside a character of UTF-8, but a fold in UTF-16 shows only once it is decoded.
+    source = re.sub(_FOLD, "", to_text(re.sub(_FOLD.encode(), b"", data), charset))
+    if not re.search(r"(?i)begin:v", source):
+        return source, ""
+    plain: list[str] = []
+    html: list[str] = []
+    for line in re.finditer(_PROPERTY, source):
+        if not budget.buy(limits.CALENDAR_LINE):
+            break
+        name, parameters, value = line[1].lower(), line[2] or "", line[3].rstrip("\r")
+        if name == "organizer":
+            plain += map("".join, re.findall(_COMMON_NAME, parameters))
+        elif name != "attach" or "base64" not in parameters.lower():
+            # Google's calendar writes and shows HTML in the plain description.
+            is_html = name == "x-alt-desc" or (name == "description" and re.search(_MARKUP, value))
+            (html if is_html else plain).append(value)
+    return _unescaped("\n".join(plain)), _unescaped("<br>".join(html))
+
+
+def _unescaped(text: str) -> str:
+    return "\\".join(
+        piece.replace("\\n", "\n").replace("\\N", "\n").replace("\\,", ",").replace("\\;", ";")
+        for piece in text.split("\\\\")
+    )

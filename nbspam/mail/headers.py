@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 
 from nbspam import limits
-from nbspam.mail.charsets import header_codec, is_raw, to_text
-from nbspam.mail.decoding import header_text
+from nbspam.mail.text import header_codec, header_text, is_raw, to_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
+
 
 # Here and elsewhere a repeated group is atomic, (?>...)*+, because Python before 3.11.5 gets (?:...)*+ wrong.
 _FIELD = re.compile(rb"^([!-9;-~]{1,100}+)[ \t]*+:(?!//)(.*+(?>\n[ \t].*+)*+)", re.MULTILINE)
@@ -153,3 +153,24 @@ def split_headers(data: bytes, start: int, end: int) -> tuple[Headers, int]:
         (name.lower(), b" ".join(value[: limits.FIELD_BYTES].split())) for name, value in found[: limits.HEADER_FIELDS]
     ]
     return Headers(fields), body
+
+
+# When a message arrived.
+
+
+def date_stamps(headers: Headers) -> tuple[bytes, bytes]:
+    """The last server's and the sender's, as they were written."""
+    return headers.raw(b"received").rpartition(b";")[2], headers.raw(b"date")
+
+
+def arrival(stamps: tuple[bytes, ...]) -> int:
+    """Seconds since 1970 by the first that can be read, or 0."""
+    from email.utils import mktime_tz, parsedate_tz  # Slow to import, and one message is learnt without its date.
+
+    for stamp in stamps:
+        try:
+            if parsed := parsedate_tz(stamp.decode("latin-1")):
+                return min(max(mktime_tz((*parsed[:9], parsed[9] or 0)), 0), 2**40)
+        except (ValueError, OverflowError, IndexError):
+            continue
+    return 0

@@ -10,10 +10,10 @@ from lxml import etree
 
 from nbspam import limits
 from nbspam.mail import css
-from nbspam.mail.bidi import LEFT_TO_RIGHT, POP, RIGHT_TO_LEFT, has_controls
 from nbspam.mail.budget import Budget
-from nbspam.mail.layout import CELL, Box, Layout, box_of
+from nbspam.mail.css import CELL, Box, Layout, box_of
 from nbspam.mail.links import resolved
+from nbspam.mail.text import LEFT_TO_RIGHT, POP, RIGHT_TO_LEFT, has_controls
 
 _NEVER_SHOWN = frozenset(("script", "style", "title", "template", "iframe", "noframes", "noembed", "datalist"))
 _STYLE_ATTRIBUTES = {"color": "color", "text": "color", "bgcolor": "background", "dir": "direction"}

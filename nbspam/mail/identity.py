@@ -8,8 +8,8 @@ get better. tests/mail/test_identity.py holds frozen values.
 import re
 from hashlib import blake2b
 
-from nbspam.mail.decoding import charset_runs
 from nbspam.mail.mime import Part
+from nbspam.mail.text import charset_runs
 
 # What the author wrote, which delivery leaves alone.
 _FIELDS = frozenset(

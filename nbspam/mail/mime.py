@@ -7,16 +7,17 @@ import as Python takes to start. This one only searches for boundaries; the test
 from __future__ import annotations
 
 import re
+from itertools import islice, takewhile
 
 from nbspam import limits
 from nbspam.mail.budget import Budget
-from nbspam.mail.charsets import codec, is_raw, markup_label, to_text
-from nbspam.mail.decoding import undo_transfer_encoding
 from nbspam.mail.headers import split_headers
+from nbspam.mail.text import codec, is_raw, markup_label, to_text, undo_transfer_encoding
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
+
 
 _MESSAGE_TYPES = ("message/rfc822", "message/global")
 _SMIME_TYPES = ("application/pkcs7-mime", "application/x-pkcs7-mime")
@@ -128,8 +129,6 @@ def _is_smime(part: Part) -> bool:
 
 
 def _open_signed(part: Part, budget: Budget) -> None:
-    from nbspam.mail.signed import signed_content
-
     data = signed_content(part.body(part.affordable(budget)), budget.share(2))
     data = data[: budget.share(2).take(len(data), limits.COPIED_BYTE)].replace(b"\r\n", b"\n")
     # What is signed may be a document, which stays an attachment. A MIME entity has a header, if only an empty one.
@@ -185,3 +184,37 @@ def _body_charset(part: Part, budget: Budget) -> str:
         if codec(label) and "ascii" not in label:
             return label
     return ""
+
+
+# The content of opaque S/MIME-signed mail, which lies inside its signature (RFC 5652). That is not checked.
+# asn1crypto cannot be held to a budget: it joins a streamed message's pieces in quadratic time, 4.6 s for 10 MB.
+
+_OCTET_STRING, _IDENTIFIER, _CONSTRUCTED, _LONG_FORM = 0x04, 0x06, 0x20, 0x80
+_SIGNED_DATA = _IDENTIFIER, bytes.fromhex("2a864886f70d010702")
+_DATA = _IDENTIFIER, bytes.fromhex("2a864886f70d010701")
+# Only a version and a few digest algorithms come before the content.
+_MAX_LEADING_VALUES = 50
+
+
+def signed_content(encoded: bytes, budget: Budget) -> bytes:
+    """Empty for anything else, such as encrypted mail or a detached signature."""
+    values = _values(encoded, budget)
+    if next(values, None) != _SIGNED_DATA or _DATA not in islice(values, _MAX_LEADING_VALUES):
+        return b""
+    return b"".join(piece for _, piece in takewhile(lambda value: value[0] == _OCTET_STRING, values))
+
+
+def _values(encoded: bytes, budget: Budget) -> Iterator[tuple[int, bytes]]:
+    """The tag and content of each primitive value of BER, in order, however they are nested."""
+    position = 0
+    while position + 2 <= len(encoded) and budget.buy(limits.ASN1_VALUE):
+        tag, length = encoded[position : position + 2]
+        start = position + 2
+        if length & _LONG_FORM:
+            start += length - _LONG_FORM
+            length = int.from_bytes(encoded[position + 2 : start])
+        if tag & _CONSTRUCTED:
+            position = start
+        else:
+            position = start + length
+            yield tag, encoded[start:position]

@@ -12,8 +12,7 @@ from struct import Struct
 
 from xxhash import xxh3_64_intdigest
 
-from nbspam.counts.layers import LayeredTable
-from nbspam.counts.table import CountTable
+from nbspam.counts.table import CountTable, LayeredTable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from xxhash import xxh3_64_hexdigest
 
 from nbspam.errors import DAMAGE_REMEDY, DamagedModel
-from nbspam.features.keys import key_of
+from nbspam.features.vector import key_of
 from nbspam.kinds.statistics import ENVELOPE, EVERYDAY
 from nbspam.model.state import Model
 from nbspam.settings import HAM, SPAM

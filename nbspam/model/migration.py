@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import struct
 
-from nbspam.counts.layers import SelectedTable
-from nbspam.features.keys import key_of
-from nbspam.kinds.statistics import EVERYDAY
+from nbspam.counts.counts import Counts, keys_and_cells
+from nbspam.counts.table import LayeredTable, SelectedTable
+from nbspam.features.vector import key_of
+from nbspam.kinds.statistics import EVERYDAY, MESSAGE
+from nbspam.model.journal import Journal
+from nbspam.model.log import MessageLog
+from nbspam.model.names import NewNames
+from nbspam.model.state import FORMAT_VERSION, Model
 from nbspam.settings import HAM, MIN_MESSAGES, SPAM
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from nbspam.counts.table import View
-    from nbspam.model.log import MessageLog, Record
-    from nbspam.model.state import Model
+    from nbspam.model.log import Record
+
 
 _FORMAT_1_RECORD, _FORMAT_2_RECORD = struct.Struct("=QQIddiB"), struct.Struct("=QiBIddIdQH")
 
@@ -95,3 +100,24 @@ def current_sightings(sightings: View) -> bytes:
 def current_change_record(model: Model, record: View) -> bytes:
     """That of a change in a journal of format 2, which its delivery keys follow."""
     return current_records(model, record[: _FORMAT_2_RECORD.size]) + record[_FORMAT_2_RECORD.size :]
+
+
+# Folding a journal into the model that it follows, in memory. Nothing is refitted or pruned, so no verdict changes.
+
+
+def fold(model: Model, journal: Journal) -> None:
+    """The model's statistics already lie under the journal's layers, and its names are for the table beneath."""
+    statistics = model.statistics
+    assert isinstance(statistics.counts, LayeredTable)
+    names, log = NewNames(keys_and_cells(statistics.counts.stored, len(model.classes))[0]), MessageLog(model)
+    is_old = model.stored_format < FORMAT_VERSION
+    for change in reversed(list(journal.changes())):
+        names.note(bytes(change.names()))
+        record = current_change_record(model, change.record()) if is_old else change.record()
+        log.apply(model, change.identity, record)
+    tables = {name: Counts(table, len(model.classes)) for name, table in statistics.tables.items()}
+    for name, table in tables.items():
+        table.keep(table.document_frequency() > 0)
+        statistics.tables[name] = table.table()
+    names.store(model, tables[MESSAGE].keys)
+    log.store(model)

@@ -4,9 +4,8 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from nbspam.bayes.arrays import Array
-from nbspam.counts.counts import Counts
-from nbspam.counts.index import positions
-from nbspam.features.keys import HALF_BITS, LOWER_HALF
+from nbspam.counts.counts import Counts, positions
+from nbspam.features.vector import HALF_BITS, LOWER_HALF
 from nbspam.model.state import Model
 
 _BATCH_BYTES = 20_000_000

@@ -16,10 +16,10 @@ from nbspam.counts.table import BLOCK_ROWS, NOTHING, CountTable, Table
 from nbspam.kinds.accumulator import Accumulator
 from nbspam.kinds.statistics import BASE_CLASSES
 from nbspam.model import migration
-from nbspam.model.entries import TABLE_ENTRIES, check_shapes, entries_of
-from nbspam.model.folding import fold
+from nbspam.model.file import TABLE_ENTRIES, check_shapes, entries_of
 from nbspam.model.journal import SoundChanges
 from nbspam.model.log import NO_COLUMN, NO_MESSAGE, RECORD, SIGHTING, MessageLog
+from nbspam.model.migration import fold
 from nbspam.model.names import join_names, name_keys, split_names
 from nbspam.model.senders import Senders, checked_act
 from nbspam.model.state import FORMAT_VERSION, Labelling, Model

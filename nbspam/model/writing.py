@@ -11,10 +11,9 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from nbspam.errors import ModelError, report
-from nbspam.kinds.built_in import starter_path
+from nbspam.kinds.everyday import starter_path
 from nbspam.mail.message import looks_like_mail
-from nbspam.model.entries import entries_of
-from nbspam.model.file import content_of, file_stamp, model_in
+from nbspam.model.file import content_of, entries_of, file_stamp, model_in
 from nbspam.model.state import Model
 
 SPARE, PREVIOUS, DAMAGED, LESSONS = ".spare", ".previous", ".damaged", ".lessons"

@@ -1,22 +1,140 @@
 """What a model has learnt, and what drove one verdict."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nbspam.bayes.arrays import Array
-from nbspam.features.descriptions import GROUPS, STRUCTURE, Wording, group_of, is_plain
 from nbspam.features.extractor import NamingExtractor
-from nbspam.features.keys import key_of
-from nbspam.features.stemming import stemmer
+from nbspam.features.vector import key_of
+from nbspam.features.words import stemmer
 from nbspam.kinds.opinion import StoredTables
 from nbspam.mail.message import Message
 from nbspam.model.names import feature_names
 from nbspam.model.state import Model
 from nbspam.scoring.verdict import Verdict, decide, starting_score
 from nbspam.settings import HAM, SPAM
+
+# Features as a person would name them: their groups, their spelling, and which of them say the same thing.
+
+WORDS, HEADER, LINKS, STRUCTURE = GROUPS = "words", "header", "links", "structure"
+# By what stands before a name's colon. Any other source is a field of the header.
+_GROUP_OF_SOURCE = {
+    **dict.fromkeys(["", "raw", "prefix", "shape", "subject"], WORDS),
+    **dict.fromkeys(["link", "image"], LINKS),
+    **dict.fromkeys(["mime", "html", "attachment"], STRUCTURE),
+}
+# What the text's links, addresses and numbers become. The longer of two that begin alike is first.
+_PLACEHOLDERS = {
+    "httpaddr": "[link]",
+    "emailaddr": "[address]",
+    "dollarnumber": "$[number]",
+    "dollarnumb": "$[number]",
+    "dollar": "$",
+    "number": "[number]",
+}
+# The first that a name begins with gives its description, with the rest of the name in the braces.
+_PATTERNS = {
+    "raw:": "{}",
+    "prefix:": "{}...",
+    "shape:": "text of the form {}",
+    "subject:raw:": "{} (in the subject)",
+    "link:path:": "link with /{}",
+    "link:scheme:": "{}: link",
+    "link:has:": "link with a {}",
+    "link:": "link to {}",
+    "image:path:": "image with /{}",
+    "image:scheme:": "{}: image",
+    "image:has:": "image with a {}",
+    "image:": "image from {}",
+    "mime:charset:": "character set {}",
+    "mime:boundary:": "parts divided by {}",
+    "mime:encoded-block": "encoded block in the text",
+    "mime:": "{} part",
+    "attachment:name:": "attachment named {}",
+    "attachment:size:": "attachment of about 2^{} bytes",
+    "attachment:": "{} attachment",
+    "html:tag:": "HTML tag <{}>",
+    "html:hidden:size:": "hidden text (size {})",
+    "html:hidden:": "hidden text ({})",
+    "html:image-only": "only images, no text",
+    "html:link-names-another-host": "link that shows another site",
+}
+_LIST_FIELDS = ("list-", "x-mailman", "x-beenthere", "mailing-list", "x-mailing-list")
+_EVERY_PAGES_TAGS = ("html:tag:html", "html:tag:head", "html:tag:body")
+
+
+def group_of(name: str) -> str:
+    return _GROUP_OF_SOURCE.get(_split(name)[0], HEADER)
+
+
+class Wording:
+    """`chunks` are pieces of text as they were written, the commonest first. They say how to spell a stem."""
+
+    def __init__(self, stem: Callable[[str], str], chunks: Iterable[str]) -> None:
+        self._stem = stem
+        self._spellings: dict[str, str] = {}
+        self._stems_by_prefix: dict[str, str] = {}
+        for word in (word for chunk in chunks for word in _words(chunk)):
+            self._spellings.setdefault(stem(word), word)
+            self._stems_by_prefix.setdefault(f"prefix:{word[:4]}", stem(word))
+
+    def description(self, name: str) -> str:
+        source, value = _split(name)
+        if not source:
+            return " ".join(map(self._spelling, name.split(" ")))
+        if start := next(filter(name.startswith, _PATTERNS), None):
+            return _PATTERNS[start].format(name.removeprefix(start))
+        if source == "subject":
+            return f"{self._spelling(value)} (in the subject)"
+        if source == "header":
+            return f"any {value.title()} field"
+        return f"{source.title()}: {value.replace('shape:', 'of the form ', 1)}"
+
+    def topic(self, name: str) -> str:
+        """The same for features that say the same thing, such as `click`, `prefix:clic` and `raw:Click!`."""
+        source, value = _split(name)
+        if source == "prefix":
+            return self._stems_by_prefix.get(name, name)
+        if source == "raw" and len(words := _words(value)) == 1:
+            return self._stem(words[0])
+        if source == "subject":
+            return self.topic(value)
+        if group_of(name) == HEADER:
+            field = value if source == "header" else source
+            # A mailing list adds half a dozen fields at once.
+            return "header:list" if field.startswith(_LIST_FIELDS) else f"header:{field}"
+        return "html" if name.startswith("mime:text/html") or name in _EVERY_PAGES_TAGS else name
+
+    def _spelling(self, stem: str) -> str:
+        if stem in _PLACEHOLDERS:
+            return _PLACEHOLDERS[stem]
+        if stem in self._spellings:
+            return self._spellings[stem]
+        return re.sub("|".join(_PLACEHOLDERS), lambda found: _PLACEHOLDERS[found[0]], stem)
+
+
+def is_plain(name: str) -> bool:
+    """False for those of the group of words that are only signs, shapes or the beginnings of words."""
+    if group_of(name) != WORDS:
+        return True
+    source, value = _split(name.removeprefix("subject:"))
+    if source:
+        return source == "raw" and len(_words(value)) == 1
+    return not all((len(word) == 1 and word.isascii()) or word in _PLACEHOLDERS for word in value.split(" "))
+
+
+def _split(name: str) -> tuple[str, str]:
+    source, colon, value = name.partition(":")
+    return (source, value) if colon else ("", name)
+
+
+def _words(chunk: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", chunk.lower())
+
 
 # A group's best features are looked for among this many of the model's best, and spellings among its commonest.
 _CANDIDATES = 50_000

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 
-from nbspam.bayes.logistic import log_sum_exp, sigmoid
+from nbspam.bayes.adaptive import log_sum_exp, sigmoid
+from nbspam.kinds.opinion import StoredTables
 from nbspam.model.senders import TYPED
 from nbspam.settings import HAM, MIN_MESSAGES, SPAM, UNSURE
 
@@ -14,10 +15,11 @@ if TYPE_CHECKING:
 
     from nbspam.features.origin import Origin
     from nbspam.features.vector import FeatureVector
-    from nbspam.kinds.kind import Kind
+    from nbspam.kinds.kind import BatchScorer, Kind
     from nbspam.kinds.opinion import Tables
     from nbspam.model.senders import Rule
     from nbspam.model.state import Model
+
 
 # The plain and the numpy formulas add in different orders; rounding makes them give the same verdict.
 _SCORE_DECIMALS = 9
@@ -151,10 +153,41 @@ def sender_rule(model: Model, origin: Origin) -> Rule | None:
 def _tie(model: Model, origin: Origin) -> str | None:
     if not len(model.conversations.keys):
         return None
-    from nbspam.model.conversations import tie
+    from nbspam.model.senders import tie
 
     return tie(model, origin)
 
 
 def _rounded(score: float) -> float:
     return round(score, _SCORE_DECIMALS) + 0.0
+
+
+# Verdicts from a model.
+
+
+class Scorer:
+    """Every verdict comes from one of these. The three ways to make one give the same verdicts."""
+
+    def __init__(self, model: Model, class_scores: BatchScorer | None = None, tables: Tables | None = None) -> None:
+        """Ready at once, and without numpy. A learner gives its own `class_scores` and `tables`."""
+        self.model = model
+        self._tables = tables or StoredTables(model.statistics)
+        statistics = self._tables.statistics
+        self._class_scores = class_scores or (lambda vectors: [model.kind.score(statistics, each) for each in vectors])
+
+    @classmethod
+    def for_many(cls, model: Model) -> Scorer:
+        """Slow to make, and then quick."""
+        tables = StoredTables(model.statistics, in_bulk=True)
+        return cls(model, model.kind.batch_scorer(tables.statistics), tables)
+
+    def with_model(self, model: Model) -> Scorer:
+        """For a model that has the same counts."""
+        return Scorer(model, self._class_scores, self._tables)
+
+    def verdict(self, vector: FeatureVector) -> Verdict:
+        return self.verdicts([vector])[0]
+
+    def verdicts(self, vectors: Sequence[FeatureVector]) -> list[Verdict]:
+        scores = self._class_scores(vectors)
+        return [decide(self.model, self._tables, vector, own) for own, vector in zip(scores, vectors, strict=True)]

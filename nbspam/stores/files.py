@@ -1,27 +1,105 @@
 """The messages in one file: a single message, an mbox or a tar archive, compressed or not."""
 
+import os
 import re
-from collections.abc import Iterator
+import stat
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import IO
 
 from xxhash import xxh3_64_digest
 
+from nbspam import limits
 from nbspam.errors import NbspamError, StoreError
-from nbspam.mail.canonical import canonical
 from nbspam.mail.headers import Headers, split_headers
-from nbspam.mail.message import looks_like_mail
+from nbspam.mail.message import canonical, looks_like_mail
 from nbspam.settings import HAM, SPAM
-from nbspam.stores.compression import chunks_of
+from nbspam.stores.containers import chunks_of, split_mbox, starts_as_mbox, starts_as_tar, tar_files
 from nbspam.stores.exports import is_apple_attachment, is_proton_metadata
-from nbspam.stores.maildir import maildir_name
-from nbspam.stores.marks import DELETED, letter_marks, maildir_letters, mbox_marks
-from nbspam.stores.mbox import split_mbox, starts_as_mbox
-from nbspam.stores.message_files import unwrapped_message
+from nbspam.stores.maildir import maildir_name, renamed_to
+from nbspam.stores.marks import DELETED, emlx_marks, letter_marks, maildir_letters, mbox_marks
 from nbspam.stores.roles import DOUBTFUL, gmail_folder, name_parts, purpose_of, role_of
 from nbspam.stores.store import Entry
-from nbspam.stores.tar import starts_as_tar, tar_files
-from nbspam.stores.text_files import is_text_name
+
+# Which files may hold plain text in place of mail. One that lies among mail is a stray, and is not learnt.
+
+is_text_name = re.compile(r"(?i)(?!(?:readme|licen[cs]e)\.).*\.txt(?:\.(?:gz|bz2|xz|zst|lz4))?").fullmatch
+
+
+def is_folder_of_texts(names: Sequence[str]) -> bool:
+    """Whether most of what is in a folder is .txt files."""
+    shown = [name for name in names if not name.startswith(".")]
+    return 2 * sum(bool(is_text_name(name)) for name in shown) > len(shown)
+
+
+# Files that hold one message.
+
+STANDARD_INPUT = "-"
+_EMLX_LENGTH = re.compile(rb"(?:\xef\xbb\xbf)?(\d{1,12}) *+\r?\n")
+_BUFFER = 2**16  # Giving a size spares the system calls that choose one.
+
+
+def file_entry(path: str, folder: tuple[str, ...], unique_name: str = "", marks: int = 0) -> Entry:
+    """The file is not opened until its message is wanted."""
+    try:
+        try:
+            status = os.stat(path)
+        except FileNotFoundError:
+            status = os.stat(path := renamed_to(path) or path)
+    except OSError as fault:
+        return Entry(path, folder, problem=str(fault.strerror))
+    if not stat.S_ISREG(status.st_mode):
+        return Entry(path, folder, problem="it is not a regular file")
+    fingerprint = f"{unique_name or path} {status.st_ino} {status.st_size} {status.st_mtime_ns}"
+    date = int(status.st_mtime) if unique_name else 0
+    return Entry(path, folder, os.fsencode(fingerprint), read=read_message, marks=marks, date=date)
+
+
+def unwrapped_message(chunks: Iterable[bytes]) -> tuple[bytes, int]:
+    """The content, up to the limit, and without the wrapping of an .emlx file; and the marks in that."""
+    pieces, size = [], 0
+    for chunk in chunks:
+        pieces.append(chunk)
+        if (size := size + len(chunk)) >= limits.MESSAGE_BYTES:
+            break
+    data = b"".join(pieces)
+    if length := _EMLX_LENGTH.match(data):
+        # The count is off once line ends have been converted, and the property list is not.
+        plist = data.rfind(b"<?xml")
+        if plist > 0 and b"<plist" in data[plist:]:
+            return data[length.end() : plist], emlx_marks(data[plist:])
+        if looks_like_mail(data[length.end() :]):
+            return data[length.end() : length.end() + int(length[1])], 0
+    return data, 0
+
+
+def read_message(path: str) -> tuple[bytes, int]:
+    """Raises StoreError. Follows a maildir file that a mail client has renamed since it was listed."""
+    for attempts_left in (3, 2, 1, 0):
+        try:
+            with open(path, "rb", buffering=_BUFFER) as file:
+                return unwrapped_message(chunks_of(file))
+        except FileNotFoundError as fault:
+            path = renamed_to(path) if attempts_left else ""
+            cause = fault.strerror
+            if not path:
+                break
+        except OSError as fault:
+            cause = fault.strerror
+            break
+    raise StoreError(cause)
+
+
+def one_message(path: str) -> bytes:
+    """The content of a file or of standard input, whether or not it has a header."""
+    if path == STANDARD_INPUT:
+        return unwrapped_message(chunks_of(sys.stdin.buffer))[0]
+    try:
+        return read_message(path)[0]
+    except StoreError as fault:
+        raise StoreError(f"cannot read {path}: {fault}; give the path of one message") from None
+
 
 # What mail programs keep beside the mail.
 _BOOKKEEPING = re.compile(

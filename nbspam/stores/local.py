@@ -6,15 +6,22 @@ import sys
 from collections.abc import Container, Iterator, Set
 
 from nbspam.errors import StoreError
+from nbspam.stores.containers import starts_as_mbox
 from nbspam.stores.exports import ProtonExport, is_apple_attachment, mailbox_name
-from nbspam.stores.files import file_entries, is_bookkeeping, is_deleted_by_mh, is_single_message
+from nbspam.stores.files import (
+    STANDARD_INPUT,
+    file_entries,
+    file_entry,
+    is_bookkeeping,
+    is_deleted_by_mh,
+    is_folder_of_texts,
+    is_single_message,
+    is_text_name,
+)
 from nbspam.stores.maildir import is_maildir, maildir_files, maildir_name
 from nbspam.stores.marks import DELETED, SYNCED, UNREAD, UNTOUCHED, letter_marks, maildir_letters
-from nbspam.stores.mbox import starts_as_mbox
-from nbspam.stores.message_files import STANDARD_INPUT, file_entry
 from nbspam.stores.roles import name_parts
 from nbspam.stores.store import Entry, Store
-from nbspam.stores.text_files import is_folder_of_texts, is_text_name
 
 _DEEPEST_FOLDER = 100
 _SYNCED_NAME = ",U="  # mbsync and offlineimap put the UID in a file's name.
@@ -176,3 +183,45 @@ def _opened(path: str, name: str, folder: tuple[str, ...], may_be_text: bool) ->
             yield from file_entries(file, path, name, folder, may_be_text=may_be_text)
     except OSError as fault:
         yield Entry(path, folder, problem=str(fault.strerror))
+
+
+# A corpus in the TREC layout: an index of `label path` lines in order of arrival.
+
+_LINE = re.compile(r"(?i)(spam|ham)\s+(\S.*)")
+_PATH = re.compile(r"(?![a-z]+://)[^\s,;]*\w[/\\.][\w.:,-]*\w")
+
+
+class TrecIndex(PathStore):
+    is_stream = True
+
+    @classmethod
+    def open(cls, address: str) -> "TrecIndex | None":
+        is_readable = os.path.isfile(address) and os.access(address, os.R_OK)
+        return cls(address) if is_readable and _starts_as_index(address) else None
+
+    def entries(self, leave_out: Set[str] = frozenset()) -> Iterator[Entry]:
+        for number, line in enumerate(map(str.strip, _text(self.path).split("\n")), 1):
+            if listed := _LINE.fullmatch(line):
+                label = listed[1].lower()
+                yield file_entry(_beside(self.path, listed[2]), ("", label))._replace(label=label)
+            elif line:
+                yield Entry(f"{self.path}:{number}", ("",), problem="an index line must be `spam PATH` or `ham PATH`")
+
+
+def _starts_as_index(path: str) -> bool:
+    """A table of labels and texts has the same form, so the lines must name files, or at least look as if they did."""
+    lines = _text(path, 4096).strip().split("\n")
+    if not _LINE.match(lines[0]):
+        return False
+    names = [listed[2] for line in lines if (listed := _LINE.fullmatch(line.strip()))]
+    exists = any(os.path.isfile(_beside(path, name)) for name in names)
+    return exists or 2 * sum(bool(_PATH.fullmatch(name)) for name in names) > len(names)
+
+
+def _beside(index: str, name: str) -> str:
+    return os.path.join(os.path.dirname(index), name.replace("\\", "/").replace("\0", ""))
+
+
+def _text(path: str, characters: int = -1) -> str:
+    with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
+        return file.read(characters)

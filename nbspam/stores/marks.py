@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 
 from nbspam.mail.headers import Headers
-from nbspam.stores.other_filters import verdict_marks
+from nbspam.settings import HAM, SPAM, UNSURE
 
 ANSWERED, FLAGGED, JUNK, NOT_JUNK, DELETED = 1, 2, 4, 8, 16
 UNTOUCHED = 32  # No client has seen it, so nobody has moved it.
@@ -102,3 +102,27 @@ def _is_deleted_by_mozilla(status: bytes) -> bool:
 
 def _without_contradiction(marks: int) -> int:
     return marks & ~(JUNK | NOT_JUNK) if marks & JUNK and marks & NOT_JUNK else marks
+
+
+# The verdicts that other filters have left in a message's header, as marks.
+
+_FIELDS = {"bogofilter": b"\nx-bogosity:", "SpamAssassin": b"\nx-spam-status:"}
+# bogofilter says Yes and No if it is set to give two verdicts only.
+_WORDS = {b"spam": SPAM, b"yes": SPAM, b"ham": HAM, b"no": HAM, b"unsure": UNSURE}
+# Each filter has two bits, above those of marks.py, for a place in this.
+_VERDICTS, _FIRST_BIT = (None, SPAM, HAM, UNSURE), 16
+
+
+def verdict_marks(header: bytes) -> int:
+    """`header` is in lower case, after a line break. The topmost field is the last that a server added."""
+    marks = 0
+    for number, field in enumerate(_FIELDS.values()):
+        if (start := header.find(field)) >= 0 and (word := re.match(rb"\s*+([a-z]++)", header[start + len(field) :])):
+            marks |= _VERDICTS.index(_WORDS.get(word[1])) << _FIRST_BIT + 2 * number
+    return marks
+
+
+def verdicts_in(marks: int) -> dict[str, str]:
+    """By the filter's name."""
+    found = {name: _VERDICTS[marks >> _FIRST_BIT + 2 * number & 3] for number, name in enumerate(_FIELDS)}
+    return {name: verdict for name, verdict in found.items() if verdict}

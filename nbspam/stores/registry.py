@@ -5,8 +5,8 @@ from importlib import import_module
 
 from nbspam.errors import StoreError
 from nbspam.stores.exports import unread_format
+from nbspam.stores.files import one_message
 from nbspam.stores.login import Login
-from nbspam.stores.message_files import one_message
 from nbspam.stores.store import Store
 
 # Each class, with its module, which is imported only if no earlier one takes the address. File takes any, and says
@@ -15,7 +15,7 @@ STORES = {
     "StandardInput": "nbspam.stores.local",
     "Imap": "nbspam.stores.imap.store",
     "Directory": "nbspam.stores.local",
-    "TrecIndex": "nbspam.stores.trec",
+    "TrecIndex": "nbspam.stores.local",
     "Table": "nbspam.stores.tables.store",
     "File": "nbspam.stores.local",
 }

@@ -10,25 +10,24 @@ from typing import TYPE_CHECKING, NamedTuple
 from nbspam.errors import SettingsError, StoreError, TooFewMessages
 from nbspam.mail.message import Message
 from nbspam.settings import HAM, SPAM
-from nbspam.stores.cache import Cache
-from nbspam.stores.downloads import Downloads
-from nbspam.stores.folder_classes import FolderClasses, meant_class
+from nbspam.stores.files import STANDARD_INPUT
 from nbspam.stores.login import Login
 from nbspam.stores.marks import DELETED
-from nbspam.stores.message_files import STANDARD_INPUT
 from nbspam.stores.registry import open_store
 from nbspam.stores.roles import (
     DOUBTFUL,
     SENT,
     SKIP,
+    FolderClasses,
     is_archive,
+    meant_class,
     name_parts,
     names_folder,
     purpose_of,
     role_of,
     with_special_uses,
 )
-from nbspam.stores.store import IS_DELETED, IS_STUB, Entry, Store, TableOptions
+from nbspam.stores.store import IS_DELETED, IS_STUB, Cache, Downloads, Entry, Store, TableOptions
 
 if TYPE_CHECKING:
     from nbspam.stores.sort_log import SortLog

@@ -1,16 +1,86 @@
 """What every kind of store provides."""
 
+import os
 import re
+import time
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
-from typing import NamedTuple, Protocol
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from xxhash import xxh3_128_hexdigest
 
 from nbspam.errors import StoreError, printable
 from nbspam.mail.message import Message
-from nbspam.stores.cache import Cache
 from nbspam.stores.exports import check_not_mdbox, unread_format
 from nbspam.stores.login import Login
 from nbspam.stores.marks import DELETED, header_marks
+
+if TYPE_CHECKING:
+    from nbspam.stores.sources import Folder
+
+
+# What is kept of servers between runs, to ask less of them. It holds no text from mail, and may be deleted.
+
+# Gmail suspends IMAP for a day after 2,500 MB. `train` and `sort` may each take this much older mail from an account,
+# which leaves room for new mail and for the owner's own clients.
+DAILY_BYTES = 500 * 10**6
+_HOUR = 3600
+
+
+class Cache:
+    """A folder of small files beside the model. Without a model it lasts as long as the process."""
+
+    def __init__(self, model: str = "") -> None:
+        self._folder = model and os.path.realpath(model) + ".cache"
+        self._unsaved: dict[str, Any] = {}
+
+    def get(self, key: str) -> Any:
+        """None if it is missing or damaged."""
+        import json
+        import zlib
+
+        if key not in self._unsaved and self._folder:
+            with suppress(OSError, ValueError, zlib.error), open(self._path(key), "rb") as file:
+                return json.loads(zlib.decompress(file.read()))
+        return self._unsaved.get(key)
+
+    def put(self, key: str, value: object) -> None:
+        import json
+        import zlib
+
+        self._unsaved[key] = value
+        if self._folder:
+            with suppress(OSError):
+                for folder in (os.path.dirname(self._folder), self._folder):
+                    os.makedirs(folder, mode=0o700, exist_ok=True)
+                # A reader that finds half a file takes it for damaged, so no lock is needed.
+                flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW
+                with open(os.open(self._path(key), flags, 0o600), "wb") as file:
+                    file.write(zlib.compress(json.dumps(value).encode(), 1))
+                del self._unsaved[key]
+
+    def _path(self, key: str) -> str:
+        return os.path.join(self._folder, xxh3_128_hexdigest(os.fsencode(key)))
+
+
+class Allowance:
+    """What one job may still download from one account, by what it has in the last 24 hours."""
+
+    def __init__(self, cache: Cache, job: str, account: str) -> None:
+        self._cache, self._key, self._hour = cache, f"{job} {account}", int(time.time() // _HOUR)
+        self._spent = {hour: size for hour, size in cache.get(self._key) or () if 0 <= self._hour - hour <= 24}
+
+    @property
+    def left(self) -> int:
+        return DAILY_BYTES - int(sum(self._spent.values()))
+
+    def spend(self, size: int) -> None:
+        self._spent[self._hour] = self._spent.get(self._hour, 0) + size
+
+    def save(self) -> None:
+        self._cache.put(self._key, list(self._spent.items()))
+
 
 IS_DELETED = "it is marked as deleted"
 IS_STUB = "it is Exchange's stand-in for an item that is not mail"
@@ -166,3 +236,36 @@ class Store(Protocol):
     def is_rationed(self) -> bool:
         """Whether it is known to shut out a client that downloads too much."""
         return False
+
+
+# The order and pace at which the messages of remote stores are fetched.
+
+Item = tuple[Entry, "Folder"]
+Fetch = Callable[[Sequence[Item]], Iterable[Item]]
+
+_PROGRESS_STEP = 50
+
+
+class Downloads:
+    """Everything, in the order of listing. `train` has a subclass that fetches less."""
+
+    def __init__(self, progress: Callable[[int, int], None] = lambda done, total: None) -> None:
+        self.progress = progress
+        self.backlog = 0  # How many of those fetched are older than mail that was already known.
+
+    def wanted(self, items: Sequence[Item], fetch: Fetch) -> Iterator[Item]:
+        for done, item in enumerate(fetch(items), 1):
+            if done % _PROGRESS_STEP == 1 or done == len(items):
+                self.progress(done, len(items))
+            yield item
+
+    def again(self, items: Sequence[Item], fetch: Fetch) -> Iterable[Item]:
+        """Those that an earlier run has read."""
+        return fetch(items)
+
+
+class NoDownloads(Downloads):
+    """For counting messages. Only the folders that could not be listed get through, to be reported."""
+
+    def wanted(self, items: Sequence[Item], fetch: Fetch) -> Iterator[Item]:
+        return (item for item in items if item[0].problem)

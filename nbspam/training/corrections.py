@@ -1,13 +1,20 @@
 """Learn or forget given messages in a model file, without losing anyone else's update."""
 
+import fcntl
 import os
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import tee
+from typing import BinaryIO, NamedTuple
 
+from xxhash import xxh3_64_intdigest
+
+from nbspam.counts.table import merged
 from nbspam.errors import DamagedModel, ModelError, report
-from nbspam.features.extractor import FeatureSpec, NamingExtractor
-from nbspam.features.samples import Sample
+from nbspam.features.extractor import Extractor, FeatureSpec, NamingExtractor
+from nbspam.features.samples import Sample, prepare
+from nbspam.kinds.statistics import PlainAccumulator
+from nbspam.mail.message import Message
 from nbspam.model.file import (
     Read,
     file_stamp,
@@ -18,16 +25,21 @@ from nbspam.model.file import (
     read_outline,
     with_any_base,
 )
+from nbspam.model.journal import Journal
+from nbspam.model.log import MessageLog, stored_records
 from nbspam.model.senders import TYPED, Rule
-from nbspam.model.state import Model
+from nbspam.model.state import FORMAT_VERSION, Model
 from nbspam.model.writing import (
     DAMAGED,
+    LESSONS,
     PREVIOUS,
     append_change,
+    as_model_error,
     beside,
     check_writable,
     keep_spare,
     locked,
+    opened_beside,
     regain_changes,
     torn_end,
     write_files,
@@ -35,10 +47,119 @@ from nbspam.model.writing import (
 )
 from nbspam.scoring.verdict import training_shortfall
 from nbspam.settings import HAM, SPAM
-from nbspam.stores.folder_classes import meant_class
-from nbspam.training.journalling import journal_learner
-from nbspam.training.lessons import Lesson, pass_on
+from nbspam.stores.roles import meant_class
 from nbspam.training.message_learner import MessageLearner
+
+# Lessons as they were given, so that another model can be taught them whatever its settings.
+# A rebuild reads mail for minutes without the writers' lock. Meanwhile it holds a file open, in which whoever teaches
+# the old model leaves the same lessons for the new one.
+
+
+class Lesson(NamedTuple):
+    label: str  # Empty to forget the message.
+    raw: bytes | str
+    occurrence: int = 0  # As in a store's entry.
+
+    def sample(self, extractor: Extractor) -> Sample:
+        [sample] = prepare(extractor, [Message(self.raw, is_row=bool(self.occurrence))], self.label)
+        return sample.as_row(self.occurrence) if self.occurrence else sample
+
+
+def pass_on(path: str, lessons: Iterable[Lesson]) -> None:
+    """To any rebuild that is under way. The caller holds the writers' lock."""
+    if os.path.exists(beside(path, LESSONS)):
+        import json
+
+        with as_model_error(path), open(opened_beside(path, LESSONS), "w") as file:
+            for label, raw, occurrence in lessons:
+                text = raw if isinstance(raw, str) else raw.decode("latin-1")
+                # A line that a kill cut short must not take the next one with it.
+                file.write("\n" + json.dumps([label, text, isinstance(raw, str), occurrence]))
+
+
+@contextmanager
+def collecting_lessons(path: str) -> Iterator[Iterator[Lesson]]:
+    """Gives those that have been passed on by the time that they are read. Rebuilds share the file."""
+    with locked(path):
+        file = open(opened_beside(path, LESSONS), "rb")  # noqa: SIM115
+        fcntl.flock(file, fcntl.LOCK_SH)
+        file.seek(0, os.SEEK_END)
+    try:
+        yield _read(file)
+    finally:
+        file.close()
+        with locked(path):  # That removes the file once nobody holds it.
+            pass
+
+
+def _read(file: BinaryIO) -> Iterator[Lesson]:
+    import json
+
+    for line in file:
+        with suppress(ValueError):
+            label, text, is_text, occurrence = json.loads(line)
+            yield Lesson(label, text if is_text else text.encode("latin-1"), occurrence)
+
+
+# Learning or forgetting one message by adding a change to the model's journal, at a cost that is the message's.
+
+# The thresholds are refitted only when the journal is folded in, so a small model keeps a short one.
+_MIN_CHANGES, _MAX_CHANGES, _MAX_SHARE = 16, 256, 0.25
+_MAX_BYTES = 64 * 2**20
+# Each layer slows `classify`, and merging them takes time and room.
+_MAX_LAYERS = 20
+
+
+class JournalLearner(MessageLearner):
+    """For one sample. The model that it is given stays as it was."""
+
+    def __init__(self, model: Model, journal: Journal, sample: Sample) -> None:
+        model = model.with_settings()
+        model.statistics, model.senders = model.statistics.copy(), model.senders.copy()
+        self._journal, self._identity, self._changes = journal, sample.identity, PlainAccumulator(model.statistics)
+        super().__init__(model, MessageLog(model, only=sample.identity), self._changes)  # type: ignore[arg-type]
+
+    def change(self, names: bytes) -> bytes:
+        """`names` are those of the sample's features, a line each."""
+        counts, journal = self._changes.counts, self._journal
+        new_names = [name + b"\n" for name in names.split(b"\n") if xxh3_64_intdigest(name) in counts.new_keys]
+        layers = [table.layer() for table in self._changes.tables.values()]
+        if is_cumulative := len(earlier := journal.in_effect()) >= _MAX_LAYERS:
+            layers = list(map(merged, zip(*(change.layers() for change in earlier), layers, strict=True)))
+        record, statistics = self.log.packed(self.model, self._identity), self.model.statistics
+        names, senders = b"".join(new_names), self.model.senders.packed_changes()
+        return journal.next_change(self._identity, statistics, record, names, layers, is_cumulative, senders)
+
+
+def journal_learner(model: Model, path: str, sample: Sample, forget: bool) -> JournalLearner | None:
+    """None if the model must be written afresh for this sample."""
+    journal = model.journal
+    if not journal or not _has_room(model, journal, path) or not _can_wait_for_fitting(model):
+        return None
+    learner = JournalLearner(model, journal, sample)
+    earlier = learner.label_of(sample.identity)
+    starts_class = not forget and sample.label not in model.classes
+    may_end_class = earlier and model.messages[model.classes.index(earlier)] <= 1
+    # A rebuild keeps the correction of a message that it does not learn.
+    is_only_corrected = forget and not earlier and model.senders.correction_of(sample.vector.origin)
+    return None if starts_class or may_end_class or is_only_corrected else learner
+
+
+def _has_room(model: Model, journal: Journal, path: str) -> bool:
+    return (
+        journal.length < min(max(_MAX_SHARE * stored_records(model), _MIN_CHANGES), _MAX_CHANGES)
+        and journal.size < _MAX_BYTES
+        and not journal.torn_bytes
+        and model.stored_format == FORMAT_VERSION
+        # Another link may be a backup.
+        and os.stat(path).st_nlink == 1
+    )
+
+
+def _can_wait_for_fitting(model: Model) -> bool:
+    is_tested = model.own_calibration.messages_tested or model.spam_column() is None
+    return bool(not model.kind.needs_fit and is_tested and not training_shortfall(model, for_mail=False))
+
 
 # Given the model's features and somewhere to put feature names, gives the messages.
 Reader = Callable[[FeatureSpec, Callable[[bytes], None]], list[Sample]]

@@ -10,7 +10,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 from nbspam.features.samples import Sample
-from nbspam.model.conversations import was_answered
 from nbspam.model.log import (
     ARRIVED,
     CALLED_SPAM,
@@ -26,9 +25,9 @@ from nbspam.model.log import (
     MessageLog,
     Record,
 )
+from nbspam.model.senders import was_answered
 from nbspam.model.state import Model
-from nbspam.scoring.scorer import Scorer
-from nbspam.scoring.verdict import training_shortfall
+from nbspam.scoring.verdict import Scorer, training_shortfall
 from nbspam.settings import HAM, SPAM
 from nbspam.stores import marks as mark
 from nbspam.stores.sources import Folder

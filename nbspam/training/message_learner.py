@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from nbspam.kinds import envelope
+from nbspam.kinds import opinion as envelope
 from nbspam.kinds.statistics import ENVELOPE, EVERYDAY, MESSAGE
 from nbspam.model.log import (
     ARRIVED,

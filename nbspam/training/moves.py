@@ -5,20 +5,119 @@ A move means that a copy left one place as the same delivery appeared in another
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from xxhash import xxh32_intdigest
+from xxhash import xxh3_64_intdigest, xxh32_intdigest
 
-from nbspam.features.keys import key_of
+from nbspam.features.vector import key_of
+from nbspam.kinds.everyday import starter_path
+from nbspam.model.file import model_path
 from nbspam.model.log import IN_INBOX, IN_OTHER_FOLDER, UNKNOWN, WEAK, MessageLog, Sighting, class_places
 from nbspam.settings import HAM
 from nbspam.stores import marks as mark
 from nbspam.stores import sort_log
+from nbspam.stores.mailbox import plain_name
 from nbspam.stores.roles import name_parts
+from nbspam.stores.sort_log import DONE, GONE, RESCUED, STARTED, UNDONE, Delivery, SortLog
 from nbspam.stores.sources import Folder
-from nbspam.training.sorted_mail import SortedMail, fingerprint_in
+
+# What `sort` has done to each message, by its log.
+
+
+def sort_log_of(model: str) -> SortLog:
+    """The starter is read-only, so it shares the log of the model that will follow it."""
+    path = model_path("~/.nbspam/model.joblib") if model == starter_path() else model
+    return SortLog(os.path.realpath(path) + ".sorted")
+
+
+def fingerprint_in(label: str, entry_fingerprint: bytes) -> int:
+    """That of a store's entry in a folder of this class."""
+    return xxh3_64_intdigest(label.encode() + b" " + entry_fingerprint)
+
+
+class SortedMail:
+    """Made before the stores are listed, so that a message which `sort` moves meanwhile is not taken for rescued."""
+
+    def __init__(self, log: SortLog | None) -> None:
+        self._log = log if log and os.path.exists(log.path) else None
+        self._moves = self._log.moves() if self._log else {}
+        self._moved = {move.fingerprint for moves in self._moves.values() for move in moves if move.state == DONE}
+
+    def is_back(self, fingerprint: bytes) -> bool:
+        """Whether an entry is in the inbox just as it was before `sort` moved it, as when it has been undeleted."""
+        return fingerprint in self._moved
+
+    def moves_of(self, identity: int, arrival: Callable[[], int]) -> Iterator[tuple[sort_log.Move, int]]:
+        """Each move that was made before this run, with the route of the copy that it moved."""
+        for move in self._moves.get(identity, ()):
+            if move.state not in (STARTED, UNDONE):
+                yield from ((move, route) for route in _routes([move.delivery], arrival))
+
+    def left(self, identity: int, arrival: Callable[[], int]) -> list[int]:
+        """The routes of the copies that it has seen in the inbox, and left there."""
+        return _routes(self._log.left(identity), arrival) if self._log else []
+
+    def verdict(self, identity: int) -> str | None:
+        """The class of the folder that it put a message in, even during this run. Ham if it left it in the inbox."""
+        if not self._log:
+            return None
+        moves = [move for move in self._log.moves_of(identity) if move.state != UNDONE]
+        return moves[-1].label if moves else HAM if self._log.left(identity, only_judged=True) else None
+
+    def has_put(self, identity: int, folder: Folder, copy: Sighting) -> bool:
+        """Whether it has moved this copy to its folder, even during this run, and the owner has not undone that."""
+        return any(
+            move.state not in (RESCUED, UNDONE)
+            and _leads_to(move, folder)
+            and copy.has_route(Delivery.parse(move.delivery).route)
+            and copy.date in (move.date, UNKNOWN)
+            for move in (self._log.moves_of(identity) if self._log else [])
+        )
+
+    def has_undone(self, identity: int) -> bool:
+        """Whether `sort --undo` has moved a message back, even during this run."""
+        return any(move.state == UNDONE for move in (self._log.moves_of(identity) if self._log else []))
+
+    def note_rescues(self, rescued: Iterable[int]) -> None:
+        for identity in rescued:
+            for move in self._moves.get(identity, ()):
+                self._note(move, RESCUED)
+
+    def note_gone(self, holds: Callable[[str], bool], folders_of: Callable[[int], list[Folder]]) -> None:
+        """Note the messages that are no longer where it put them, if this run has read their mailbox."""
+        for identity, moves in self._moves.items():
+            for move in (move for move in moves if move.state == DONE and holds(move.inbox)):
+                if not any(_leads_to(move, folder) for folder in folders_of(identity)):
+                    self._note(move, GONE)
+
+    def let_oldest_go(self, log: MessageLog, found: Container[int], holds: Callable[[str], bool]) -> None:
+        """A message that `train` has never seen may be in a mailbox that this run has not read."""
+        if self._log:
+            has_read_all = all(map(holds, self._log.inboxes()))
+            self._log.let_oldest_go(
+                lambda each: (has_read_all or each in log.records) and each not in found and not log.is_in_a_store(each)
+            )
+
+    def _note(self, move: sort_log.Move, state: str) -> None:
+        if self._log:
+            self._log.note_state(move, state)
+
+    def close(self) -> None:
+        if self._log:
+            self._log.close()
+
+
+def _leads_to(move: sort_log.Move, folder: Folder) -> bool:
+    return folder.label == move.label or plain_name(folder.names) == move.folder
+
+
+def _routes(deliveries: Iterable[str], arrival: Callable[[], int]) -> list[int]:
+    """A row without a route tells its delivery only by the time of arrival."""
+    parsed = map(Delivery.parse, deliveries)
+    return [each.route for each in parsed if each.route != UNKNOWN or each.arrival == arrival()]
+
 
 DEFAULT_PLACES = IN_INBOX | IN_OTHER_FOLDER
 _ANY_DATE = 2**32 - 1
@@ -108,7 +207,7 @@ class History:
             seen = [Sighting(place=IN_INBOX, route=route, date=_ANY_DATE) for route in routes]
         unexplained = seen[:]
         for move, route in self._sorted.moves_of(identity, arrival):
-            is_learnt = move.state == sort_log.RESCUED and record and not record.flags & WEAK
+            is_learnt = move.state == RESCUED and record and not record.flags & WEAK
             if is_learnt or not self._holds(move.inbox):
                 continue
             place = class_places(key_of(move.label))
@@ -117,8 +216,8 @@ class History:
             # `train` has not seen this move's result.
             in_inbox = fingerprint_in(HAM, move.fingerprint)
             _take(seen, (old for old in seen if old.place == IN_INBOX and old.fingerprint in (in_inbox, UNKNOWN)))
-            date = _ANY_DATE if move.state == sort_log.RESCUED else move.date
-            seen.append(Sighting(place=place, route=route, date=date, is_gone=move.state == sort_log.GONE))
+            date = _ANY_DATE if move.state == RESCUED else move.date
+            seen.append(Sighting(place=place, route=route, date=date, is_gone=move.state == GONE))
         return seen
 
     def _from_places(self, places: int, places_now: Sequence[int]) -> list[Sighting]:

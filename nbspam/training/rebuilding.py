@@ -5,13 +5,11 @@ from collections import Counter
 from collections.abc import Mapping
 
 from nbspam.errors import ModelError, NbspamError
-from nbspam.features.libraries import library_versions
-from nbspam.features.stemming import check_stemmer
-from nbspam.model.base import new_personal
+from nbspam.features.words import check_stemmer, library_versions
 from nbspam.model.file import on_base, read_outline
 from nbspam.model.log import MessageLog
 from nbspam.model.senders import Senders
-from nbspam.model.state import Model
+from nbspam.model.state import Model, new_personal
 from nbspam.settings import LEARNING_SETTINGS, Settings
 
 # These mean something else, or nothing, to another kind.

@@ -20,7 +20,7 @@ from nbspam.model.writing import (
     write_files,
     write_model,
 )
-from nbspam.training.calibration import calibrate
+from nbspam.training.learner import calibrate
 
 _TELLING_BYTES = 1024  # No two models begin with as many alike, or end with them.
 

@@ -10,16 +10,15 @@ from contextlib import suppress
 from types import FrameType
 from typing import Any
 
+from nbspam.bulk import Workers
 from nbspam.errors import ModelError, StoreError, report
-from nbspam.features.workers import Workers
 from nbspam.model.file import read_outline
-from nbspam.stores.cache import DAILY_BYTES, Allowance, Cache
-from nbspam.stores.downloads import Downloads, Fetch, Item
 from nbspam.stores.registry import store_at
 from nbspam.stores.roles import SKIP
 from nbspam.stores.sources import Folder, Sources
-from nbspam.training.folders import Request, Training, train
-from nbspam.training.sorted_mail import sort_log_of
+from nbspam.stores.store import DAILY_BYTES, Allowance, Cache, Downloads, Fetch, Item
+from nbspam.training.moves import sort_log_of
+from nbspam.training.train import Request, Training, train
 
 _FIRST_SLICE, _MAX_SLICE = 25, 200
 _MIN_WORTH_SAVING = 25

@@ -3,9 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from nbspam.features.parallel import read_samples
+from nbspam.bulk import Workers, read_samples
 from nbspam.features.samples import Sample
-from nbspam.features.workers import Workers
 from nbspam.model.log import MARKED_GOOD, NO_MESSAGE, UNKNOWN, WEAK, MessageLog, Record, Sighting
 from nbspam.model.state import Model
 from nbspam.settings import HAM, SPAM
@@ -13,8 +12,7 @@ from nbspam.stores import marks as mark
 from nbspam.stores.roles import SENT, SKIP
 from nbspam.stores.sources import Folder, Sources
 from nbspam.stores.store import Entry, Store
-from nbspam.training.moves import DEFAULT_PLACES, Copy, History, covered_stores, whereabouts
-from nbspam.training.sorted_mail import SortedMail, fingerprint_in
+from nbspam.training.moves import DEFAULT_PLACES, Copy, History, SortedMail, covered_stores, fingerprint_in, whereabouts
 
 
 class Survey:

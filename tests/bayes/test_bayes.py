@@ -7,7 +7,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from nbspam import bayes
 from nbspam.bayes.calibration import Line, budget_threshold, fit_logistic
-from nbspam.bayes.information import gaussian_information
+from nbspam.bayes.textbook import gaussian_information
 
 CLASSIFIERS = [bayes.BernoulliNB, bayes.MultinomialNB, bayes.DcmNB, bayes.GaussianNB, bayes.GDA]
 

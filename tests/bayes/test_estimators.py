@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
 
 from nbspam import Vectorizer, bayes
-from nbspam.bayes import dcm
+from nbspam.bayes import textbook as dcm
 from nbspam.mail.message import Message
 
 CLASSIFIERS = [getattr(bayes, name) for name in bayes.__all__ if hasattr(getattr(bayes, name), "predict")]
@@ -102,7 +102,7 @@ def test_the_vectorizer_names_misuse(documents, message):
 def test_scikit_learn_is_optional_and_the_kinds_never_load_it():
     code = """
 import sys, nbspam
-from nbspam.kinds.registry import KINDS
+from nbspam.kinds.kind import KINDS
 for kind in KINDS:
     spam_filter = nbspam.Filter(kind=kind)
     spam_filter.learn("win cash", "spam"), spam_filter.learn("see you", "ham"), spam_filter.classify("cash")

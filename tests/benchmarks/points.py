@@ -10,8 +10,8 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from helpers import indexed, trained
 
+from nbspam.delivery.answers import points
 from nbspam.delivery.judge import Judge
-from nbspam.delivery.spamd.answers import points
 
 
 def main(indexes):

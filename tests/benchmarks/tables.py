@@ -20,11 +20,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from nbspam import Vectorizer, bayes
-from nbspam.evaluation.comparison import labelled_samples
+from nbspam.bulk import Workers
 from nbspam.evaluation.metrics import likeliest
-from nbspam.evaluation.protocols import fold_numbers, kfold
-from nbspam.features.workers import Workers
-from nbspam.kinds.registry import KINDS
+from nbspam.evaluation.protocols import fold_numbers, kfold, labelled_samples
+from nbspam.kinds.kind import KINDS
 from nbspam.settings import Settings
 from nbspam.stores.sources import Source, Sources
 

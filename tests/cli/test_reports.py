@@ -13,9 +13,9 @@ from imap_server import wait_until
 from mailboxes import SEEN, Maildir, received, sent_by, stamped
 from test_docs import blocks
 
-from nbspam.features.descriptions import Wording, group_of
-from nbspam.features.stemming import stemmer
-from nbspam.training.sorted_mail import sort_log_of
+from nbspam.features.words import stemmer
+from nbspam.scoring.explanation import Wording, group_of
+from nbspam.training.moves import sort_log_of
 
 SCAM = SAMPLE / "try" / "invoice-scam.eml"
 

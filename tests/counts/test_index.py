@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from nbspam.counts.index import Index, distinct_keys
+from nbspam.counts.counts import Index, distinct_keys
 
 KEY = st.integers(0, 20) | st.integers(0, 2**64 - 1)
 

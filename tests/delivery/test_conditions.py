@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from nbspam.delivery.recipes.conditions import Condition
+from nbspam.setup.rules import Condition
 
 
 @pytest.mark.parametrize(

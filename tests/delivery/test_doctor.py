@@ -6,10 +6,10 @@ import pytest
 from helpers import NBSPAM, missing, records, run
 from owner import Home, about
 
-from nbspam.delivery.doctor.checks import examine
 from nbspam.model.file import read_model
 from nbspam.model.writing import write_model
 from nbspam.scoring.figures import Share
+from nbspam.setup.doctor import examine
 
 
 @pytest.fixture

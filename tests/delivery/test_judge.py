@@ -4,8 +4,8 @@ import pytest
 from helpers import HAM_MESSAGE, SPAM_MESSAGE, sample, trained
 
 import nbspam
-from nbspam.delivery.doctor.checks import examine
 from nbspam.delivery.judge import Judge
+from nbspam.setup.doctor import examine
 
 
 @pytest.mark.parametrize(("raw", "label"), [(HAM_MESSAGE, "ham"), (SPAM_MESSAGE, "spam")], ids=["ham", "spam"])

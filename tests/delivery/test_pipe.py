@@ -26,7 +26,7 @@ from monsters import MONSTERS, MULTIPART, attachment
 
 import nbspam
 from nbspam.cli import fast_path
-from nbspam.delivery import pipe
+from nbspam.delivery import judge as pipe
 from nbspam.delivery.judge import Judge
 from nbspam.stores.store import Entry
 
@@ -99,7 +99,7 @@ def test_no_model_fails_open_even_with_no_standard_error():
 
 
 def test_a_fault_in_scoring_fails_open(sample_model, monkeypatch):
-    monkeypatch.setattr("nbspam.scoring.scorer.decide", lambda *_: 1 / 0)
+    monkeypatch.setattr("nbspam.scoring.verdict.decide", lambda *_: 1 / 0)
     output = io.BytesIO()
     pipe.filter_message(io.BytesIO(HAM_MESSAGE), output.write, Judge(str(sample_model)))
     assert output.getvalue().endswith(b"reason=error\n" + HAM_MESSAGE)

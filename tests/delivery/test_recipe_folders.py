@@ -3,7 +3,7 @@
 import pytest
 from helpers import HAM_MESSAGE, SPAM_MESSAGE, delivered, maildrop, make_maildir, mbox, procmail, refusal, run
 
-from nbspam.delivery.recipes.folders import Folders
+from nbspam.setup.agents import Folders
 
 
 def lay_out(root, folders):

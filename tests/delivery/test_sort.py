@@ -29,7 +29,7 @@ from hosted import (
 )
 from imap_server import wait_until
 
-from nbspam.delivery.sorting.junked import junked_since
+from nbspam.delivery.lookup import junked_since
 from nbspam.errors import NbspamError
 from nbspam.stores import maildir_mailbox
 from nbspam.stores.marks import maildir_keywords

@@ -28,8 +28,8 @@ from hosted import (
 from imap_server import JUNK, TOKEN, Proxy, wait_until
 from test_docs import blocks
 
-from nbspam.delivery.sorting.destinations import open_mailbox
-from nbspam.delivery.sorting.junked import junked_since
+from nbspam.delivery.folders import open_mailbox
+from nbspam.delivery.lookup import junked_since
 from nbspam.errors import StoreError
 from nbspam.stores.login import Login
 from nbspam.stores.sources import Source, Sources

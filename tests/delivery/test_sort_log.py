@@ -11,7 +11,7 @@ from hosted import HAM, SPAM, command, deliver, files_of, lesson, model_file, ol
 from mangling import PAGE, damages
 
 from nbspam.stores import sort_log
-from nbspam.training.sorted_mail import sort_log_of
+from nbspam.training.moves import sort_log_of
 
 
 @pytest.fixture

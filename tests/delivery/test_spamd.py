@@ -20,8 +20,8 @@ from helpers import (
 )
 
 import nbspam
+from nbspam.delivery.answers import points
 from nbspam.delivery.judge import Judgement
-from nbspam.delivery.spamd.answers import points
 from nbspam.model.file import read_model
 
 

@@ -22,10 +22,10 @@ from helpers import (
     trained,
 )
 
-from nbspam.delivery.spamd import users
-from nbspam.delivery.spamd.users import Users
+from nbspam.delivery import answers as users
+from nbspam.delivery.answers import Users
 from nbspam.model.file import read_model
-from nbspam.scoring.scorer import Scorer
+from nbspam.scoring.verdict import Scorer
 
 GTUBE = mail("XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X")
 

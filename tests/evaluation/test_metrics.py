@@ -5,10 +5,8 @@ from scipy.special import expit, logit
 from sklearn import metrics
 
 from nbspam import Verdict
-from nbspam.evaluation.comparison import Result
-from nbspam.evaluation.metrics import area_above_roc, summarise
-from nbspam.evaluation.plots import new_figure, plot
-from nbspam.evaluation.protocols import Trial
+from nbspam.evaluation.metrics import area_above_roc, new_figure, plot, summarise
+from nbspam.evaluation.protocols import Result, Trial
 from nbspam.settings import Settings
 
 

@@ -2,8 +2,7 @@ import pytest
 from helpers import make_mailbox, topical_mail
 from hosted import command, rows_of
 
-from nbspam.stores.marks import header_marks
-from nbspam.stores.other_filters import verdicts_in
+from nbspam.stores.marks import header_marks, verdicts_in
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,9 @@ from functools import partial
 import pytest
 from helpers import SAMPLE, extractor, topical_mail, trained
 
-from nbspam.evaluation.comparison import compare
-from nbspam.evaluation.protocols import holdout, kfold, online
+from nbspam.bulk import Workers
+from nbspam.evaluation.protocols import compare, holdout, kfold, online
 from nbspam.features.samples import prepare
-from nbspam.features.workers import Workers
 from nbspam.mail.message import Message
 from nbspam.settings import Settings
 from nbspam.stores.sources import Source, Sources

@@ -7,10 +7,9 @@ import pytest
 from helpers import write_table
 from sklearn.metrics import precision_recall_fscore_support
 
-from nbspam.evaluation.comparison import compare
+from nbspam.bulk import Workers
 from nbspam.evaluation.metrics import precision_recall_f1
-from nbspam.evaluation.protocols import Trial, holdout, kfold, online
-from nbspam.features.workers import Workers
+from nbspam.evaluation.protocols import Trial, compare, holdout, kfold, online
 from nbspam.scoring.verdict import Verdict
 from nbspam.settings import Settings
 from nbspam.stores.sources import Source, Sources

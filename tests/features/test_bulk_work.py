@@ -1,12 +1,11 @@
 import pytest
 from helpers import mail, sample
 
+from nbspam.bulk import Job, Workers
 from nbspam.features.extractor import FeatureSpec
-from nbspam.features.keys import key_of
-from nbspam.features.memo import Memo
-from nbspam.features.parallel import Job
 from nbspam.features.samples import Sample, interleaved
-from nbspam.features.workers import Workers
+from nbspam.features.vector import key_of
+from nbspam.features.words import Memo
 from nbspam.stores.store import Entry
 
 

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nbspam.features.extractor import Extractor
-from nbspam.features.keys import key_of
-from nbspam.features.stemming import stemmer
-from nbspam.features.vocabulary import vectorize
+from nbspam.features.vector import key_of
+from nbspam.features.vectorizer import vectorize
+from nbspam.features.words import stemmer
 from nbspam.mail.message import Message
 
 CASES = ROOT / "tests" / "cases"

@@ -7,8 +7,8 @@ from helpers import extractor, mail
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nbspam.features.envelope import shape, shapes
 from nbspam.features.extractor import Extractor, NamingExtractor
-from nbspam.features.headers import shape, shapes
 from nbspam.mail.message import Message
 
 

@@ -13,7 +13,7 @@ from sklearn.naive_bayes import MultinomialNB
 
 import nbspam
 from nbspam.features.measures import MEASURE_NAMES, measure
-from nbspam.kinds.registry import kind_of
+from nbspam.kinds.kind import kind_of
 from nbspam.mail.message import Message
 from nbspam.model.dump import dump
 from nbspam.scoring.explanation import Ranking

@@ -23,7 +23,7 @@ from owner import FILED, Home, about, as_written
 
 import nbspam
 from nbspam.delivery.judge import Judge
-from nbspam.kinds.built_in import starter_path
+from nbspam.kinds.everyday import starter_path
 from nbspam.model.dump import dump
 from nbspam.model.file import read_model
 

@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 import nbspam
 from nbspam import bayes
 from nbspam.features.measures import measure
-from nbspam.features.vocabulary import vectorize
+from nbspam.features.vectorizer import vectorize
 from nbspam.kinds import accumulator
 from nbspam.mail.message import Message
 from nbspam.scoring.explanation import Ranking, explain, profiles

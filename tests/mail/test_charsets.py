@@ -5,8 +5,8 @@ from encodings.aliases import aliases
 import pytest
 from helpers import mail
 
-from nbspam.mail.charsets import to_text
 from nbspam.mail.message import Message
+from nbspam.mail.text import to_text
 
 PRIZE = "приз"
 

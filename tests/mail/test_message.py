@@ -7,9 +7,8 @@ from hypothesis import given
 from mangling import SAVED_ANOTHER_WAY, mail_like
 
 from nbspam.mail import mime
-from nbspam.mail.canonical import canonical
 from nbspam.mail.identity import identity
-from nbspam.mail.message import Message
+from nbspam.mail.message import Message, canonical
 
 EXTRACTOR = extractor()
 

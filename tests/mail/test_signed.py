@@ -9,7 +9,7 @@ from helpers import mail, program
 from nbspam import limits
 from nbspam.mail.budget import Budget
 from nbspam.mail.message import Message
-from nbspam.mail.signed import signed_content
+from nbspam.mail.mime import signed_content
 
 ENTITY = b"Content-Type: text/html\r\n\r\n<p>" + b"some words " * 2_000 + b"jackpot</p>\r\n"
 # Signed data of indefinite length, up to the first piece of its content.

@@ -6,13 +6,12 @@ from owner import FILED, Home, about
 
 import nbspam
 from nbspam.delivery.judge import Judge
-from nbspam.features.keys import key_of
-from nbspam.model.dump import dump
+from nbspam.features.vector import key_of
+from nbspam.model.dump import dump, restore
 from nbspam.model.file import read_model
-from nbspam.model.restore import restore
 from nbspam.model.writing import write_model
 from nbspam.scoring.explanation import explain, profiles
-from nbspam.scoring.scorer import Scorer
+from nbspam.scoring.verdict import Scorer
 
 NEWSLETTER, NEXT_NEWSLETTER = (about(seed, 0.9, From="news@shop.example", X_Mailer="Shop") for seed in (1, 2))
 

@@ -32,11 +32,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nbspam
-from nbspam.delivery import pipe
+from nbspam.delivery import judge as pipe
 from nbspam.delivery.judge import Judge
-from nbspam.model.dump import dump
+from nbspam.model.dump import dump, restore
 from nbspam.model.file import read_file, read_model
-from nbspam.model.restore import restore
 
 RELEASED = ROOT / "tests" / "models"
 

@@ -32,16 +32,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nbspam
-from nbspam.counts import lookup
-from nbspam.delivery import pipe
+from nbspam.counts import counts as lookup
+from nbspam.delivery import judge as pipe
+from nbspam.delivery.answers import Answers, parse_head
 from nbspam.delivery.judge import Judge
-from nbspam.delivery.spamd.answers import Answers
-from nbspam.delivery.spamd.protocol import parse_head
 from nbspam.kinds import accumulator
 from nbspam.model import file, held
 from nbspam.model.dump import dump
 from nbspam.model.file import read_file, read_mapped
-from nbspam.training import corrections, journalling
+from nbspam.training import corrections
+from nbspam.training import corrections as journalling
 
 NEW = [SPAM_MESSAGE, HAM_MESSAGE, *topical_mail("other", 3), mail(" ".join(f"w{n:x}z" for n in range(4000)))]
 
@@ -114,7 +114,7 @@ def test_one_message_is_appended_without_the_big_libraries(model, arguments):
     before, command = model.read_bytes(), [sys.executable, "-X", "importtime", "-m", "nbspam", *arguments]
     done = subprocess.run([*command, "--model", model], input=sample()[0][0], capture_output=True, check=True)
     imported = {line.rpartition(b"|")[2].strip().decode() for line in done.stderr.splitlines()}
-    assert "nbspam.training.journalling" in imported
+    assert "nbspam.training.corrections" in imported
     assert not imported & {"numpy", "joblib", "typer", "rich", "scipy", "email"}
     assert model.read_bytes().startswith(before)
     assert (changes_in(model), learnt(model)["ham"], joblib.load(model)["messages"]) == (1, 31, "32 32")

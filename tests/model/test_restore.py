@@ -5,8 +5,7 @@ from helpers import stored, trained
 from owner import FILED
 
 from nbspam import ModelError
-from nbspam.model.dump import dump
-from nbspam.model.restore import MAX_LINE, restore
+from nbspam.model.dump import MAX_LINE, dump, restore
 
 
 @pytest.fixture(scope="module")

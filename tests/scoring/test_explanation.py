@@ -15,11 +15,11 @@ from helpers import (
 import nbspam
 from nbspam import bayes
 from nbspam.features.measures import MEASURE_NAMES, measure
-from nbspam.features.vocabulary import vectorize
+from nbspam.features.vectorizer import vectorize
 from nbspam.mail.message import Message
-from nbspam.model.entries import entries_of
+from nbspam.model.file import entries_of
 from nbspam.scoring.explanation import Ranking, explain
-from nbspam.scoring.scorer import Scorer
+from nbspam.scoring.verdict import Scorer
 
 
 @pytest.mark.parametrize("kind", KINDS)

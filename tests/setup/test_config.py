@@ -10,10 +10,8 @@ from hosted import command, model_file, old_mailbox
 
 from nbspam.errors import NbspamError, SettingsError
 from nbspam.setup import service
-from nbspam.setup.config import Config, Configured
-from nbspam.setup.providers import resolved
-from nbspam.stores.imap.address import parse_address
-from nbspam.stores.login import SignIn
+from nbspam.setup.config import Config, Configured, resolved
+from nbspam.stores.login import SignIn, parse_address
 
 SAMPLE = Path(__file__).with_name("config-1.toml")
 STORES = [

@@ -27,8 +27,8 @@ from hosted import (
 from imap_server import JUNK, PASSWORD, Proxy, refusing, wait_until
 from typer.testing import CliRunner
 
+from nbspam.cli import starting as setup
 from nbspam.cli.app import application
-from nbspam.cli.commands import setup
 from nbspam.setup.config import Config, Configured
 from nbspam.stores.login import Login, SignIn
 from nbspam.stores.store import WrongPassword

@@ -14,14 +14,13 @@ from hosted import HAM, OLD_HAM, OLD_SPAM, SPAM, counts, lesson, model_file, row
 from imap_server import JUNK, PASSWORD, TOKEN, Proxy, wait_until
 
 from nbspam import limits
-from nbspam.delivery.doctor.checks import examine
 from nbspam.errors import StoreError
 from nbspam.model.dump import dump
 from nbspam.model.file import read_model
 from nbspam.model.log import ARRIVED, MessageLog
+from nbspam.setup.doctor import examine
 from nbspam.stores.imap import connection
-from nbspam.stores.imap.address import parse_address
-from nbspam.stores.login import Login
+from nbspam.stores.login import Login, parse_address
 from nbspam.stores.registry import message_at, open_store
 from nbspam.stores.sources import Source, Sources, all_mail
 from nbspam.training import stages

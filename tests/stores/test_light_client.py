@@ -11,7 +11,7 @@ from imap_server import JUNK, Proxy, crlf
 
 from nbspam.model.file import read_model
 from nbspam.model.log import ARRIVED, MessageLog
-from nbspam.stores import cache
+from nbspam.stores import store as cache
 from nbspam.stores.imap import messages
 from nbspam.stores.login import Login
 from nbspam.stores.registry import open_store

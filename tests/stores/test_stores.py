@@ -14,14 +14,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mangling import SAVED_ANOTHER_WAY
 
-from nbspam.features.workers import Workers
+from nbspam.bulk import Workers
 from nbspam.mail.identity import identity
 from nbspam.stores import registry
-from nbspam.stores.mbox import split_mbox
+from nbspam.stores.containers import split_mbox
 from nbspam.stores.roles import name_parts, role_of
 from nbspam.stores.sources import Source, Sources
 from nbspam.stores.store import Entry, Store
-from nbspam.training.folders import Request, train
+from nbspam.training.train import Request, train
 
 if sys.version_info >= (3, 14):
     from compression import zstd

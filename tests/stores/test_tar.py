@@ -6,8 +6,8 @@ import pytest
 from helpers import mail
 
 from nbspam.errors import StoreError
+from nbspam.stores.containers import tar_files
 from nbspam.stores.files import file_entries
-from nbspam.stores.tar import tar_files
 
 FORMATS = {"gnu": tarfile.GNU_FORMAT, "pax": tarfile.PAX_FORMAT}
 

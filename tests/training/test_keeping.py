@@ -12,7 +12,7 @@ from owner import FILED, Home, about
 import nbspam
 from nbspam.model import log
 from nbspam.model.file import read_file
-from nbspam.training import folders
+from nbspam.training import train as folders
 from nbspam.training.repair import undo
 
 SECRET = mail("the walnut is under the marmot", Message_ID="<secret@example.com>", From="zebedee@example.net")

@@ -7,19 +7,16 @@ from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from nbspam.errors import StoreError, report
-from nbspam.stores.cache import Allowance, Cache
-from nbspam.stores.imap.address import Address
-from nbspam.stores.imap.folders import INBOX, ImapFolder, is_own, list_folders, personal_prefix
 from nbspam.stores.imap.messages import Reference
-from nbspam.stores.imap.store import Imap
-from nbspam.stores.login import Login
+from nbspam.stores.imap.store import INBOX, Imap, ImapFolder, is_own, list_folders, personal_prefix
+from nbspam.stores.login import Address, Login
 from nbspam.stores.mailbox import Mailbox, Names, is_named_as_shared, is_placed_as_own
 from nbspam.stores.marks import DELETED, VOUCHED_FOR, imap_marks
 from nbspam.stores.roles import to_modified_utf7
-from nbspam.stores.store import IS_STUB, Entry, Refused
+from nbspam.stores.store import IS_STUB, Allowance, Cache, Entry, Refused
 
 if TYPE_CHECKING:
-    from nbspam.stores.imap.client import Client
+    from nbspam.stores.imap.connection import Client
 
 # RFC 2177 allows 29 minutes, but routers forget a quiet connection far sooner.
 _IDLE_SECONDS = 60

@@ -7,12 +7,10 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from nbspam import limits
-from nbspam.stores.cache import Cache
-from nbspam.stores.store import IS_STUB, Dropped, Entry, Refused, is_stub
+from nbspam.stores.store import IS_STUB, Cache, Dropped, Entry, Refused, is_stub
 
 if TYPE_CHECKING:
-    from nbspam.stores.imap.client import Client, Items
-    from nbspam.stores.imap.connection import Connection
+    from nbspam.stores.imap.connection import Client, Connection, Items
 
 # This many UIDs fit the 8 kB that RFC 7162 advises for a command, and Yahoo's limit of 1,000 messages.
 _LISTED_AT_ONCE = 700

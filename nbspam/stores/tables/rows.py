@@ -1,14 +1,19 @@
-"""From a table's bytes to rows of cells. chardet finds the encoding, and CleverCSV the dialect."""
+"""From a table's bytes to its rows: their cells, their labels, and where they begin."""
 
 import csv
 import io
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
-from itertools import chain, count, islice
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, count, islice, zip_longest
 from typing import Any, NamedTuple
 
 from nbspam.errors import StoreError
+from nbspam.settings import HAM, SPAM
+from nbspam.stores.roles import FolderClasses, is_one_slip_from, meaning_of
+
+# From a table's bytes to rows of cells. chardet finds the encoding, and CleverCSV the dialect.
 
 # A table is held in memory, and a model holds no more messages than this.
 MAX_BYTES, MAX_ROWS = 2**29, 1_000_000
@@ -126,3 +131,206 @@ def _sample(text: str) -> str:
 def _abridged(cell: re.Match[str]) -> str:
     """The lines of a whole mail in a cell would outvote the rows. With a tab in each, they may be rows after all."""
     return cell[0] if all("\t" in line for line in cell[0].split("\n")[1:]) else '"a\nb"'
+
+
+# Which class each value in a table's label column stands for.
+
+MAX_LABEL_CHARACTERS = 64
+_GOOD = frozenset("legit legitimate good genuine normal benign clean".split())
+# In a pair of labels, these stand for ham and spam too. Beside spam, phishing is a class of its own.
+_SAFE = _GOOD | frozenset("safe valid real harmless innocent trusted regular wanted ok".split())
+_BAD = frozenset(
+    """phishing phish smishing smish scam fraud fraudulent malicious malware unsafe suspicious dangerous harmful bad
+    fake unwanted unsolicited spammy""".split()
+)
+_NOUNS = frozenset("e email emails mail mails message messages msg sms text comment url".split())
+_YES = frozenset("1 true yes y t wahr ja vrai oui verdadero".split())
+_NO = frozenset("0 -1 false no n f falsch nein faux non falso".split())
+_MISSING = frozenset("? - na n/a #n/a nan <na> none null unknown unsure unlabelled unlabeled".split())
+
+
+def label_value(cell: str) -> str:
+    """One spelling for SPAM and spam, or 1.0 and 1; "" for a missing value."""
+    value = " ".join(unicodedata.normalize("NFKC", cell).strip().strip("\"'").casefold().split())
+    if whole := re.fullmatch(r"\+?(-?\d+)(?:[.,]0*)?(?:e\+?0+)?", value):
+        return whole[1]
+    return "" if value in _MISSING else value
+
+
+def spam_or_ham(value: str) -> str | None:
+    """If the value is a word for one of them, as a folder's name might be."""
+    if len(value) > MAX_LABEL_CHARACTERS or any(map(str.isdigit, value)):
+        return None
+    meaning = HAM if value in _GOOD else meaning_of(value)
+    return meaning if meaning in (SPAM, HAM) else None
+
+
+def pair_of_classes(values: Counter[str]) -> dict[str, str]:
+    """The classes of those that are bad or good, if there are but two labels, such as Phishing Email and Safe Email."""
+    usual = [value for value, count in values.items() if count > 1 or len(values) <= 2]
+    pair = {value: label for value in usual if (label := bad_or_good(value))} if len(usual) <= 2 else {}
+    return pair if len(set(pair.values())) == len(pair) else {}
+
+
+def bad_or_good(value: str) -> str | None:
+    """Spam or ham, by a wider choice of words than `spam_or_ham` takes."""
+    name = "".join(word for word in re.findall(r"[^\W_]+", value) if word not in _NOUNS)
+    if re.sub("^no[nt]?", "", name) in _BAD:
+        return SPAM if name in _BAD else HAM
+    return spam_or_ham(value) or (HAM if name in _SAFE else spam_or_ham(name))
+
+
+def is_yes_or_no(value: str) -> bool:
+    return value in _YES or value in _NO
+
+
+def classes_of(values: Counter[str], heading: str, roles: Mapping[str, str]) -> dict[str, str]:
+    """Leaves out the values that look like mistakes, since a slip must not start a class."""
+    given = {label_value(name): role for name, role in roles.items()}
+    words = pair_of_classes(values) | {value: label for value in values if (label := spam_or_ham(value))}
+    others = sorted(values.keys() - words.keys())
+    flags = set(filter(is_yes_or_no, others))
+    rest = Counter({value: values[value] for value in others if value not in flags})
+    # Among 0, 1 and 2, or -1, 0 and 1, a number is only a class's name.
+    has_third_number = {"0", "-1"} <= flags or any(value.isdigit() and count > 1 for value, count in rest.items())
+    if not has_third_number and 2 * rest.total() < values.total():
+        asks_for_ham = spam_or_ham(re.sub(r"^is[\W_]*", "", heading.casefold())) == HAM
+        words |= {value: SPAM if (value in _YES) != asks_for_ham else HAM for value in flags}
+    names = FolderClasses()
+    named = {
+        value: names.name((value.replace("-", "minus ", value.startswith("-")),)) or HAM
+        for value in others
+        if value not in words and not (words and (values[value] == 1 or _is_slip(value)))
+    }
+    return words | named | {value: given[value] for value in values if value in given}
+
+
+def _is_slip(value: str) -> bool:
+    return is_one_slip_from(value, SPAM) or is_one_slip_from(value, HAM)
+
+
+# Where a table's data begins, below any title and header, and what its columns' names say.
+
+TEXT_WORDS = frozenset(
+    """text texts message messages msg body sms content contents email mail comment tweet post review sentence document
+    nachricht inhalt texte texto testo mensaje mensagem messaggio tekst текст сообщение 内容 本文""".split()
+)
+SUBJECT_WORDS = frozenset(
+    "subject subj title betreff objet sujet asunto assunto oggetto onderwerp тема 主题 件名".split()
+)
+LABEL_WORDS = frozenset(
+    """label labels class category target type y spam ham isspam junk folder topic tag
+    klasse kategorie classe catégorie clase categoría etiqueta метка класс 标签 ラベル""".split()
+)
+_NAME_WORDS = TEXT_WORDS | SUBJECT_WORDS | LABEL_WORDS | frozenset("is e id raw clean full".split())
+_MAX_TITLE_ROWS, _ROWS_COMPARED, _MAX_NAME_CHARACTERS = 30, 1_000, 60
+
+
+def name_of(cell: str) -> str:
+    return cell.strip().strip("\"'")
+
+
+def name_words(name: str) -> set[str]:
+    """Those of "Message ID", "is_spam" or "EmailText"."""
+    return set(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
+
+
+def is_number(value: str) -> bool:
+    """Or a date or a time."""
+    return re.fullmatch(r"[-+]?\d[\d.,:/ -]*+(?:[Tt][\d.:+-]++[Zz]?)?", value) is not None
+
+
+def split_header(rows: list[Row], given_names: Collection[str]) -> tuple[list[str], list[Row]]:
+    """The columns' names, or none if there is no header, and the rows of data."""
+    place = _named_header(rows[:_MAX_TITLE_ROWS], {name.casefold() for name in given_names})
+    if place is None:
+        start = _first_of_data(rows[:_ROWS_COMPARED])
+        if not start or _is_title(rows[start - 1].cells):
+            return [], rows[start:]
+        place = start - 1
+        if not _could_be_header(rows[place].cells):
+            return [], rows[place:]
+    header = rows[place].cells
+    # Joining files end to end repeats their header.
+    return list(map(name_of, header)), [row for row in rows[place + 1 :] if row.cells != header]
+
+
+def _named_header(rows: Sequence[Row], given_names: set[str]) -> int | None:
+    """The row with the most names that are usual or were given, above the first row with a label in it."""
+    best, most = None, (1, 0)
+    for place, row in enumerate(rows):
+        cells = list(map(name_of, row.cells))
+        if _is_pandas_default(cells):
+            return place
+        # A word that the next row has in the same place, such as SMS, is a value.
+        below = next((other.cells for other in rows[place + 1 :] if other.cells != row.cells), [])
+        names = sum(
+            _is_name(cell, given_names) and cell != next_cell
+            for cell, next_cell in zip_longest(cells, below, fillvalue="")
+        )
+        if names and _could_be_header(cells) and not any(map(is_number, cells)):
+            # A pandas index has no name, and counts towards the width that sets a header apart from a title.
+            merit = names, _filled(cells) + (not cells[0])
+            # Above a single column, a title and a header look alike.
+            if merit > most or (merit == most == (1, 1) and best == place - 1):
+                best, most = place, merit
+        elif _filled(cells) > 1 and any(spam_or_ham(value) or value in ("0", "1") for value in map(label_value, cells)):
+            break
+    is_title = best is not None and most[1] == 1 and _is_wide(rows[best + 1 :])
+    return None if is_title else best
+
+
+def _is_name(cell: str, given_names: set[str]) -> bool:
+    """The word spam may head a column, but says nothing by itself: it is more often a label."""
+    if cell.casefold() in given_names:
+        return True
+    words = name_words(cell)
+    if not words or not words <= _NAME_WORDS or re.search(r" \d", cell):
+        return False
+    return not spam_or_ham(cell.casefold()) and bad_or_good(cell.casefold()) != SPAM
+
+
+def _is_pandas_default(cells: list[str]) -> bool:
+    names = cells[not cells[0] :]
+    return names == list(map(str, range(len(names)))) and bool(names)
+
+
+def _is_wide(rows: Sequence[Row]) -> bool:
+    """A single column whose commas are not quoted has some rows of one cell."""
+    return bool(rows) and 10 * sum(any(row.cells[1:]) for row in rows) >= 8 * len(rows)
+
+
+def _could_be_header(cells: Sequence[str]) -> bool:
+    return max(map(len, cells)) <= _MAX_NAME_CHARACTERS
+
+
+def _is_title(cells: Sequence[str]) -> bool:
+    return _filled(cells) == 1 and bool(cells[0].strip())
+
+
+def _filled(cells: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
+def _first_of_data(first_rows: Sequence[Row]) -> int:
+    """The first row that is like the rest, in the columns of labels, or else of numbers, or else of a few values."""
+    rows = [tuple(map(label_value, row.cells)) for row in first_rows]
+    distinct, columns = set(rows), defaultdict[int, Counter[str]](Counter)
+    for row in distinct:
+        for column, value in enumerate(row):
+            columns[column][value] += bool(value)
+    tests: list[Callable[[str, int], object]] = [
+        lambda value, count: spam_or_ham(value) or is_yes_or_no(value),
+        lambda value, count: is_number(value),
+        lambda value, count: count > 1 and len(value) <= _MAX_NAME_CHARACTERS,
+    ]
+    for fits in tests:
+        usual = {
+            column: {value for value, count in values.items() if count > 1 or fits(value, count)}
+            for column, values in columns.items()
+            if 2 * sum(count for value, count in values.items() if fits(value, count)) >= len(distinct)
+        }
+        for place, row in enumerate(rows[:_MAX_TITLE_ROWS]):
+            if _filled(row) > 1 and any(value in usual.get(column, ()) for column, value in enumerate(row)):
+                return place
+    return 0

@@ -10,28 +10,35 @@ from typing import NamedTuple
 from xxhash import xxh3_64_digest
 
 from nbspam.errors import StoreError
-from nbspam.mail.message import looks_like_mail
-from nbspam.mail.plain_text import encoded
+from nbspam.mail.message import encoded, looks_like_mail
 from nbspam.settings import HAM, MAX_CLASSES, SPAM
-from nbspam.stores.compression import chunks_of
+from nbspam.stores.containers import chunks_of, starts_as_mbox, starts_as_tar
 from nbspam.stores.exports import unread_format
 from nbspam.stores.files import is_bookkeeping, is_single_message
 from nbspam.stores.local import PathStore
-from nbspam.stores.mbox import starts_as_mbox
 from nbspam.stores.store import Entry, TableOptions, has_table_name
 from nbspam.stores.tables.columns import (
     Column,
+    check_merged_rows,
     check_not_numbers,
     column_called,
     columns_of,
     label_column,
+    surplus,
     text_columns,
+    unpadded_width,
 )
-from nbspam.stores.tables.header import split_header
-from nbspam.stores.tables.labels import classes_of, label_value, spam_or_ham
-from nbspam.stores.tables.quoting import check_merged_rows, surplus, unpadded_width
-from nbspam.stores.tables.rows import Row, check_size, decoded, parsed, whole
-from nbspam.stores.tar import starts_as_tar
+from nbspam.stores.tables.rows import (
+    Row,
+    check_size,
+    classes_of,
+    decoded,
+    label_value,
+    parsed,
+    spam_or_ham,
+    split_header,
+    whole,
+)
 
 _WORKBOOK = re.compile(r"(?i).*\.(?:xls[xmb]?|ods|numbers|parquet|feather)")
 _MIN_REGULAR_ROWS = 5

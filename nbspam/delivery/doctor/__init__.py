@@ -1,1 +1,0 @@
-"""`doctor`: what would stop this set-up from filtering well."""

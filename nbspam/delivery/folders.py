@@ -1,0 +1,161 @@
+"""Where `sort` puts mail, and what it must leave where the owner has put it."""
+
+import math
+import os
+from collections import Counter
+from contextlib import suppress
+from functools import cached_property
+
+from nbspam.errors import SettingsError, StoreError
+from nbspam.features.samples import route_of
+from nbspam.mail.identity import identity
+from nbspam.mail.message import Message
+from nbspam.model.log import IN_INBOX, UNKNOWN, WEAK, MessageLog
+from nbspam.model.state import Model
+from nbspam.settings import SPAM
+from nbspam.stores.imap.mailbox import ImapMailbox
+from nbspam.stores.login import Login, is_imap, parse_address
+from nbspam.stores.mailbox import Mailbox, Names, plain_name
+from nbspam.stores.maildir_mailbox import MaildirMailbox
+from nbspam.stores.marks import DELETED
+from nbspam.stores.registry import store_at
+from nbspam.stores.roles import SKIP, name_parts, role_of, with_special_uses
+from nbspam.stores.sort_log import SortLog
+from nbspam.stores.store import Cache, Entry
+from nbspam.training.moves import History, SortedMail, covered_stores, fingerprint_in, is_same_delivery
+
+# Which folder each class's mail is moved to.
+
+_USUAL_JUNK = ("junk", "spam", "junk e-mail", "junk email", "bulk", "bulk mail")
+
+
+def open_mailbox(address: str, login: Login, cache: Cache | None = None, seconds: float = math.inf) -> Mailbox:
+    """It is not yet connected. `seconds` is how long a run may spend on a server's older mail."""
+    if is_imap(address):
+        return ImapMailbox(parse_address(address), login, cache or Cache(), seconds)
+    return MaildirMailbox(address)
+
+
+class Destinations:
+    def __init__(self, mailbox: Mailbox, model: Model, junk: str | None) -> None:
+        self._mailbox, self._model, self._uses = mailbox, model, mailbox.folders()
+        self._special = {names: use for names, use in self._uses.items() if use}
+        self._chosen = {SPAM: self._named(junk) if junk else self._best(SPAM) or ("Junk",)}
+        if not junk and self.exists(SPAM) and not mailbox.is_surely_own(self._chosen[SPAM]):
+            del self._uses[self._chosen[SPAM]]
+        if self._role(self._chosen[SPAM]) not in (SPAM, SKIP):
+            name = "/".join(self._chosen[SPAM])
+            raise SettingsError(f"`train` would take {name} for good mail; first train with --role '{name}=spam'")
+
+    def of(self, label: str) -> Names:
+        """The folder may not exist yet."""
+        if label not in self._chosen:
+            home = self._named(self._model.folders.get(label, label))
+            self._chosen[label] = home if home in self._uses else self._best(label) or home
+        return self._chosen[label]
+
+    def exists(self, label: str) -> bool:
+        return self.of(label) in self._uses
+
+    def make(self, label: str) -> None:
+        if not self.exists(label):
+            self._chosen[label] = self._mailbox.create(self.of(label))
+            self._uses[self._chosen[label]] = ""
+
+    def _role(self, folder: Names) -> str | None:
+        roles = self._model.labelling.roles
+        return role_of(with_special_uses(folder, self._special, roles), roles)
+
+    def _best(self, label: str) -> Names | None:
+        """The server's choice, or else one with a usual name rather than such as `spam-2019`."""
+        return min(
+            (folder for folder in self._uses if self._role(folder) == label and self._mailbox.is_surely_own(folder)),
+            key=lambda folder: (
+                not self._uses[folder],
+                plain_name(folder).count("/"),
+                folder[-1].lower() not in _USUAL_JUNK,
+                len(folder[-1]),
+                folder,
+            ),
+            default=None,
+        )
+
+    def _named(self, path: str) -> Names:
+        """With or without the folders around it, unless they have a role of their own, as Trash has."""
+        names = tuple(name for level in path.split("/") for name in name_parts(level))
+        if not (wanted := plain_name(names)) or not path.isprintable():
+            raise StoreError(f"{path!r} is not a folder that mail can be moved to; give a name such as Junk")
+        found = [
+            folder
+            for folder in self._uses
+            if f"/{plain_name(folder)}".endswith(f"/{wanted}")
+            and not self._role(folder[: -1 - wanted.count("/")])
+            and (self._mailbox.is_surely_own(folder) or len(folder) == len(names))
+        ]
+        return min(found, key=len, default=names[names[0].lower() == "inbox" :])
+
+
+# What is known of the owner's own choices, which `sort` must not undo.
+
+
+class OwnersChoices:
+    def __init__(
+        self, model: Model, last_written: int, sort_log: SortLog, mailbox: Mailbox, destinations: Destinations
+    ) -> None:
+        self._model, self._last_written, self._mailbox, self._destinations = model, last_written, mailbox, destinations
+        self._sorted = SortedMail(sort_log)
+
+    def was_moved_back(self, entry: Entry, message: Message, known_as: int) -> bool:
+        """Whether a message is in the inbox because it has left another folder, and not as a second delivery."""
+        route = route_of(message.headers)
+        elsewhere = [
+            earlier
+            for earlier in self._history.earlier(known_as, message.arrival)
+            if not earlier.place & IN_INBOX and is_same_delivery(earlier, route, entry.date, entry.marks)
+        ]
+        if not elsewhere:
+            return False
+        in_junk = self._routes_in_junk(known_as, {earlier.date for earlier in elsewhere})
+        return len(elsewhere) > in_junk[route] + in_junk[UNKNOWN]
+
+    def contradict(self, known_as: int, label: str) -> bool:
+        """Whether the owner has given the message another class."""
+        record = self._log.records.get(known_as)
+        return bool(record and record.label not in ("", label) and not record.flags & WEAK)
+
+    @cached_property
+    def _log(self) -> MessageLog:
+        return MessageLog(self._model)
+
+    @cached_property
+    def _history(self) -> History:
+        labelling = self._model.labelling
+        stores = covered_stores([*labelling.stores, *labelling.paths], self._is_of_this_mailbox)
+        return History(self._log, self._sorted, stores, self._mailbox.may_be, self._last_written)
+
+    @cached_property
+    def _junk(self) -> list[Entry]:
+        entries = self._mailbox.entries(self._destinations.of(SPAM)) if self._destinations.exists(SPAM) else []
+        return [entry for entry in entries if not entry.marks & DELETED]
+
+    def _routes_in_junk(self, known_as: int, dates: set[int]) -> Counter[int]:
+        """Those of a message's copies there. What `train` has not seen is read only if it has one of these dates."""
+        routes, unseen = Counter[int](), []
+        for entry in self._junk:
+            seen_as, sighting = self._log.by_fingerprint.get(fingerprint_in(SPAM, entry.fingerprint), (None, None))
+            if sighting is None:
+                unseen.append(entry)
+            elif seen_as == known_as:
+                routes[sighting.route] += 1
+        for entry in self._mailbox.fetch([entry for entry in unseen if entry.date in dates]):
+            with suppress(StoreError):
+                if identity((message := entry.message()).root) == known_as:
+                    routes[route_of(message.headers)] += 1
+        return routes
+
+    def _is_of_this_mailbox(self, key: str) -> bool:
+        if key.startswith(os.path.realpath(self._mailbox.address) + "/"):
+            return True
+        with suppress(StoreError):
+            return store_at(key).holds(self._mailbox.key)
+        return False

@@ -1,1 +1,0 @@
-"""Recipes for delivery agents, and rules inferred from examples."""

@@ -1,1 +1,0 @@
-"""Filtering mail that has already been delivered, by moving it."""

@@ -1,1 +1,0 @@
-"""A daemon that speaks the spamd protocol, so that SpamAssassin's clients can use nbspam."""

@@ -1,0 +1,328 @@
+"""Features of a message's envelope: its links, its header and its structure."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from itertools import accumulate, compress, islice, starmap
+
+from nbspam import limits
+from nbspam.features.words import Memo, addresses, undisguised, words
+from nbspam.mail.content import Content
+from nbspam.mail.links import destination
+from nbspam.mail.message import Message
+from nbspam.mail.mime import Part
+from nbspam.mail.text import has_controls, header_text, in_reading_order
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+
+
+# Features of host names, addresses and links.
+
+_PATH_WORD = re.compile(r"[a-z]{2,20}")
+_HOST_CHARACTERS = 100
+_LINK_CHARACTERS = 300
+_PATH_WORDS = 8
+
+
+def host_names(host: str) -> list[str]:
+    """The host and the domains, or for an IP address the networks, that hold it."""
+    labels = host[-_HOST_CHARACTERS:].strip(".").split(".")
+    if len(labels) == 4 and labels[-1].isdigit():
+        return [".".join(labels), ".".join(labels[:3]), ".".join(labels[:2])]
+    names = [labels[-1], ".".join(labels[-2:]), ".".join(labels[-3:]), ".".join(labels)]
+    return names[: len(labels)]
+
+
+def link_host(target: str) -> str:
+    return destination(target)[2][-_LINK_CHARACTERS:].lower()
+
+
+def link_features(origin: str, target: str) -> list[str]:
+    scheme, user, host, port, path, query = map(str.lower, destination(target))
+    if scheme in ("cid", "data", "javascript", "tel", "file"):
+        return [f"{origin}:scheme:{scheme}"]
+    names = list(filter(None, host_names(host)))
+    names += map("path:".__add__, _PATH_WORD.findall(path + query, 0, _LINK_CHARACTERS)[:_PATH_WORDS])
+    if scheme:
+        names.append(f"scheme:{scheme}")
+    if user and scheme != "mailto":
+        names.append("has:user")
+    if port:
+        names.append("has:port")
+    if query:
+        names.append("has:query")
+    if host.replace(".", "").isdigit():
+        names.append("has:numeric-host")
+    if "%" in host or "xn--" in host or not host.isascii():
+        names.append("has:disguised-host")
+    return [f"{origin}:{name}" for name in names]
+
+
+def same_site(host: str, other: str) -> bool:
+    """Whether two hosts are in one registered domain."""
+    host, other = (name.rstrip(".").removeprefix("www.") for name in (host, other))
+    if host == other or host.split(".")[-2:] != other.split(".")[-2:]:
+        return host == other
+    if not _may_be_public(".".join(host.split(".")[-2:])):
+        return True
+    registered = _registered_domain("xn--" in host)
+    return (registered(host) or host) == (registered(other) or other)
+
+
+def _may_be_public(domain: str) -> bool:
+    """Whether a rule of the public suffix list may be for it or for names under it. Few domains have one."""
+    rules = _suffix_list()
+    return (
+        "xn--" in domain
+        or b"%s\n" % domain.encode() in rules
+        or b"\n*.%s\n" % domain.rpartition(".")[2].encode() in rules
+    )
+
+
+@cache
+def _suffix_list() -> bytes:
+    from publicsuffixlist import PSLFILE
+
+    with open(PSLFILE, "rb") as file:
+        return file.read()
+
+
+@cache
+def _registered_domain(in_punycode: bool) -> Callable[[str], str | None]:
+    """Parsing the list takes 25 ms, and three times that with its rules in Punycode too."""
+    from publicsuffixlist import PublicSuffixList
+
+    rules = PublicSuffixList(_suffix_list(), accept_encoded_idn=in_punycode)
+    lookup: Callable[[str], str | None] = rules.privatesuffix
+    return lookup
+
+
+# Features of header fields, each named after the field that it came from.
+
+# Written by mail stores, mail clients, providers and other filters once the label is known. A field's name is looked
+# for in these, without its "x-": anywhere in it, as its start, as one of its words, and as all of it.
+_LEAKING_ANYWHERE = (
+    b"spam junk phish virus malware bogosity crm114 mailscanner forefront proofpoint barracuda brightmail cloudmark "
+    b"verdict quarantin filterresult filter-result filteredbulk movetofolder blacklist whitelist blocklist allowlist"
+).split()
+_LEAKING_STARTS = tuple(
+    b"mozilla gmail gm- evolution kmail offlineimap getmail sieve amavis ms-exchange pyzor razor dcc- apple-action "
+    b"icl- aol-global-disposition aol-scoll ymailisg ymail-isg message-delivery recommended-action cmae cnfs ctch "
+    b"purgate tm-as- tmase pmx sophos lasered declude assp canit pstn klms kse- mras vade me-vs mimecast-bulk "
+    b"mimecast-impersonation amp-result text-classification sa-exim-scanned zohomail-delivery mox-reason "
+    b"gnd-status gnd-cause sa-status mailcleaner popfile ifile mdav feas- mlf- bitdefender kaspersky eset".split()
+)
+_LEAKING_WORDS = frozenset(b"ham score scl bcl pcl bayes rbl dnsbl folder threat suspect suspected".split())
+_LEAKING_NAMES = frozenset(
+    b"status keywords lines content-length label uid uidl tuid imap imapbase account-key "
+    b"subject old-subject original-subject".split()
+)
+_LEAKING_VALUES = frozenset((b"junk", b"spam", b"ham", b"inbox", b"not spam", b"not-spam", b"notspam", b"nonspam"))
+# A field whose name ends in one of these words is a date. If the name only has one in it, its value decides.
+_DATE_WORDS = (b"date", b"time", b"timestamp", b"datetime", b"expires", b"expiry", b"expiration")
+_DATE_VALUE = rb"(?i)\d:\d\d|\d[-/.]\d\d?[-/.]\d|\d[ -][a-z]{3}[ -]\d|^\W*\d{8}"
+_ADDRESS_FIELDS = frozenset(b"from to cc reply-to".split())
+# A list names itself in half a dozen fields. Counting each would let its spam ride on its good name.
+_PRESENCE_ONLY = frozenset(
+    b"content-type in-reply-to references sender errors-to "
+    b"list-archive list-help list-owner list-post list-subscribe list-unsubscribe".split()
+)
+_MAY_HAVE_DATE = re.compile(r"\d[-: ](?:...[ -]|..[-:])\d\d")
+_SERIAL_NUMBER = re.compile(r"\d{6}")
+_DATE = r"(?:[a-z]{3},? )?\d\d?[ -][a-z]{3}[ -]\d{2,4}\b.*|\d{4}-\d\d-\d\d\S*|\d\d?:\d\d:\d\d.*"
+_TERM = re.compile(r"[\w$][\w$.@+-]*+")
+_AUTHENTICATION = r"(?<![\w.-])(spf|dkim|dmarc|arc|iprev|compauth|auth)=([a-z]+)"
+_CHARACTER_CLASSES = bytes.maketrans(
+    b"0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ ", b"9" * 10 + b"a" * 26 + b"A" * 26 + b"_"
+)
+_CLASSES_AND_SPACES = _CHARACTER_CLASSES[:32] + b" " + _CHARACTER_CLASSES[33:]
+_NOT_ASCII = bytes(range(128, 256))
+_NAME_CHARACTERS = bytes.maketrans(b" ._-0123456789", b"a" * 14)
+_FIELD_CHARACTERS = 400
+_SHAPE_BYTES = 60
+_TERMS = 12
+_RECIPIENTS = 5
+
+
+def field_features(name: bytes, value: bytes) -> list[str]:
+    """For any field but Received, which is read by its terms."""
+    read = _READERS[name]
+    found = read(value) if read else None
+    if found is None:
+        return []
+    origin = name.decode()
+    return [f"header:{origin}", *[f"{origin}:{each}" for each in found]]
+
+
+def bounded(fields: list[tuple[bytes, bytes]]) -> list[tuple[bytes, bytes]]:
+    """Past a size, values are cut short and not dropped, so that long fields cannot hide those that follow."""
+    if sum([len(value) for _, value in fields]) <= limits.WHOLE_FIELDS_BYTES:
+        return fields
+    sizes = accumulate(len(value) for _, value in fields)
+    return [
+        (name, value if size <= limits.WHOLE_FIELDS_BYTES else value[: limits.SHORT_FIELD_BYTES])
+        for (name, value), size in zip(fields, sizes, strict=True)
+    ]
+
+
+def route_terms(route: bytes) -> list[str]:
+    """The words and hosts of a Received field."""
+    return _TERM.findall(_without_dates(route[:_FIELD_CHARACTERS].decode("latin-1").lower().partition(" id ")[0]))
+
+
+def term_features(term: str) -> list[str]:
+    if "." in term:
+        return [f"received:{name}" for name in host_names(term.rpartition("@")[2])]
+    return [f"received:{term}"] if term.isalpha() else []
+
+
+def shape(value: bytes) -> str:
+    """The pattern of digits, letters and punctuation, which tells the program that made a generated value."""
+    return _without_repeats(value[:_SHAPE_BYTES].translate(_CHARACTER_CLASSES, _NOT_ASCII)).decode()
+
+
+def shapes(chunks: Iterable[bytes], longest: int) -> set[bytes]:
+    """Those of many values without white space, all at once."""
+    joined = b" ".join([chunk[:_SHAPE_BYTES] for chunk in chunks if len(chunk) <= longest])
+    return set(_without_repeats(joined.translate(_CLASSES_AND_SPACES, _NOT_ASCII)).split())
+
+
+def _without_repeats(text: bytes) -> bytes:
+    """Of ASCII. XOR with the byte before gives zero at each repeat, and is quicker than a regular expression."""
+    changes = int.from_bytes(text) ^ int.from_bytes((b"\xff" + text)[:-1])
+    return bytes(compress(text, changes.to_bytes(len(text))))
+
+
+def _reader(name: bytes) -> Callable[[bytes], list[str] | None] | None:
+    """None for a field that gives no features. The reader returns None for a value that gives none."""
+    if _leaks_label(name) or name == b"reply-by" or _name_words(name)[-1] in _DATE_WORDS:
+        return None
+    if name in _PRESENCE_ONLY:
+        return lambda value: []
+    if name in _ADDRESS_FIELDS:
+        return _address_list
+    if name in (b"message-id", b"return-path"):
+        return _generated_address
+    if name.endswith(b"authentication-results"):
+        return lambda value: list(map("=".join, re.findall(_AUTHENTICATION, value.decode("latin-1").lower())))
+    if b"signature" in name or name == b"arc-seal":
+        return lambda value: re.findall(r"(?:^|;) ?(d=[\w.-]{1,100})", value.decode("latin-1").lower())
+    if any(word in name for word in _DATE_WORDS):
+        return lambda value: None if re.search(_DATE_VALUE, value[:_FIELD_CHARACTERS]) else _terms(value)
+    return _terms
+
+
+def _name_words(name: bytes) -> list[bytes]:
+    return name.replace(b"_", b"-").split(b"-")
+
+
+def _leaks_label(name: bytes) -> bool:
+    bare = name.removeprefix(b"x-")
+    return (
+        bare in _LEAKING_NAMES
+        or (bare != name and bare.startswith(_LEAKING_STARTS))
+        or not _LEAKING_WORDS.isdisjoint(_name_words(name))
+        or any(map(name.__contains__, _LEAKING_ANYWHERE))
+    )
+
+
+_READERS = Memo(_reader, 2**12)
+
+
+def _without_dates(text: str) -> str:
+    return re.sub(_DATE, "", text) if _MAY_HAVE_DATE.search(text) else text
+
+
+def _terms(value: bytes) -> list[str] | None:
+    if value.lower() in _LEAKING_VALUES:
+        return None
+    terms = _TERM.findall(_without_dates(header_text(value[:_FIELD_CHARACTERS]).lower()))
+    return [term for term in terms if len(term) <= 60 and not _SERIAL_NUMBER.search(term)][:_TERMS]
+
+
+def _address_list(value: bytes) -> list[str]:
+    written = header_text(value)
+    text = undisguised(written).lower()
+    found = addresses(text)
+    values = [f"count:{len(found).bit_length()}", f"shape:{shape(value.lower().translate(_NAME_CHARACTERS))}"]
+    if has_controls(written):
+        name, bracket, rest = written[:_FIELD_CHARACTERS].partition("<")
+        text = undisguised(in_reading_order(name) + bracket + rest).lower()
+    text = text[:_FIELD_CHARACTERS]
+    for address in found[:_RECIPIENTS]:
+        user, _, host = address[-100:].partition("@")
+        values += [address[-100:], f"{user}@", *(f"@{name}" for name in host_names(host))]
+        text = text.replace(address, " ")
+    return values + words(text)[:_TERMS]
+
+
+def _generated_address(value: bytes) -> list[str]:
+    serial, _, host = value.partition(b"@")
+    hosts = host_names(host.decode(errors="replace").lower().strip("<> ").partition(">")[0])
+    return [f"shape:{shape(serial)}", *(f"@{name}" for name in hosts)]
+
+
+# Features of how a message is built: its MIME parts, attachments, markup and links.
+
+_SHOWN_HOST = r"(?:https?://)?(?>[a-z0-9-]++\.)++[a-z]{2,}(?:/\S*)?"
+_FEW_CHARACTERS = 100
+_PARTS_DESCRIBED = 30
+_TAGS_DESCRIBED = 60
+_ADDRESSES_COMPARED = 500
+
+
+def structure_features(message: Message) -> list[str]:
+    content = message.content
+    features = [name for part in message.root.walk()[:_PARTS_DESCRIBED] for name in _part_features(part)]
+    features += [name for part in content.attachments[:_PARTS_DESCRIBED] for name in _attachment_features(part)]
+    if content.encoded_blocks:
+        features.append("mime:encoded-block")
+    if content.tags:
+        features += _html_features(content)
+    return features
+
+
+def _part_features(part: Part) -> list[str]:
+    content_type = part.content_type[:80]
+    features = [f"mime:{content_type}"]
+    if charset := part.headers.charset():
+        features.append(f"mime:charset:{charset[:40]}")
+    if encoding := part.headers.raw(b"content-transfer-encoding"):
+        features.append(f"mime:{content_type}:{encoding[:20].decode('latin-1').lower()}")
+    if part.children and (boundary := part.headers.parameters(b"content-type").get(b"boundary")):
+        features.append(f"mime:boundary:{shape(boundary)}")
+    return features
+
+
+def _attachment_features(part: Part) -> list[str]:
+    name = undisguised(part.headers.filename()[-200:]).lower()
+    stem, dot, extension = name.rpartition(".")
+    features = [f"attachment:{part.content_type[:80]}", f"attachment:size:{(part.end - part.start).bit_length()}"]
+    if dot:
+        features.append(f"attachment:.{extension[:10]}")
+    return features + [f"attachment:name:{word}" for word in words(stem or name)[:8]]
+
+
+def _html_features(content: Content) -> list[str]:
+    features = [f"html:tag:{tag[:20]}" for tag in sorted(content.tags)[:_TAGS_DESCRIBED]]
+    features += [f"html:hidden:{way}" for way in sorted(content.hidden)]
+    if content.hidden:
+        features.append(f"html:hidden:size:{sum(content.hidden.values()).bit_length() // 2}")
+    if content.images and sum(map(len, content.text.split(None, _FEW_CHARACTERS))) < _FEW_CHARACTERS:
+        features.append("html:image-only")
+    addresses = dict.fromkeys(link for link in content.links if "." in link[1] and " " not in link[1])
+    if any(starmap(_names_another_host, islice(addresses, _ADDRESSES_COMPARED))):
+        features.append("html:link-names-another-host")
+    return features
+
+
+def _names_another_host(target: str, text: str) -> bool:
+    if not target.lstrip()[:4].lower().startswith(("http", "//")):
+        return False
+    # What is shown may be a wrapped link too.
+    return re.fullmatch(_SHOWN_HOST, text[:300].lower()) is not None and not same_site(
+        link_host(text), link_host(target)
+    )

@@ -1,0 +1,259 @@
+"""One person's set-up, and its recipes for procmail, maildrop, cron, mutt and notmuch."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from nbspam.errors import NbspamError
+from nbspam.model.file import read_outline
+from nbspam.model.state import Labelling
+from nbspam.settings import HAM, SPAM
+from nbspam.setup.quoting import maildrop_block, maildrop_delivery, maildrop_string, mutt_string, shell_line, shell_word
+from nbspam.stores.containers import starts_as_mbox
+from nbspam.stores.files import is_bookkeeping, is_single_message
+from nbspam.stores.maildir import is_maildir, maildir_root
+from nbspam.stores.roles import SKIP, name_parts, role_of, to_modified_utf7
+
+# The folders that someone has, so that a recipe files mail where they will look for it.
+
+JUNK = "Junk"
+_USUAL_JUNK = ("junk", "spam")
+_MAX_DEPTH = 4
+
+
+class Folder(NamedTuple):
+    path: str  # As agents take it: a maildir's ends with a slash, and an mbox's does not.
+    names: tuple[str, ...]  # Outermost first.
+
+    @property
+    def is_mbox(self) -> bool:
+        return not self.path.endswith("/")
+
+
+class Folders:
+    """Maildir++ folders, plain nested ones as mbsync makes them, and mboxes."""
+
+    def __init__(self, root: str, roles: Mapping[str, str]) -> None:
+        if os.path.isfile(root):
+            raise NbspamError(f"{root} is a file; give --maildir the folder that holds your mailboxes, such as ~/mail")
+        self._root = maildir_root(root)
+        self._roles = roles
+        self._existing = list(_walk(self._root, ()))
+
+    def junk(self) -> Folder:
+        """The likeliest of those that hold spam, or else a new one."""
+        found = [
+            folder
+            for folder in self._existing
+            if role_of(folder.names, self._roles) == SPAM and role_of(folder.names[:-1], self._roles) != SKIP
+        ]
+        if not found:
+            return self.named(JUNK)
+        return min(found, key=lambda folder: (folder.names[-1].lower() not in _USUAL_JUNK, len(folder.names)))
+
+    def skipped(self) -> list[Folder]:
+        """Those that hold neither spam nor ham, such as Trash."""
+        return [folder for folder in self._existing if role_of(folder.names, self._roles) == SKIP]
+
+    def named(self, name: str) -> Folder:
+        """The folder with this name or path. One that does not exist is laid out like those that do."""
+        path, names = os.path.normpath(os.path.join(self._root, name)), split_name(name)
+        for folder in self._existing:
+            if folder.names == names or folder.path.rstrip("/") == path:
+                return folder
+        if os.path.isabs(name):
+            return Folder(path + "/" * (not os.path.isfile(path)), split_name(os.path.basename(path)))
+        plain = [folder for folder in self._existing if not folder.path.startswith(os.path.join(self._root, "."))]
+        if is_maildir(self._root) or not plain:
+            on_disk = to_modified_utf7("." + ".".join(names))
+            return Folder(os.path.join(self._root, on_disk, ""), names)
+        return Folder(os.path.join(self._root, *names) + "/" * (not plain[0].is_mbox), names)
+
+
+def split_name(name: str) -> tuple[str, ...]:
+    """The names in `Work/Club` or `.Work.Club`."""
+    if names := tuple(part for part in re.split(r"[./]", name) if part):
+        return names
+    raise NbspamError(f"{name!r} is not the name of a folder; give one such as {JUNK}")
+
+
+def _walk(directory: str, outer: tuple[str, ...], depth: int = 1) -> Iterator[Folder]:
+    try:
+        children = sorted(os.listdir(directory))
+    except OSError:
+        return
+    in_maildir = is_maildir(directory)
+    for name in children:
+        path, names = os.path.join(directory, name), outer + name_parts(name)
+        if names == outer or (in_maildir and name in ("cur", "new", "tmp")):
+            continue
+        if is_maildir(path):
+            yield Folder(path + "/", names)
+        elif is_bookkeeping(name):
+            continue
+        elif _is_mbox(path):
+            yield Folder(path, names)
+        if depth < _MAX_DEPTH:
+            yield from _walk(path, names, depth + 1)
+
+
+def _is_mbox(path: str) -> bool:
+    name = os.path.basename(path)
+    if name.isdigit() or is_single_message(name) or not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return False
+    with open(path, "rb") as file:
+        start = file.read(100)
+    # An emptied mbox has only its name to tell it from a lock or an index.
+    return starts_as_mbox(start) if start else "." not in name.removesuffix(".mbox")
+
+
+# One person's set-up, and the recipes with which procmail and maildrop file each class in its folder.
+
+AGENTS = ("procmail", "maildrop", "sieve")
+USUAL_MAILDIR = "~/Maildir"
+
+
+@dataclass
+class Setup:
+    command: list[str]
+    model: str
+    maildir: str
+    junk: str | None
+    class_folders: dict[str, str]  # For the classes other than spam and ham.
+    roles: dict[str, str]
+
+    def classify(self) -> str:
+        return shell_line(*self.command, "classify", "--model", self.model)
+
+    @cached_property
+    def folders(self) -> Folders:
+        return Folders(self.maildir, self.roles)
+
+    @cached_property
+    def destinations(self) -> dict[str, Folder]:
+        """By class, spam first. Ham and unsure mail stay in the inbox."""
+        junk = self.folders.named(self.junk) if self.junk else self.folders.junk()
+        return {SPAM: junk} | {label: self.folders.named(name) for label, name in self.class_folders.items()}
+
+
+def agent_named(name: str) -> str:
+    if name.lower() not in AGENTS:
+        raise NbspamError(f"the delivery agent must be procmail, maildrop or sieve, not {name!r}")
+    return name.lower()
+
+
+def own_command() -> list[str]:
+    """How to start this nbspam without a PATH."""
+    if os.path.basename(sys.argv[0]) != "__main__.py":
+        return [os.path.abspath(sys.argv[0])]
+    script = os.path.join(os.path.dirname(sys.executable), "nbspam")
+    return [script] if os.path.exists(script) else [sys.executable, "-m", "nbspam"]
+
+
+def plan(model: str, maildir: str | None, junk: str | None) -> Setup:
+    labelling, class_folders = Labelling(), {}
+    if os.path.exists(model):
+        stored = read_outline(model)
+        labelling = stored.labelling
+        class_folders = {name: stored.folders.get(name, name) for name in stored.classes if name not in (SPAM, HAM)}
+    usual = os.path.expanduser(USUAL_MAILDIR)
+    maildir = maildir or next(filter(os.path.isdir, [usual, *reversed(labelling.stores)]), usual)
+    maildir = os.path.abspath(os.path.expanduser(maildir))
+    return Setup(own_command(), os.path.abspath(model), maildir, junk, class_folders, labelling.roles)
+
+
+def procmail(setup: Setup) -> list[str]:
+    # MATCH takes the first verdict, which is ours. procmail reads all of a CRLF message as its header.
+    lines = ["# For ~/.procmailrc. The w makes procmail deliver the original if nbspam cannot run.", ":0fw"]
+    lines += [
+        f"| {setup.classify()}",
+        "",
+        "# The a means only if that worked. Otherwise any verdict is the sender's.",
+        ":0a",
+        "{",
+    ]
+    for label, destination in setup.destinations.items():
+        # The second colon locks an mbox.
+        rule = [":0:" if destination.is_mbox else ":0", r"* ^X-Nbspam: \/[a-z0-9_-]+", f"* MATCH ?? ^^{label}^^"]
+        lines += [f"    {line}" for line in [*rule, shell_word(destination.path)]]
+    return [*lines, "}"]
+
+
+def maildrop(setup: Setup) -> list[str]:
+    lines = ["# For ~/.mailfilter, which must have mode 600.", "# If nbspam cannot run, any verdict is the sender's."]
+    lines += [
+        "NBSPAM_RAN=0",
+        "exception {",
+        f"    xfilter {maildrop_string(setup.classify())}",
+        "    NBSPAM_RAN=1",
+        "}",
+    ]
+    for label, destination in setup.destinations.items():
+        condition = f'if ($NBSPAM_RAN && /^X-Nbspam: ([a-z0-9_-]+)/ && $MATCH1 eq "{label}")'
+        lines += maildrop_block(condition, maildrop_delivery(destination.path))
+    return lines
+
+
+# Recipes that keep a model learning.
+
+_MUTT_KEYS = {SPAM: "S", HAM: "H"}
+# Without pipe_split mutt joins tagged messages into one, and with pipe_decode it would pipe what it displays.
+_MUTT_SETTINGS = {"auto_tag": "yes", "pipe_split": "yes", "pipe_decode": "no", "wait_key": "no"}
+
+
+def cron(program: list[str], store: str | None, model: str, options: dict[str, str | None]) -> list[str]:
+    """Without a store, for all that are set up. `options` are for `train`, by flag."""
+    given = [word for flag, value in options.items() if value for word in (flag, value)]
+    command = " ".join(map(shell_word, [*program, "train", *filter(None, [store]), "--model", model, *given]))
+    # To cron a bare % ends the command.
+    line = "17 * * * * " + command.replace("%", "\\%") + " > /dev/null"
+    return ["# For `crontab -e`. Each hour it learns what is new; cron mails you only errors.", line]
+
+
+def mutt(setup: Setup) -> list[str]:
+    before = [f"my_{name}=${name}" for name in _MUTT_SETTINGS] + list(map("=".join, _MUTT_SETTINGS.items()))
+    after = [f"{name}=$my_{name}" for name in _MUTT_SETTINGS]
+    lines = ["# For ~/.muttrc. S learns the current message, or each tagged one, as spam, and H as ham."]
+    for label, key in _MUTT_KEYS.items():
+        command = " ".join(map(shell_word, [*setup.command, "learn", "--as", label, "--model", setup.model]))
+        keys = (
+            f"<enter-command>set {' '.join(before)}<enter>"
+            f"<pipe-message>{command} > /dev/null<enter>"
+            f"<enter-command>set {' '.join(after)}<enter>"
+        )
+        lines.append(f'macro index,pager {key} {mutt_string(keys)} "learn as {label}"')
+    return lines
+
+
+def notmuch(setup: Setup) -> list[str]:
+    """A second tag remembers what nbspam takes for spam, so where the two differ, the owner has spoken."""
+    program, model = " ".join(map(shell_word, setup.command)), shell_word(setup.model)
+    return [
+        "#!/bin/sh",
+        "# notmuch's post-new hook. It tags new spam, and learns when you add or remove the tag spam.",
+        f'filter() {{ {program} "$@" --model {model}; }}',
+        "",
+        "ids() {  # Each is quoted for use in a query. sort waits for them all, so that tagging can begin.",
+        """    notmuch search --exclude=false --output=messages "$1" | sed 's/"/""/g; s/^id:/&"/; s/$/"/' | sort""",
+        "}",
+        "",
+        "teach() {  # The class, the tag to change, and the query.",
+        '    ids "$3" | while read -r id; do',
+        '        notmuch show --format=raw "$id" | filter learn --as "$1" > /dev/null && notmuch tag "$2" -- "$id"',
+        "    done",
+        "}",
+        "teach spam +nbspam-spam 'tag:spam and not tag:nbspam-spam'",
+        "teach ham -nbspam-spam 'tag:nbspam-spam and not tag:spam'",
+        "",
+        "ids 'tag:inbox and tag:unread and not tag:nbspam-seen' | while read -r id; do",
+        '    notmuch show --format=raw "$id" | filter classify --exit-status',
+        "    case $? in",
+        '        0) notmuch tag +nbspam-seen +nbspam-spam +spam -inbox -- "$id" ;;',
+        '        1 | 2) notmuch tag +nbspam-seen -- "$id" ;;',
+        "    esac",
+        "done",
+    ]

@@ -1,0 +1,219 @@
+"""Reading through what wraps messages: compression, mbox and tar."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import IO, TYPE_CHECKING, Any
+
+from nbspam import limits
+from nbspam.errors import StoreError
+from nbspam.mail.message import lf_line_ends
+
+if TYPE_CHECKING:
+    from tarfile import TarFile
+
+
+# Compressed files, known by their first bytes: Dovecot leaves no sign in the name.
+
+_DOVECOT_LZ4 = b"Dovecot-LZ4\x0d\x2a\x9b\xc5"
+_DOVECOT_LONGEST_CHUNK = 2**20
+_CHUNK = 2**16
+
+
+class Stream(io.RawIOBase):
+    """Chunks of bytes as a file."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = chunks
+        self._left = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._left = self._left or memoryview(next(filter(None, self._chunks), b""))
+        size = min(len(buffer), len(self._left))
+        buffer[:size], self._left = self._left[:size], self._left[size:]
+        return size
+
+
+def chunks_of(file: IO[bytes]) -> Iterator[bytes]:
+    """The file's content, decompressed if need be. The first chunk is long enough to tell what the content is."""
+    first = file.read(_CHUNK)
+    rest = _chained(first, file)
+    for magic, decompress in _FORMATS.items():
+        if first.startswith(magic):
+            return _checked(decompress, io.BufferedReader(Stream(rest)))
+    return rest
+
+
+def _chained(first: bytes, file: IO[bytes]) -> Iterator[bytes]:
+    while first:
+        yield first
+        first = file.read(_CHUNK)
+
+
+def _checked(decompress: Callable[[Any], Any], compressed: IO[bytes]) -> Iterator[bytes]:
+    try:
+        file = decompress(compressed)
+        yield from _chained(file.read(_CHUNK), file)
+    except Exception as fault:  # Each library has errors of its own for bad data.
+        raise StoreError(f"its compressed data is damaged or cut short ({fault})") from None
+
+
+def _gzip(file: IO[bytes]) -> object:
+    import gzip
+
+    return gzip.open(file)
+
+
+def _bzip2(file: IO[bytes]) -> object:
+    import bz2
+
+    return bz2.open(file)
+
+
+def _xz(file: IO[bytes]) -> object:
+    import lzma
+
+    return lzma.open(file)
+
+
+def _zstd(file: IO[bytes]) -> object:
+    import sys
+
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+
+    return zstd.open(file)
+
+
+def _lz4(file: IO[bytes]) -> object:
+    import lz4.frame
+
+    return lz4.frame.open(file)
+
+
+def _dovecot_lz4(file: IO[bytes]) -> object:
+    """The magic and the longest chunk's size, then LZ4 blocks, each after its length."""
+    import lz4.block
+
+    def blocks() -> Iterator[bytes]:
+        longest = int.from_bytes(file.read(len(_DOVECOT_LZ4) + 4)[-4:])
+        while length := file.read(4):
+            block = file.read(min(int.from_bytes(length), 2 * _DOVECOT_LONGEST_CHUNK))
+            yield lz4.block.decompress(block, uncompressed_size=min(longest, _DOVECOT_LONGEST_CHUNK))
+
+    return io.BufferedReader(Stream(blocks()))
+
+
+_FORMATS: dict[bytes | tuple[bytes, ...], Callable[[Any], Any]] = {
+    b"\x1f\x8b": _gzip,
+    tuple(b"BZh%d1AY" % level for level in range(1, 10)): _bzip2,
+    b"\xfd7zXZ\0": _xz,
+    b"\x28\xb5\x2f\xfd": _zstd,
+    b"\x04\x22\x4d\x18": _lz4,
+    _DOVECOT_LZ4: _dovecot_lz4,
+}
+
+
+# Split an mbox as it streams by.
+
+# Not every writer quotes "From " in bodies, so a separator must look like one and have a header field after it.
+_FIELD = rb"(?:\xef\xbb\xbf)?[!-9;-~]{1,100}+[ \t]*+:"
+# git starts each patch with a `From ` line of one fixed date, and patches are sent in bodies.
+_DATED = rb"From (?!\w{40,64} Mon Sep 17 00:00:00 2001)(?=.{0,300}?(?:\d:\d\d|\d{4}-\d\d-\d\d)).{0,400}+\n{1,4}+"
+_BARE = rb"(?<=\n\n)From \S{0,300}+ *+\n"
+_SEPARATOR = re.compile(rb"\n(?=(?:\xef\xbb\xbf)?(?:%s|%s)%s)" % (_DATED, _BARE, _FIELD))
+_LONGEST_SEPARATOR = 1_000
+_OPENING = re.compile(rb"(?:\xef\xbb\xbf)?\s*+From (?![ \t]*+:)")
+
+
+def starts_as_mbox(first_chunk: bytes) -> bool:
+    return _OPENING.match(first_chunk) is not None
+
+
+def split_mbox(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Each message with its `From ` line and LF line ends, cut at the limit for one message."""
+    pieces: list[bytes] = []
+    size, pending = 0, b""
+    for chunk in _with_lf(chunks):
+        pending += chunk
+        # An empty chunk is the last. Before it, a separator near the end may be incomplete.
+        sure = max(len(pending) - _LONGEST_SEPARATOR, 0) if chunk else len(pending)
+        start = 0
+        for found in _SEPARATOR.finditer(pending):
+            if found.start() >= sure:
+                break
+            message = b"".join([*pieces, pending[start : found.end()]])
+            if message.strip(b"\xef\xbb\xbf \t\n"):
+                yield message
+            pieces, size, start = [], 0, found.end()
+        # One byte more is held back, for the blank line before a separator.
+        end = max(sure - 1, start) if chunk else sure
+        if size < limits.MESSAGE_BYTES:
+            pieces.append(pending[start:end])
+            size += end - start
+        pending = pending[end:]
+    yield b"".join(pieces)
+
+
+def _with_lf(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    held = b""
+    for chunk in chunks:
+        chunk = held + chunk
+        whole = max(len(chunk.rstrip(b"\r")), len(chunk) - 2)
+        if whole:
+            yield lf_line_ends(chunk[:whole])
+        held = chunk[max(whole, 0) :]
+    yield b""
+
+
+# The files in a tar archive, read as a stream.
+
+# Eight times the longest path that Linux takes.
+_MAX_HEADER_BYTES = 2**15
+
+
+class _Fenced(Stream):
+    """tarfile holds a member's long name, pax records and sparse map whole, whatever size they claim to have."""
+
+    fence = _MAX_HEADER_BYTES
+    _position = 0
+
+    def readinto(self, buffer: Any) -> int:
+        if self._position >= self.fence:
+            raise StoreError(f"a member of the archive has a name or header of over {_MAX_HEADER_BYTES // 1024} KiB")
+        size = super().readinto(memoryview(buffer)[: self.fence - self._position])
+        self._position += size
+        return size
+
+
+def starts_as_tar(first: bytes) -> bool:
+    return first[257:262] == b"ustar"
+
+
+@contextmanager
+def tar_files(chunks: Iterator[bytes]) -> Iterator[Iterator[tuple[str, IO[bytes]]]]:
+    """Each regular file's path and content. Damage may show only as a file is read, so read them inside the block."""
+    import tarfile
+
+    stream = _Fenced(chunks)
+    try:
+        with tarfile.open(fileobj=io.BufferedReader(stream), mode="r|") as archive:
+            yield _files(archive, stream)
+    except (tarfile.TarError, ValueError) as fault:  # tarfile passes the numbers in pax records straight to int().
+        raise StoreError(f"the archive is damaged or cut short ({fault})") from None
+
+
+def _files(archive: TarFile, stream: _Fenced) -> Iterator[tuple[str, IO[bytes]]]:
+    while member := archive.next():
+        stream.fence = archive.offset + _MAX_HEADER_BYTES  # The offset is that of the next member's header.
+        archive.members.clear()  # type: ignore[attr-defined]  # It would keep every name.
+        if member.isfile() and (file := archive.extractfile(member)):
+            yield member.name, file

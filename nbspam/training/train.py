@@ -1,0 +1,286 @@
+"""`train`: bring a model file in line with the user's folders."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from nbspam.bulk import Workers
+from nbspam.errors import SettingsError, report
+from nbspam.features.samples import Sample
+from nbspam.model.file import file_stamp, has_another_base, last_written, read_model
+from nbspam.model.log import ARRIVED, WEAK, MessageLog
+from nbspam.model.senders import note_sent
+from nbspam.model.state import Labelling, Model
+from nbspam.model.writing import (
+    LESSONS,
+    beside,
+    check_writable,
+    has_spare,
+    keep_spare,
+    locked,
+    regain_changes,
+    torn_end,
+    write_model,
+)
+from nbspam.settings import HAM, LEARNING_SETTINGS, MIN_MESSAGES, SPAM
+from nbspam.stores.sources import Folder, Sources
+from nbspam.stores.store import Entry
+from nbspam.training.corrections import Lesson, collecting_lessons, teach
+from nbspam.training.evidence import MIN_TO_JUDGE_FOLDER, MOVED, Decision, Evidence
+from nbspam.training.moves import fingerprint_in
+from nbspam.training.rebuilding import check_little_is_lost, emptied, keep_senders
+from nbspam.training.survey import Survey
+
+# What each run that learns something judges again: the latest mail that is set aside, and of the latest weak ham the
+# weightiest, which is what would do harm if it were spam.
+_SET_ASIDE_REVISITED, _WEAK_HAM_REVISITED, _RECENT = 200, 60, 2_000
+
+
+@dataclass
+class Request:
+    options: Mapping[str, object] = field(default_factory=dict)  # Only the settings that the user gave.
+    rebuild: bool = False
+    force: bool = False
+    defaults: bool = False  # With `rebuild`, drop the old model's settings and roles too.
+    dropped_roles: Sequence[str] = ()
+    list_set_aside: bool = False
+    base: str | None = None
+
+
+@dataclass
+class Training:
+    model: Model
+    log: MessageLog
+    is_collection: bool = False  # Whether this run learnt a store's old mail, or most of what the model has.
+    replaced: bool = False  # Whether there is now something to undo.
+    disputed: list[str] = field(default_factory=list)  # Messages that are filed under several classes at once.
+    spam_like: list[Folder] = field(default_factory=list)
+    set_aside: list[tuple[str, float, Sample]] = field(default_factory=list)  # Location, score and sample.
+
+
+def train(path: str, sources: Sources, request: Request, workers: Workers) -> Training:
+    """Learn what is new, or has been moved or marked."""
+    if (request.force or request.defaults) and not request.rebuild:
+        raise SettingsError("--force and --defaults only go with --rebuild")
+    check_writable(path)
+    if not request.rebuild:
+        return _train(path, sources, request, workers, lessons=())
+    with collecting_lessons(path) as lessons:
+        return _train(path, sources, request, workers, lessons)
+
+
+def _train(path: str, sources: Sources, request: Request, workers: Workers, lessons: Iterable[Lesson]) -> Training:
+    stamp = file_stamp(path)
+    model, is_changed = _starting_model(path, sources, request)
+    log = MessageLog(model)
+    for store, _ in sources.stores.values() if log.sightings else ():
+        store.keep_learnt_rows(partial(_is_known, log, model.classes))
+    # Reading the mail takes longest, and others may learn meanwhile.
+    survey = Survey(sources, model, log, workers, _to_revisit(log, request.list_set_aside), last_written(path))
+    has_news = is_changed or survey.has_news()
+    if has_news or request.list_set_aside:
+        survey.read_again()
+    if not has_news:
+        if not has_spare(path) or os.path.exists(beside(path, LESSONS)):
+            with locked(path):
+                keep_spare(path)
+        _note_in_sort_log(survey, {})
+        return _outcome(Training(model, log), survey, request)
+    # These import numpy, which a run with nothing new does without.
+    from nbspam.training.repair import Replaced
+    from nbspam.training.update import update
+
+    with locked(path):
+        if model.torn_bytes:
+            regain_changes(path)
+        if file_stamp(path) != stamp and not request.rebuild:
+            settings = model.settings
+            model, _ = _starting_model(path, sources, request)
+            settings.check_still(model.settings)
+            log = MessageLog(model)
+        if old := Replaced(path) if request.rebuild else None:
+            keep_senders(old.model, model)
+        is_changed = note_sent(model, survey.sent, is_news=not request.rebuild) or is_changed
+        evidence = Evidence(model, log, survey)
+        decisions = evidence.decisions()
+        _note_corrections(model, survey, decisions)
+        if decisions or is_changed:
+            decisions = evidence.second_thoughts() | decisions
+        is_old_mail = _is_mostly_old_mail(model, log, survey, sources)
+        remember(model.labelling, sources)
+        log = update(model, survey, evidence, decisions, is_old_mail)
+        if teach(model, lessons):
+            log = MessageLog(model)
+        if old and old.model and not request.force:
+            check_little_is_lost(old.model, model)
+        if old:
+            old.replace_with(model)
+        else:
+            write_model(model, path)
+    if survey.is_complete:
+        survey.sorted_mail.let_oldest_go(log, survey.copies, survey.holds)
+    _note_in_sort_log(survey, decisions)
+    if notice := torn_end(model, path):
+        report(notice)
+    learnt = sum(folder.new for folder in sources.folders)
+    training = Training(model, log, is_old_mail or 2 * learnt > sum(model.messages))
+    training.replaced = bool(old and old.previous)
+    for identity, (label, _, folder, *_) in decisions.items():
+        copies = survey.copies[identity]
+        if label and len({copy.folder.label for copy in copies}) > 1:
+            location = next(copy.location for copy in copies if copy.folder is folder)
+            training.disputed.append(f"{location} (learnt as {label})")
+    return _outcome(training, survey, request)
+
+
+def _is_known(log: MessageLog, classes: Sequence[str], entry: Entry) -> bool:
+    return any(fingerprint_in(name, entry.fingerprint) in log.by_fingerprint for name in classes)
+
+
+def _note_corrections(model: Model, survey: Survey, decisions: Mapping[int, Decision]) -> None:
+    corrections = [identity for identity in survey.samples.keys() & decisions if decisions[identity].is_correction]
+    # When one run finds both, their order is unknown. Rescues go last, since a false alarm is the worse mistake.
+    for identity in sorted(corrections, key=lambda identity: (decisions[identity].label != SPAM, identity)):
+        decision = decisions[identity]
+        model.senders.note_correction(survey.samples[identity].vector, decision.label, decision.may_block)
+
+
+def _note_in_sort_log(survey: Survey, decisions: Mapping[int, Decision]) -> None:
+    sorted_mail = survey.sorted_mail
+    if survey.is_complete:
+        sorted_mail.note_gone(survey.holds, lambda identity: [copy.folder for copy in survey.copies.get(identity, ())])
+    sorted_mail.note_rescues(identity for identity, decision in decisions.items() if decision.grounds == MOVED)
+    sorted_mail.close()
+
+
+def preview(path: str, sources: Sources, request: Request) -> None:
+    """Fill in `sources` as `train` would, and learn nothing."""
+    model, classes = emptied(path, {}, request.base, request.defaults)
+    sources.name_classes(classes)
+    recall(model.labelling, sources, request.dropped_roles)
+    for _ in sources.read(allow_empty=True):
+        pass
+    if not sources.folders:
+        sources.check_not_empty()
+
+
+def _starting_model(path: str, sources: Sources, request: Request) -> tuple[Model, bool]:
+    """The model with the request applied, and whether that makes it differ from the file. Tells `sources` its roles."""
+    if request.rebuild or not os.path.exists(path):
+        model, classes = emptied(path, request.options, request.base, request.defaults)
+        is_changed = True
+    else:
+        stored = read_model(path, base=request.base)
+        # One that `allow` or `block` has made has learnt nothing that its settings must suit.
+        if stored.classes:
+            _check_settings(stored, request.options)
+        model, classes = stored.with_settings(**request.options), stored.classes
+        is_changed = vars(model.settings) != vars(stored.settings) or has_another_base(path, stored)
+        is_changed |= bool(stored.changes or stored.torn_bytes)
+    sources.name_classes(classes)
+    return model, recall(model.labelling, sources, request.dropped_roles) or is_changed
+
+
+def _is_mostly_old_mail(model: Model, log: MessageLog, survey: Survey, sources: Sources) -> bool:
+    """Whether what is new to the model is a further account's, or a server's backlog, rather than lately come."""
+    found = Counter(copies[0].folder.store for copies in survey.copies.values())
+    new = Counter(copies[0].folder.store for identity, copies in survey.copies.items() if identity not in log.records)
+    # A store with mostly known mail is an old one under a new name.
+    unlearnt = [store for store in new if store.key not in model.labelling.stores and 2 * new[store] > found[store]]
+    old = min(sum(new[store] for store in unlearnt if store.is_lasting) + sources.downloads.backlog, new.total())
+    return bool(log.records) and old >= MIN_MESSAGES and 2 * old > new.total()
+
+
+def _check_settings(model: Model, options: Mapping[str, object]) -> None:
+    for name in LEARNING_SETTINGS:
+        current = getattr(model.settings, name)
+        wanted = options.get(name, current)
+        if (wanted.lower() if isinstance(wanted, str) else wanted) != current:
+            flag = name.replace("_", "-")
+            raise SettingsError(f"the model has --{flag} {current}, not {wanted}; add --rebuild to start afresh")
+
+
+def _to_revisit(log: MessageLog, all_set_aside: bool) -> set[int]:
+    set_aside = [identity for identity, record in log.records.items() if record.is_doubted()]
+    weak = [
+        (record.weight, identity)
+        for identity, record in list(log.records.items())[-_RECENT:]
+        if record.label == HAM and record.flags & WEAK and record.flags & ARRIVED
+    ]
+    weightiest = (identity for _, identity in sorted(weak)[-_WEAK_HAM_REVISITED:])
+    return {*(set_aside if all_set_aside else set_aside[-_SET_ASIDE_REVISITED:]), *weightiest}
+
+
+def _outcome(training: Training, survey: Survey, request: Request) -> Training:
+    suspect: Counter[Folder] = Counter()
+    spam_threshold = training.model.thresholds()[1]
+    for identity, copies in survey.copies.items():
+        if (record := training.log.records.get(identity)) is None:
+            continue
+        if record.is_doubted() or record.label == SPAM or record.spam_score >= spam_threshold:
+            suspect.update(copy.folder for copy in copies)
+        if record.is_doubted():
+            copies[0].folder.set_aside += 1
+            if request.list_set_aside and identity in survey.samples:
+                training.set_aside.append((copies[0].location, record.spam_score, survey.samples[identity]))
+    training.spam_like = [
+        folder
+        for folder, count in suspect.items()
+        if folder.label != SPAM and MIN_TO_JUDGE_FOLDER <= folder.messages < 2 * count
+    ]
+    return training
+
+
+# What the owner says of their folders is said once, and holds for the runs that cron makes later.
+
+BY_FOLDER = "by-folder"
+_MAX_STORES, _MAX_PATHS = 10, 500
+
+
+def recall(labelling: Labelling, sources: Sources, dropped: Sequence[str]) -> bool:
+    """Drop some of it, and apply the rest to `sources`. Say whether the model has something new to remember."""
+    sources.known_keys = [*labelling.stores, *labelling.paths]
+    for name in dropped:
+        _drop(labelling, name)
+    has_news = _is_new(labelling, sources)
+    roles = {name: role for name, role in labelling.roles.items() if not _among(name, sources.given_roles)}
+    sources.recall(roles, labelling.paths, labelling.by_folder)
+    return has_news or bool(dropped)
+
+
+def _is_new(labelling: Labelling, sources: Sources) -> bool:
+    """Whether this run was told something of folders that the model does not remember yet."""
+    return (
+        sources.by_folder > labelling.by_folder
+        or not sources.given_roles.items() <= labelling.roles.items()
+        or not _given_paths(sources).items() <= labelling.paths.items()
+    )
+
+
+def remember(labelling: Labelling, sources: Sources) -> None:
+    labelling.roles, labelling.by_folder = dict(sources.roles), sources.by_folder
+    labelling.paths = dict(list((labelling.paths | _given_paths(sources)).items())[-_MAX_PATHS:])
+    stores = [key for key, (store, label) in sources.stores.items() if store.is_lasting and not label]
+    labelling.stores = [*(key for key in labelling.stores if key not in stores), *stores][-_MAX_STORES:]
+
+
+def _given_paths(sources: Sources) -> dict[str, str]:
+    return {key: label for key, (store, label) in sources.stores.items() if label and store.is_lasting}
+
+
+def _among(name: str, names: dict[str, str]) -> list[str]:
+    return [other for other in names if other.casefold().strip("./") == name.casefold().strip("./")]
+
+
+def _drop(labelling: Labelling, name: str) -> None:
+    path = os.path.realpath(os.path.expanduser(name))
+    if found := _among(name, labelling.roles):
+        del labelling.roles[found[0]]
+    elif name in labelling.paths or path in labelling.paths:
+        del labelling.paths[name if name in labelling.paths else path]
+    elif name.lstrip("-") == BY_FOLDER and labelling.by_folder:
+        labelling.by_folder = False
+    else:
+        raise SettingsError(f"the model remembers no role for {name}; `nbspam info` lists those that it does")
