@@ -46,9 +46,9 @@ def _launcher():
 
 
 def _serve():
-    import nbspam.cli.commands
+    import nbspam.cli
 
-    commands = pkgutil.iter_modules(nbspam.cli.commands.__path__, "nbspam.cli.commands.")
+    commands = pkgutil.iter_modules(nbspam.cli.__path__, "nbspam.cli.")
     for name in ["nbspam.__main__", "nbspam.cli.app", "joblib", "scipy.special", *(each.name for each in commands)]:
         importlib.import_module(name)
     channel = socket.socket(fileno=os.dup(0))
