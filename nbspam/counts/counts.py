@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nbspam.bayes.arrays import Array
-from nbspam.counts.table import CountTable, LayeredTable, SelectedTable, SummedTable
+from nbspam.counts.table import CountTable, Stack
 
-# Find very many keys among sorted ones.
-# Beside a binary search, `Index` saves the benchmark over 0.5 s of `train` and of `score`, and `distinct_keys` 0.1 s.
+# Finding very many keys among sorted ones.
+# Against a plain binary search and a plain sort, `Index` saves about 7% of `train` and `distinct_keys` about 4%.
 
 _RECENT_BITS, _MIN_BITS = 20, 16
 _MIX = 0x9E3779B97F4A7C15
@@ -35,7 +35,7 @@ def positions(sorted_keys: Array, keys: Array) -> tuple[Array, Array]:
     return places, sorted_keys.take(places, mode="clip") == keys
 
 
-def rows_of(sorted_keys: Array, keys: Array) -> Array:
+def _search(sorted_keys: Array, keys: Array) -> Array:
     """Each key's row, or -1."""
     places, present = positions(sorted_keys, keys)
     return np.where(present, places, -1)
@@ -46,7 +46,7 @@ def is_among(keys: Array, sorted_keys: ArrayLike) -> Array:
 
 
 def distinct_keys(runs: Iterable[Array]) -> Array:
-    """In order. Most keys are repeats, and a small table of recent ones drops those before the sort."""
+    """The sorted distinct keys. Most keys are repeats, so a small table of recent ones drops those before the sort."""
     recent, fresh = np.full(2**_RECENT_BITS, 1, dtype=np.uint64), []
     # A slot starts with a key that belongs in another, and so matches nothing.
     recent[_slots(recent[:1], _RECENT_BITS)] = 0
@@ -65,7 +65,10 @@ def _slots(keys: Array, bits: int, level: int = 0) -> Array:
 
 
 class Index:
-    """Hash tables that hold one key a slot. The keys that one has no room for go in the next, which is smaller."""
+    """Finds keys faster than a binary search does, with a series of hash tables that hold one row in each slot.
+
+    A key whose slot in one table is taken goes in the next table.
+    """
 
     def __init__(self, keys: Array) -> None:
         self._keys = keys
@@ -90,52 +93,39 @@ class Index:
         return rows
 
 
-# Reading a stored table of counts in numpy, whether it is plain, under layers or over a base.
+# Reading a stored table or a stack.
 
 _MIN_TO_INDEX = 100_000  # A daemon holds many small tables, and an index would outweigh each.
 _Lookup = tuple[Callable[[Array], Array], Array]
 _LOOKUPS: WeakKeyDictionary[CountTable, _Lookup] = WeakKeyDictionary()  # Many models share a stored table.
 
 
-def indexed_weights(table: CountTable, classes: int) -> tuple[Index, Array]:
-    """For scoring many messages: what finds a key's row, and each row's weight in each class."""
-    keys, cells = keys_and_cells(table, classes)
-    return Index(keys), cells[:, 1]
-
-
 def looked_up_weights(table: CountTable, keys: Array, classes: int) -> Array:
-    """Each key's weights in a stored table of any sort; zeros if it has none."""
-    if isinstance(table, SummedTable):
-        weights = np.zeros((len(keys), classes))
-        for part, columns in table.parts:
-            add_weights(weights, part, keys, columns)
-        return weights
-    if isinstance(table, SelectedTable):
-        return looked_up_weights(table.whole, keys, classes) * table.mask
-    if table not in _LOOKUPS:
-        _LOOKUPS[table] = _lookup(table, classes)
-    find, cells = _LOOKUPS[table]
-    rows = find(keys)
-    if isinstance(table, LayeredTable):
-        weights, present = looked_up_weights(table.stored, keys, classes), (rows >= 0).nonzero()[0]
-        weights[present] = cells.take(rows.take(present), axis=0)[:, 1]
-        return weights
-    return weights_in(cells, rows)
+    """Each key's weight in each class; zeros if the table lacks the key."""
+    if not isinstance(table, Stack):
+        find, cells = _lookup(table, classes)
+        return _weights_in(cells, find(keys))
+    weights = looked_up_weights(table.bottom, keys, classes)
+    if table.layers:
+        find, cells = _lookup(table, classes)
+        rows = find(keys)
+        changed = (rows >= 0).nonzero()[0]
+        weights[changed] = cells.take(rows.take(changed), axis=0)[:, 1]
+    if table.added:
+        add_weights(weights, table.added, keys, table.columns)
+    return weights
 
 
 def _lookup(table: CountTable, classes: int) -> _Lookup:
-    """What finds a key's row, and the cells. Of a layered table, only the layers."""
-    if isinstance(table, LayeredTable):
-        keys, cells = _latest(table.layers, classes)
-    else:
-        keys, cells = keys_and_cells(table, classes)
-        cells = np.require(cells, requirements="A")  # Unless they are aligned, each `take` copies them all.
-        if len(keys) >= _MIN_TO_INDEX:
-            return Index(keys).find, cells
-    return partial(rows_of, keys), cells
+    """A function that finds keys' rows, and the cells. For a stack, these cover only its layers."""
+    if table not in _LOOKUPS:
+        keys, cells = _latest(table.layers, classes) if isinstance(table, Stack) else keys_and_cells(table, classes)
+        find = Index(keys).find if len(keys) >= _MIN_TO_INDEX else partial(_search, keys)
+        _LOOKUPS[table] = find, np.require(cells, requirements="A")  # Unless aligned, each `take` copies every cell.
+    return _LOOKUPS[table]
 
 
-def weights_in(cells: Array, rows: Array) -> Array:
+def _weights_in(cells: Array, rows: Array) -> Array:
     if not len(cells):
         return np.zeros((len(rows), cells.shape[2]))
     weights: Array = cells.take(rows, axis=0).astype(float)[:, 1]
@@ -143,20 +133,29 @@ def weights_in(cells: Array, rows: Array) -> Array:
     return weights
 
 
-def add_weights(weights: Array, table: CountTable, keys: Array, columns: Sequence[int]) -> None:
+def add_weights(weights: Array, table: CountTable, keys: Array, columns: Sequence[int | None]) -> None:
     """Add each key's weights in a stored table, whose classes have these columns."""
     for column, found in zip(columns, looked_up_weights(table, keys, len(columns)).T, strict=True):
-        weights[:, column] += found
+        if column is not None:
+            weights[:, column] += found
 
 
 def keys_and_cells(table: CountTable, classes: int) -> tuple[Array, Array]:
-    if isinstance(table, LayeredTable):
-        return _latest([table.stored, *table.layers], classes)
-    if isinstance(table, SelectedTable):
-        keys, cells = keys_and_cells(table.whole, classes)
-        return keys, cells * np.array(table.mask, dtype=np.uint32)
-    keys = np.array(np.frombuffer(table.keys, dtype=np.uint64))  # A copy is aligned, and so searched faster.
-    return keys, np.frombuffer(table.cells, dtype=np.uint32).reshape(len(keys), 2, classes)
+    """The whole of a table or a stack, laid out as in `Counts`."""
+    if not isinstance(table, Stack):
+        keys = np.array(np.frombuffer(table.keys, dtype=np.uint64))  # A copy is aligned, and so searched faster.
+        return keys, np.frombuffer(table.cells, dtype=np.uint32).reshape(len(keys), 2, classes)
+    own_keys, own_cells = _latest([table.bottom, *table.layers], classes)
+    if not table.added:
+        return own_keys, own_cells
+    added_keys, added_cells = keys_and_cells(table.added, len(table.columns))
+    keys = sorted_distinct(np.append(own_keys, added_keys))
+    cells, added_rows = np.zeros((len(keys), 2, classes), dtype=np.uint32), keys.searchsorted(added_keys)
+    cells[keys.searchsorted(own_keys)] = own_cells
+    for source, column in enumerate(table.columns):
+        if column is not None:
+            cells[added_rows, :, column] += added_cells[:, :, source]
+    return keys, cells
 
 
 def _latest(layers: Sequence[CountTable], classes: int) -> tuple[Array, Array]:
@@ -168,7 +167,7 @@ def _latest(layers: Sequence[CountTable], classes: int) -> tuple[Array, Array]:
     return keys[is_last], cells.take(order[is_last], axis=0)
 
 
-# A table of counts in numpy, for changing it or for reading much of it.
+# Changing a table.
 
 _RUN = 64  # Messages whose keys fit in the CPU's cache together.
 
@@ -210,7 +209,7 @@ class Counts:
 
     def weights(self, rows: Array) -> Array:
         """Each row's weight in each class; zeros for row -1."""
-        return weights_in(self.cells, rows)
+        return _weights_in(self.cells, rows)
 
     def rows(self, keys: Array) -> Array:
         """The rows of distinct keys, made where there are none. Takes time in proportion to the keys."""
@@ -225,7 +224,7 @@ class Counts:
         return rows
 
     def reserve(self, groups: list[Array]) -> list[Array]:
-        """The rows of many messages' keys. They hold until the next `reserve` or `consolidate`."""
+        """`rows` for many messages at once. The result is valid until the next `reserve` or `consolidate`."""
         self._sort_in_recent()
         runs = [groups[start : start + _RUN] for start in range(0, len(groups), _RUN)]
         distinct = distinct_keys(map(np.concatenate, runs))
@@ -245,15 +244,17 @@ class Counts:
         return weights * len(rows) if isinstance(weights, int) else int(weights.sum())
 
     def subtract(self, keys: Array, column: int, weights: Array | int) -> int:
-        """Take one message out, and return the weight removed. Pruning, or an earlier reader, may have left less."""
+        """Take one message out, and return the weight removed.
+
+        That may be less than was asked: rows may have been pruned, or the message read differently when it was learnt.
+        """
         rows = self.find(keys)
         weights, rows = np.broadcast_to(weights, len(rows))[rows >= 0], rows[rows >= 0]
         messages, held = self.cells[rows, 0, column], self.cells[rows, 1, column]
         # Each message that is left keeps some weight.
-        removed = np.where(messages > 1, np.minimum(held - np.minimum(held, messages - 1), weights), held).astype(
-            np.uint32
-        )
-        self.cells[rows, 0, column] -= messages > 0
+        spare = held - np.minimum(held, messages - 1)
+        removed = np.where(messages > 1, np.minimum(spare, weights), held).astype(np.uint32)
+        self.cells[rows[messages > 0], 0, column] -= 1
         self.cells[rows, 1, column] -= removed
         return int(removed.sum())
 
@@ -322,7 +323,7 @@ class Counts:
 
 
 def _whole_rows(cells: Array) -> Array:
-    """One element a row, which numpy copies far faster than a row of small numbers."""
+    """A view in which each row is a single element. numpy copies that far faster than a row of small numbers."""
     width = cells.shape[1] * cells.shape[2]
     return cells.reshape(-1).view(_row_type(cells.itemsize * width))
 

@@ -1,4 +1,7 @@
-"""Tables of numbers by key, in plain Python."""
+"""Tables of numbers by key, in plain Python: importing numpy would double the time of `classify` and of `learn`.
+
+A table is a view, of a mapped file or of arrays, so opening one reads nothing.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,6 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from itertools import chain
-from operator import mul
 from struct import iter_unpack
 
 from xxhash import xxh3_64_intdigest
@@ -19,10 +21,10 @@ if TYPE_CHECKING:
 
     View = memoryview[Any]
 
-# A table as it is stored. It is a view, of a mapped file or of arrays, so opening one reads nothing.
-
 NOTHING = memoryview(b"")
-BLOCK_ROWS = 64
+BLOCK_ROWS = 64  # A file holds one checksum for each block of this many rows.
+# Going through this many of a table's keys takes about as long as searching it for one.
+_KEYS_A_SEARCH_COSTS = 12
 
 
 class Table:
@@ -36,7 +38,7 @@ class Table:
         self._path = ""
 
     def check_as_read(self, checksums: Sequence[int], path: str) -> None:
-        """For a table in a file that has not been checked as a whole."""
+        """From now on, check each block that a lookup reads. This is for a file that was not checked as a whole."""
         self._checksums, self._path = checksums, path
 
     def rows(self, wanted: Iterable[int], first_column: int = 0) -> dict[int, Sequence[float]]:
@@ -57,10 +59,10 @@ class Table:
         return range(len(self.keys) // BLOCK_ROWS + 1)
 
     def checksums(self, blocks: Iterable[int]) -> list[int]:
-        """Each takes in the key before its block, and so vouches for both keys that a search ended between."""
+        """A block's checksum also covers the key before it. So it proves that a key which was not found is absent."""
         keys, cells, size = self.keys, self.cells, BLOCK_ROWS * self.width
         return [
-            xxh3_64_intdigest(keys[block and block * BLOCK_ROWS - 1 : (block + 1) * BLOCK_ROWS])
+            xxh3_64_intdigest(keys[max(block * BLOCK_ROWS - 1, 0) : (block + 1) * BLOCK_ROWS])
             ^ xxh3_64_intdigest(cells[block * size : (block + 1) * size])
             for block in blocks
         ]
@@ -75,69 +77,60 @@ class CountTable(Table):
     def document_frequencies(self, wanted: Iterable[int]) -> dict[int, Sequence[float]]:
         return {key: row[: self.width // 2] for key, row in self.rows(wanted).items()}
 
-
-# Tables that are made of other tables. They can only be looked up by key.
-
-# Going through this many of a table's keys takes about as long as searching it for one.
-_KEYS_A_SEARCH_COSTS = 12
+    def without_layers(self) -> CountTable:
+        return self
 
 
-class LayeredTable(CountTable):
-    """A stored table under the rows that have changed since, oldest layer first. A row of zeros has been removed."""
+class Stack(CountTable):
+    """Several tables that are looked up as one. It has no `keys` or `cells` of its own.
 
-    def __init__(self, stored: CountTable, layers: Sequence[CountTable], classes: int) -> None:
+    `layers` are a journal's changed rows, oldest first. They replace the rows of `bottom`, and a row of zeros removes
+    one. Then the counts of `added`, such as a base's table, are added. `columns` says in which of our classes each of
+    its classes counts, or has None for one that is left out.
+    """
+
+    def __init__(
+        self,
+        bottom: CountTable,
+        classes: int,
+        layers: Sequence[CountTable] = (),
+        added: CountTable | None = None,
+        columns: Sequence[int | None] = (),
+    ) -> None:
         super().__init__()
         self.width = 2 * classes
-        self.stored, self.layers = stored, layers
+        self.bottom, self.layers, self.added, self.columns = bottom, layers, added, columns
+
+    def without_layers(self) -> CountTable:
+        return self.bottom if self.layers else self
 
     def rows(self, wanted: Iterable[int], first_column: int = 0) -> dict[int, Sequence[float]]:
-        left, found = set(wanted), dict[int, "Sequence[float]"]()
-        for layer in reversed(self.layers):
-            is_small = len(layer.keys) < _KEYS_A_SEARCH_COSTS * len(left)
-            found |= (rows := layer.rows(left.intersection(layer.keys) if is_small else left))
-            left.difference_update(rows)
-        changed = {key: row[first_column:] for key, row in found.items() if any(row)}
-        return self.stored.rows(left, first_column) | changed
-
-
-class SummedTable(CountTable):
-    """A table and its base's, looked up as one. `columns` has the first's class for each of the base's classes."""
-
-    def __init__(self, own: CountTable, base: CountTable, classes: int, columns: Sequence[int]) -> None:
-        super().__init__()
-        self.width = 2 * classes
-        self.parts = (own, range(classes)), (base, columns)
-
-    def rows(self, wanted: Iterable[int], first_column: int = 0) -> dict[int, Sequence[float]]:
-        (own, _), (base, columns) = self.parts
-        places = [*columns, *(self.width // 2 + column for column in columns)]
-        found = own.rows(wanted := list(wanted))
-        for key, row in base.rows(wanted).items():
+        if not self.added:
+            return self._latest_rows(set(wanted), first_column)
+        wanted = list(wanted)
+        found = self._latest_rows(set(wanted), 0)
+        places = [None if column is None else half + column for half in (0, self.width // 2) for column in self.columns]
+        for key, row in self.added.rows(wanted).items():
             found[key] = summed(found.get(key) or [0] * self.width, row, places)
         return {key: row[first_column:] for key, row in found.items()}
 
-
-class SelectedTable(CountTable):
-    """Some classes of another table. The others' cells read as zeros."""
-
-    def __init__(self, whole: CountTable, classes: int, columns: Sequence[int]) -> None:
-        super().__init__()
-        self.width = 2 * classes
-        self.whole, self.mask = whole, [int(column in columns) for column in range(classes)]
-
-    def rows(self, wanted: Iterable[int], first_column: int = 0) -> dict[int, Sequence[float]]:
-        mask = (self.mask * 2)[first_column:]
-        return {key: list(map(mul, row, mask)) for key, row in self.whole.rows(wanted, first_column).items()}
+    def _latest_rows(self, left: set[int], first_column: int) -> dict[int, Sequence[float]]:
+        changed: dict[int, Sequence[float]] = {}
+        for layer in reversed(self.layers):
+            is_small = len(layer.keys) < _KEYS_A_SEARCH_COSTS * len(left)
+            rows = layer.rows(left.intersection(layer.keys) if is_small else left)
+            left.difference_update(rows)
+            changed |= {key: row[first_column:] for key, row in rows.items() if any(row)}
+        return self.bottom.rows(left, first_column) | changed
 
 
-def summed(own: Sequence[Any], base: Sequence[Any], places: Sequence[int]) -> list[Any]:
+def summed(own: Sequence[Any], added: Sequence[Any], places: Sequence[int | None]) -> list[Any]:
+    """`own`, with each number of `added` added at its place, if it has one."""
     total = list(own)
-    for place, value in zip(places, base, strict=True):
-        total[place] += value
+    for place, value in zip(places, added, strict=True):
+        if place is not None:
+            total[place] += value
     return total
-
-
-# Changing a few rows of a table in plain Python: importing numpy would double the time of `learn`.
 
 
 class PlainCounts:
@@ -149,11 +142,13 @@ class PlainCounts:
         self.new_keys: set[int] = set()
 
     def find(self, keys: Sequence[int]) -> list[list[int]]:
-        """Their rows, to be read only."""
-        found, unknown = self._table.rows(set(keys).difference(self._rows)) | self._rows, [0, 0] * self._classes
+        """The rows of these keys, which must not be changed. An unknown key has a row of zeros."""
+        found = self._table.rows(set(keys).difference(self._rows)) | self._rows
+        unknown = [0, 0] * self._classes
         return [found.get(key, unknown) for key in keys]  # type: ignore[misc]
 
     def rows(self, keys: Sequence[int]) -> list[list[int]]:
+        """The rows of these keys, which are held from now on and may be changed."""
         missing = set(keys).difference(self._rows)
         found = self._table.rows(missing)
         self.new_keys |= missing.difference(found)
@@ -179,7 +174,7 @@ class PlainCounts:
         return total
 
     def layer(self) -> CountTable:
-        """Its rows, to lie over the table."""
+        """The rows that it holds, as a layer for a `Stack`."""
         keys = sorted(self._rows)
         return _table(keys, array("I", chain.from_iterable(map(self._rows.__getitem__, keys))).tobytes())
 

@@ -10,7 +10,7 @@ import math
 from itertools import accumulate, pairwise
 
 from nbspam.bayes import adaptive
-from nbspam.counts.table import LayeredTable, SummedTable
+from nbspam.counts.table import Stack
 from nbspam.kinds.kind import Terms
 from nbspam.kinds.statistics import ENVELOPE
 from nbspam.settings import SPAM
@@ -108,17 +108,27 @@ class Opinion:
         return score
 
     def _evidence_finder(self, table: CountTable, totals: list[int]) -> Callable[[Array], list[Array]]:
-        """Works out each feature's evidence once, unless that would be redone for each user or each change."""
+        """A function from keys to their evidence for each class.
+
+        For a plain table, all the evidence is worked out in advance. A stack differs for each user and after each
+        change, so there that would cost more than it saves.
+        """
         import numpy as np
 
-        from nbspam.counts.counts import indexed_weights, looked_up_weights
+        from nbspam.counts.counts import Index, keys_and_cells, looked_up_weights
 
-        if isinstance(table, SummedTable | LayeredTable):
+        if isinstance(table, Stack):
             return lambda keys: adaptive.evidence(looked_up_weights(table, keys, len(totals)), totals, self.alpha)
-        index, weights = indexed_weights(table, len(totals))
-        # An unknown feature finds row -1, which says nothing.
-        evidence = [np.append(column, 0.0) for column in adaptive.evidence(weights, totals, self.alpha)]
-        return lambda keys: [column.take(rows) for rows in [index.find(keys)] for column in evidence]
+        all_keys, cells = keys_and_cells(table, len(totals))
+        index = Index(all_keys)
+        # An unknown feature finds row -1, which is this appended zero.
+        evidence = [np.append(column, 0.0) for column in adaptive.evidence(cells[:, 1], totals, self.alpha)]
+
+        def find(keys: Array) -> list[Array]:
+            rows = index.find(keys)
+            return [column.take(rows) for column in evidence]
+
+        return find
 
 
 class StoredTables:

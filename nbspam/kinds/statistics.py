@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from nbspam.counts.table import NOTHING, CountTable, PlainCounts, SummedTable, Table, summed
+from nbspam.counts.table import NOTHING, CountTable, PlainCounts, Stack, Table, summed
 from nbspam.features.vector import FeatureVector
 from nbspam.settings import HAM, SPAM
 
@@ -94,7 +94,7 @@ class Statistics:
         both.messages = summed(self.messages, base.messages, columns)
         for name in TABLES:
             both.table_totals[name] = self.summed_totals(name)
-            both.tables[name] = SummedTable(self.tables[name], base.tables[name], len(self.classes), columns)
+            both.tables[name] = Stack(self.tables[name], len(self.classes), added=base.tables[name], columns=columns)
         return both
 
 

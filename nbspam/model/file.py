@@ -21,7 +21,7 @@ from nbspam.kinds.everyday import starter_path
 from nbspam.kinds.statistics import ENVELOPE, EVERYDAY, MESSAGE, Calibration, Parameters
 from nbspam.model.journal import Journal
 from nbspam.model.senders import Senders
-from nbspam.model.state import FORMAT_VERSION, Labelling, Model
+from nbspam.model.state import FORMAT_VERSION, Labelling, Model, new_personal, over, seed_everyday_table
 from nbspam.settings import Settings, class_name
 
 Read = Callable[[str], Model]  # One of the ways to read a file.
@@ -111,8 +111,6 @@ def on_base(own: Model | None, path: str, base: str | None = None, read: Read = 
     """`own`, or a new personal model, over its base if it has one."""
     if own and not base and not own.statistics.base_path:
         return own
-    from nbspam.model.state import new_personal, over
-
     base_path = os.path.abspath(model_path(base)) if base or not own else own.statistics.base_path
     if not os.path.lexists(base_path):
         raise ModelError(f"the base of {path}, {base_path}, is missing; train it, or name another with `train --base`")
@@ -176,8 +174,6 @@ def _under(journal: Journal, model: Model, check_all: bool) -> Model:
     model.senders = model.senders.with_changes(journal.changed_senders())
     model.changes, model.torn_bytes = journal.length, journal.torn_bytes
     if model.stored_format < FORMAT_VERSION:
-        from nbspam.model.migration import seed_everyday_table
-
         model.statistics = model.statistics.copy()
         seed_everyday_table(model)
     return model

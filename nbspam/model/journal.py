@@ -12,7 +12,7 @@ from struct import Struct
 
 from xxhash import xxh3_64_intdigest
 
-from nbspam.counts.table import CountTable, LayeredTable
+from nbspam.counts.table import CountTable, Stack
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -140,9 +140,7 @@ class Journal:
         changed.messages = numbers[:classes]
         for number, ((name, table), new) in enumerate(zip(statistics.tables.items(), layers, strict=False), 1):
             changed.table_totals[name] = numbers[number * classes : (number + 1) * classes]
-            changed.tables[name] = LayeredTable(
-                table.stored if isinstance(table, LayeredTable) else table, new, classes
-            )
+            changed.tables[name] = Stack(table.without_layers(), classes, new)
         return changed
 
     def next_change(

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 
-from nbspam.counts.table import NOTHING, Table
+from nbspam.counts.table import NOTHING, CountTable, Stack, Table, summed
 from nbspam.errors import ModelError
 from nbspam.features.extractor import FEATURE_SET_VERSION
 from nbspam.kinds.kind import kind_of
-from nbspam.kinds.statistics import BASE_CLASSES, TABLES, Calibration, Statistics
+from nbspam.kinds.statistics import BASE_CLASSES, EVERYDAY, TABLES, Calibration, Statistics
 from nbspam.model.senders import Senders
 from nbspam.settings import HAM, LEARNING_SETTINGS, MIN_MESSAGES, SPAM, Settings, class_name
 
@@ -141,6 +141,22 @@ class Model:
 
     def thresholds(self) -> tuple[float, float]:
         return self.calibration.thresholds(self.settings)
+
+
+def seed_everyday_table(model: Model) -> list[str]:
+    """Stand in for the everyday opinion's table, which formats 1 and 2 lack. Return the classes that it has.
+
+    It shows the whole message's weights for the classes that the opinion would have learnt. This is all the migration
+    that scoring needs, and it is here because migration.py imports numpy.
+    """
+    statistics, seeded = model.statistics, []
+    if model.kind.everyday:
+        has_spam = statistics.base_path or model.known_messages().get(SPAM, 0) >= MIN_MESSAGES
+        seeded = [SPAM] if has_spam else model.classes
+    columns = [column if name in seeded else None for column, name in enumerate(model.classes)]
+    statistics.tables[EVERYDAY] = Stack(CountTable(), len(columns), added=statistics.counts, columns=columns)
+    statistics.table_totals[EVERYDAY] = summed([0] * len(columns), statistics.totals, columns)
+    return seeded
 
 
 # A personal model over a shared base. Counts add, so its file holds only what its user taught.

@@ -5,6 +5,7 @@ import re
 import resource
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from helpers import (
@@ -142,6 +143,16 @@ def test_classify_imports_nothing_heavy(kind, tmp_path):
     imported = set(re.findall(r"\| +(\w+)", done.stderr.decode()))
     assert b"reason" not in done.stdout
     assert "lxml" in imported
+    assert imported.isdisjoint({"typer", "rich", "numpy", "scipy", "nltk", "joblib"})
+
+
+@pytest.mark.parametrize("name", ["format-1-adaptive", "format-2-journal"])
+def test_classify_imports_nothing_heavy_for_an_old_model(name, tmp_path):
+    model = Path(__file__).parents[1] / "models" / f"{name}.joblib"
+    command = [sys.executable, "-X", "importtime", NBSPAM, "classify", "--model", model]
+    done = subprocess.run(command, input=html_mail("<p>claim</p>"), capture_output=True, env={"HOME": str(tmp_path)})
+    imported = set(re.findall(r"\| +(\w+)", done.stderr.decode()))
+    assert b"score=" in done.stdout
     assert imported.isdisjoint({"typer", "rich", "numpy", "scipy", "nltk", "joblib"})
 
 
