@@ -1,4 +1,4 @@
-"""Filter joins mail, features, a model and its file."""
+"""`Filter`, the public class that learns and judges mail, and loads and saves its model."""
 
 from __future__ import annotations
 
@@ -58,7 +58,8 @@ class Filter:
     def load(cls, path: str | PathLike[str] | None = None, base: str | PathLike[str] | None = None) -> Filter:
         """Open a model file, by default the command line's. Over a `base`, it need not exist. Raises ModelError."""
         spam_filter = cls.__new__(cls)
-        stamp = file_stamp(path := model_path(path))
+        path = model_path(path)
+        stamp = file_stamp(path)
         spam_filter._use(read_model(path, base=model_path(base) if base else None))
         spam_filter._files[os.path.realpath(path)] = stamp, {}
         return spam_filter
@@ -74,21 +75,23 @@ class Filter:
         from nbspam.training.repair import Replaced
 
         self._consolidate()
-        with locked(path := model_path(path)):
+        path = model_path(path)
+        with locked(path):
             target, files = os.path.realpath(path), self._files
             stamp, lessons = files.get(target, (None, {}))
             if target not in files:
                 Replaced(path).replace_with(self._model)
             elif os.path.exists(path) and (file_stamp(path) != stamp or self._model.torn_bytes):
                 regain_changes(path)
-                teach(model := read_model(path, base=self._model.statistics.base_path), lessons.values())
+                model = read_model(path, base=self._model.statistics.base_path)
+                teach(model, lessons.values())
                 write_model(model, path)
                 self._use(model)
             else:
                 write_model(self._model, path)
             forget_in_earlier_models(path, (lesson for lesson in lessons.values() if not lesson.label))
             pass_on(path, lessons.values())
-            # Saving copies elsewhere does not make it forget where it came from.
+            # Remember the first file too, so that saving a copy does not make the filter forget where it came from.
             self._files = dict(list(files.items())[:1]) | {target: (file_stamp(path), {})}
 
     def __getstate__(self) -> list[dict[str, Any]]:
@@ -162,7 +165,8 @@ class Filter:
     def _sample(self, raw: bytes | str, label: str) -> Sample:
         from nbspam.training.corrections import Lesson
 
-        sample = (lesson := Lesson(label, _checked(raw))).sample(self._naming_extractor)
+        lesson = Lesson(label, _checked(raw))
+        sample = lesson.sample(self._naming_extractor)
         for _, lessons in self._files.values():
             lessons[sample.identity] = lesson
         self._learning().names.note(self._naming_extractor.take_names())

@@ -28,21 +28,21 @@ def terms(rows: Sequence[Sequence[float]], features: int, totals: Sequence[float
     smoothing, scale = _SMOOTHING * alpha, max(features, 1) ** -_LENGTH_EXPONENT
     everywhere = list(map(sum, rows))
     columns: list[list[float]] = []
-    for column in range(len(totals)):
-        if column == 1 and len(totals) == 2:
-            columns.append([-term for term in columns[0]])
-            break
-        own, other = _size_corrections(totals[column], sum(totals) - totals[column])
+    two_classes = len(totals) == 2
+    for column, size in enumerate(totals[:1] if two_classes else totals):
+        own, other = _size_corrections(size, sum(totals) - size)
         ratios = [
             log((row[column] * own + smoothing) / ((total - row[column]) * other + smoothing))
             for row, total in zip(rows, everywhere, strict=True)
         ]
         columns.append([ratio * abs(ratio) * scale for ratio in ratios])
+    if two_classes:
+        columns.append([-term for term in columns[0]])
     return columns
 
 
 def evidence(weights: Array, totals: Sequence[float], alpha: float) -> list[Array]:
-    """The same in numpy, before scaling by length. With two classes, the second's is the negative and is left out."""
+    """`terms` in numpy, before scaling by length. With two classes, the second is left out: it is minus the first."""
     import numpy as np
 
     smoothing, two_classes = _SMOOTHING * alpha, len(totals) == 2
@@ -76,7 +76,7 @@ def margin(scores: Sequence[float], column: int) -> float:
 
 
 def belief_in(own_margin: float) -> float:
-    """In a label, given the margin that the model had for it."""
+    """How far to believe a label, given the margin that the model had for it."""
     return max(MIN_BELIEF, sigmoid(_CONTRADICTION_SLOPE * (own_margin - _CONTRADICTING_MARGIN)))
 
 
@@ -85,7 +85,7 @@ def weigh(
 ) -> tuple[list[float], int]:
     """A message's scores, and what to add to each of its features to learn it as this class.
 
-    `trust` gives the share of that which the label deserves, from the margin.
+    `trust` takes the margin for the label, and gives the share of the full weight that the label deserves.
     """
     scores = class_scores(weights, totals, alpha)
     own_margin = margin(scores, column)

@@ -69,7 +69,10 @@ def read_flat_dict(data: memoryview, entries: dict[str, Value]) -> int:
 
 
 def first_value(data: memoryview) -> tuple[Value, int]:
-    """The value that some part of such a pickle begins with, and its size. Only empty values are ever repeated."""
+    """The first value in some part of such a pickle, and its size.
+
+    A reference to an earlier value is read as empty bytes, since a model repeats no other value.
+    """
     cursor = _Cursor(data)
     return _value(cursor.take(1)[0], cursor, [data[:0]] * 256), len(data) - len(cursor.rest)
 

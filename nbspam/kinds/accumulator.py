@@ -1,6 +1,7 @@
 """A model's statistics while they change."""
 
 from bisect import bisect_left
+from typing import Protocol
 
 import numpy as np
 
@@ -8,7 +9,6 @@ from nbspam.bayes.arrays import Array
 from nbspam.counts.counts import Counts, add_weights, view
 from nbspam.errors import NbspamError
 from nbspam.features.vector import FeatureVector
-from nbspam.kinds.kind import Kind
 from nbspam.kinds.statistics import BASE_CLASSES, MESSAGE, Parameters, Statistics
 from nbspam.settings import MAX_CLASSES
 
@@ -16,10 +16,20 @@ from nbspam.settings import MAX_CLASSES
 TABLE_BYTES = 96_000_000
 
 
-class Accumulator:
-    """Keeps the classes, messages and totals of `statistics` current. The rest follows on `refit` and `store`."""
+class Fitter(Protocol):
+    """What an accumulator needs of a `Kind`."""
 
-    def __init__(self, kind: Kind, statistics: Statistics) -> None:
+    moment_size: int
+    needs_fit: bool
+    prunes_by_weight: bool
+
+    def fit(self, accumulator: "Accumulator") -> Parameters: ...
+
+
+class Accumulator:
+    """Keeps the classes, messages and totals of `statistics` current. `refit` and `store` update the rest."""
+
+    def __init__(self, kind: Fitter, statistics: Statistics) -> None:
         self._kind, self.statistics = kind, statistics
         classes, size = len(statistics.classes), kind.moment_size
         self.tables = {name: Counts(table, classes) for name, table in statistics.tables.items()}
@@ -32,11 +42,11 @@ class Accumulator:
         self._fitted_classes = list(statistics.classes) if is_fitted else []
 
     def keys(self, vector: FeatureVector) -> Array:
-        """In the form that its tables take."""
+        """The message's keys, in the form that these tables take."""
         return vector.key_array()
 
     def weights(self, opinion: str, keys: Array, rows: Array | None = None) -> Array:
-        """Those of these keys, with the base's added. `rows` are theirs, if those have been found already."""
+        """Each key's weights, with the base's added. Give the keys' `rows` if they have been found already."""
         table = self.tables[opinion]
         weights = table.weights(table.find(keys) if rows is None else rows)
         if base := self.statistics.base:

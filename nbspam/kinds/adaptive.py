@@ -9,9 +9,9 @@ from nbspam.bayes.adaptive import sigmoid
 from nbspam.features.origin import PASS
 from nbspam.kinds import opinion as envelope
 from nbspam.kinds.everyday import Everyday
-from nbspam.kinds.kind import CountingKind, Terms
-from nbspam.kinds.opinion import Opinion
-from nbspam.kinds.statistics import ENVELOPE, EVERYDAY, MESSAGE, Parameters
+from nbspam.kinds.kind import CountingKind
+from nbspam.kinds.opinion import Opinion, Terms
+from nbspam.kinds.statistics import ENVELOPE, MESSAGE, Parameters
 from nbspam.settings import SPAM
 
 TYPE_CHECKING = False
@@ -22,20 +22,20 @@ if TYPE_CHECKING:
     from nbspam.features.samples import Sample
     from nbspam.features.vector import FeatureVector
     from nbspam.kinds.accumulator import Accumulator
-    from nbspam.kinds.kind import BatchScorer, Rows
-    from nbspam.kinds.opinion import Trust
+    from nbspam.kinds.kind import Rows
+    from nbspam.kinds.opinion import BatchScorer, Trust
     from nbspam.kinds.statistics import Calibration, Statistics
     from nbspam.settings import Settings
 
 
-# Reserving rows moves the whole table, which takes this many messages to repay, and one more for so many rows.
-_MIN_TO_RESERVE, _ROWS_A_MESSAGE_REPAYS = 100, 20_000
+# Reserving rows for a block of messages copies the whole table, so the larger the table, the larger the block must be
+# to gain by it. A block needs this many messages, plus one for every so many rows of the table.
+_MIN_TO_RESERVE, _ROWS_PER_EXTRA_MESSAGE = 100, 20_000
 _DOUBTED_LOG_ODDS = -2.2  # A chance of 1 in 10.
-_CLEAR_SCORE, _CLEAR_EVERYDAY_SCORE = 2.0, 3.0
+_CLEAR_SCORE, _CLEAR_EVERYDAY_SCORE = 2.0, 3.0  # From these scores up, an opinion finds a message clearly spam.
 _FEW_FEATURES = 2_000
-# The built-in counts are those of thousands of messages, and must give way to a few dozen corrections.
-_CORRECTION_GAIN = 4.0
-# The scores for spam at which good mail's label is half believed: the whole message's, and everyday mail's.
+# When mail that is labelled good has this spam score, its label is half believed. The first is the whole message's
+# score, and the second is that of the everyday opinion.
 _HALF_BELIEVED_SCORE, _HALF_BELIEVED_EVERYDAY_SCORE = 1.0, 1.5
 
 
@@ -58,7 +58,7 @@ class Adaptive(CountingKind):
 
     def learn(self, accumulator: Accumulator, sample: Sample, rows: Array | None) -> tuple[dict[str, float], int]:
         statistics, column = accumulator.statistics, accumulator.column(sample.label)
-        trust = self.trust(accumulator, sample, MESSAGE)
+        trust = self._trust(accumulator, sample)
         if len(vocabulary := statistics.parameters.table.keys):
             from nbspam.counts.counts import is_among
 
@@ -72,18 +72,18 @@ class Adaptive(CountingKind):
         statistics.messages[column] += 1
         return dict(zip(statistics.classes, scores, strict=True)), weight
 
-    def trust(self, accumulator: Accumulator, sample: Sample, opinion: str) -> Trust:
-        # A whole list shares one envelope, so that opinion is often sure and wrong, and must learn from it.
-        if opinion == ENVELOPE:
-            return super().trust(accumulator, sample, opinion)
-        if opinion == MESSAGE and self.everyday and sample.label != SPAM and sample.vector.origin.is_mail:
+    def _trust(self, accumulator: Accumulator, sample: Sample) -> Trust:
+        """How far the whole message's opinion believes the sample's label."""
+        if self.everyday and sample.label != SPAM and sample.vector.origin.is_mail:
             everyday = partial(self.everyday.score, accumulator, sample.vector)
             return lambda margin: sample.trust * _belief_in_good_mail(margin, everyday)
-        gain = _CORRECTION_GAIN if opinion == EVERYDAY and sample.is_correction else 1.0
-        return lambda margin: gain * sample.trust * adaptive.belief_in(margin)
+        return lambda margin: sample.trust * adaptive.belief_in(margin)
 
     def anticipate(self, accumulator: Accumulator, new: Sequence[Sample]) -> None:
-        """Count the messages without weight, choose the vocabulary, and take them out. Weights suit only one."""
+        """Choose a limited vocabulary before learning, since a message's weight depends on the vocabulary.
+
+        The messages are counted with no weight for this, and then taken out again.
+        """
         if not self.needs_fit:
             return
         for sample in new:
@@ -94,11 +94,11 @@ class Adaptive(CountingKind):
             self.subtract(accumulator, sample.vector, accumulator.column(sample.label), 0)
 
     def reserve(self, accumulator: Accumulator, block: Sequence[Sample]) -> Sequence[Rows]:
-        if len(block) < _MIN_TO_RESERVE + len(accumulator.counts) // _ROWS_A_MESSAGE_REPAYS:
+        if len(block) < _MIN_TO_RESERVE + len(accumulator.counts) // _ROWS_PER_EXTRA_MESSAGE:
             return super().reserve(accumulator, block)
         accumulator.column(block[0].label)  # A table without classes can hold no rows.
-        rows = {each.name: each.reserve(accumulator, block) for each in (self._whole, *self.further_opinions())}
-        return [dict(zip(rows, own, strict=True)) for own in zip(*rows.values(), strict=True)]
+        by_table = {each.name: each.reserve(accumulator, block) for each in (self._whole, *self.further_opinions())}
+        return [{name: rows[number] for name, rows in by_table.items()} for number in range(len(block))]
 
     # Fitting
 
@@ -140,16 +140,11 @@ class Adaptive(CountingKind):
 
     def is_divided(self, accumulator: Accumulator, vector: FeatureVector) -> bool:
         statistics = accumulator.statistics
-        # Nearly all good mail that is junked passes authentication, so a pass is a doubt too.
-        if (
-            self.everyday
-            and vector.origin.is_mail
-            and (
-                vector.origin.authentication() == PASS
-                or self.everyday.score(accumulator, vector) < _CLEAR_EVERYDAY_SCORE
-            )
-        ):
-            return True
+        if self.everyday and vector.origin.is_mail:
+            # Nearly all good mail that is junked passes authentication, so a pass is a doubt too.
+            has_passed = vector.origin.authentication() == PASS
+            if has_passed or self.everyday.score(accumulator, vector) < _CLEAR_EVERYDAY_SCORE:
+                return True
         if not (self.envelope and envelope.is_used(statistics)):
             return False
         opinions = self._whole.scores(accumulator, vector), self.envelope.scores(accumulator, vector)
@@ -181,13 +176,17 @@ class Adaptive(CountingKind):
         return ham_on_axis, spam_on_axis
 
     def caveat(self, statistics: Statistics) -> str | None:
-        if self.needs_fit and len(self.features_in_use(statistics)) < _FEW_FEATURES:
+        if self.needs_fit and len(statistics.parameters.table.keys) < _FEW_FEATURES:
             return "With so few features this kind's scores drift, and false alarms can be far more common than that."
         return None
 
 
 def _belief_in_good_mail(margin: float, everyday_score: Callable[[], float]) -> float:
-    """Good mail of a new kind is still like everyday mail, and spam that was rescued by a slip is not."""
+    """How far to believe that a message is good mail.
+
+    Even if it is unlike the owner's good mail, the label is believed as long as the message is like everyday mail.
+    That holds for good mail of a new kind, but not for spam that the owner rescued by a slip.
+    """
     if margin > _HALF_BELIEVED_SCORE:
         return 1.0
     by_own_mail = sigmoid(3 * (_HALF_BELIEVED_SCORE + margin))

@@ -13,7 +13,6 @@ import mmap
 import os
 import sys
 from array import array
-from collections import namedtuple
 from functools import cache
 
 from nbspam.bayes import adaptive
@@ -21,8 +20,7 @@ from nbspam.counts.pickled import CutShort, NotFlat, Value, read_flat_dict
 from nbspam.counts.table import CountTable, summed
 from nbspam.errors import NbspamError
 from nbspam.features.origin import PASS
-from nbspam.kinds.kind import Terms
-from nbspam.kinds.opinion import Opinion, stored_weights
+from nbspam.kinds.opinion import Opinion, Terms, stored_weights
 from nbspam.kinds.statistics import EVERYDAY
 from nbspam.settings import MIN_MESSAGES, SPAM
 
@@ -39,35 +37,42 @@ if TYPE_CHECKING:
 
 
 _GOOD_COLUMN, _SPAM_COLUMN = 0, 1  # Of the built-in table, and of the weights here.
-# A feature that only the owner's spam has may be the owner's name or address, which their good mail has too. So it is
-# taken to be this common in everyday mail, as a share of how common it is in spam.
+# A feature that the built-in counts lack may be the owner's name or address, which their good mail has as well as their
+# spam. So it is taken to be this common in everyday mail, as a share of how common it is in spam.
 _UNKNOWN_SHARE = 0.1
-# The scores from which it agrees. Nearly all everyday mail passes authentication, and much spam does not.
+# It agrees that a message is spam from this score up. One that passes authentication needs the higher score, since
+# nearly all everyday mail passes, and much spam does not.
 _AGREEING_SCORE, _AGREEING_SCORE_WITH_PASS = 1.0, 2.0
-# The owner's threshold may be low, so its score and the owner's own must also add up to this.
+# The owner's threshold may be low, so this opinion's score and the model's own must also add up to this.
 _JOINT_SCORE = 4.25
-# Padding with good words lowers the score. So a message without a pass that has this many features of text, and at
-# least this score, may go by its envelope's score, less this shift.
-_PADDED_FEATURES, _PADDED_SCORE, _ENVELOPE_SHIFT = 400, -1.0, 1.5
-# On each side, it does not learn a message that already has this margin. Spam would add many rows and almost no weight.
-# Good mail would teach it a list's footer, which the list's spam has too.
-_KNOWN_MARGINS = -1.0, 6.0
+# Padding with good words lowers the score. So a long message that has not passed authentication may be judged by its
+# envelope instead, unless its score is very low.
+_PADDED_FEATURES, _PADDED_SCORE = 400, -1.0  # The fewest features of text, and the lowest score.
+_ENVELOPE_SHIFT = 1.5  # What is then taken off the envelope's score.
+# It does not learn a message that already has this margin for its label. Such good mail would teach it a list's footer,
+# which the list's spam has too. Such spam would add many rows and almost no weight.
+_KNOWN_MARGINS = {_GOOD_COLUMN: -1.0, _SPAM_COLUMN: 6.0}
+# The built-in counts are those of thousands of messages, and must give way to a few dozen corrections.
+_CORRECTION_GAIN = 4.0
 
 
 class Everyday(Opinion):
-    """It reads only what the author wrote, since the built-in mail came by no route that the owner's does."""
+    """It reads only what the author wrote, since the built-in mail was delivered by other servers than the owner's."""
 
     def __init__(self) -> None:
         super().__init__(EVERYDAY, alpha=1.0)
+
+    def trust(self, sample: Sample) -> Trust:
+        gain = _CORRECTION_GAIN if sample.is_correction else 1.0
+        return lambda margin: gain * sample.trust * adaptive.belief_in(margin)
 
     def learn(
         self, accumulator: Accumulator, vector: FeatureVector, column: int, trust: Trust, rows: Array | None = None
     ) -> tuple[list[float], int]:
         statistics = accumulator.statistics
         side = _SPAM_COLUMN if statistics.classes[column] == SPAM else _GOOD_COLUMN
-        if not vector.origin.is_mail or (
-            side == _GOOD_COLUMN and statistics.known_messages().get(SPAM, 0) >= MIN_MESSAGES
-        ):
+        has_enough_spam = statistics.known_messages().get(SPAM, 0) >= MIN_MESSAGES
+        if not vector.origin.is_mail or (side == _GOOD_COLUMN and has_enough_spam):
             return [], 0
         own = accumulator.weights(EVERYDAY, accumulator.keys(vector), rows)[: vector.delivery_start]
         scores, weight = adaptive.weigh(*self._weights(accumulator, vector, own), self.alpha, side, trust)
@@ -87,7 +92,7 @@ class Everyday(Opinion):
         return adaptive.class_scores(*self._weights(tables, vector), self.alpha)[_SPAM_COLUMN]
 
     def agrees(self, tables: Tables, vector: FeatureVector, own_score: float = math.inf) -> bool:
-        """Whether a message that has this score by the owner's own mail is unlike enough to everyday mail to junk."""
+        """Whether a message is so unlike everyday mail that it may be junked. `own_score` is the model's for it."""
         weights, totals = self._weights(tables, vector)
         score = adaptive.class_scores(weights, totals, self.alpha)[_SPAM_COLUMN]
         if score >= max(_AGREEING_SCORE_WITH_PASS, _JOINT_SCORE - own_score):
@@ -100,7 +105,7 @@ class Everyday(Opinion):
         return score >= max(_AGREEING_SCORE, _JOINT_SCORE - own_score)
 
     def terms_with_built_in(self, tables: Tables, vector: FeatureVector) -> Terms:
-        """Those of `score`, for good mail and then spam. In plain Python."""
+        """The terms of `score`, for good mail and then for spam. In plain Python."""
         weights, totals = self._weights(tables, vector)
         known = {key: row for key, row in zip(vector.keys, weights, strict=False) if any(row)}
         columns = adaptive.terms(list(known.values()), len(weights), totals, self.alpha)
@@ -123,17 +128,14 @@ class Everyday(Opinion):
                 row if any(built) else [row[_GOOD_COLUMN] + unknown_share * row[_SPAM_COLUMN], row[_SPAM_COLUMN]]
                 for row, built in zip(rows, known, strict=True)
             ], totals
-        is_unknown = known[:, _GOOD_COLUMN] + known[:, _SPAM_COLUMN] == 0
+        unknown = (known[:, _GOOD_COLUMN] + known[:, _SPAM_COLUMN] == 0).nonzero()[0]
         for column, side in enumerate(sides):
             known[:, side] += own[:, column]  # type: ignore[call-overload]
-        known[:, _GOOD_COLUMN] += unknown_share * known[:, _SPAM_COLUMN] * is_unknown
+        known[unknown, _GOOD_COLUMN] += unknown_share * known[unknown, _SPAM_COLUMN]
         return known, totals
 
 
-# The counts of everyday mail and of spam that ship with nbspam. They are those of the starter model.
-
-# The table's classes are ham and spam, and the totals are their weights.
-BuiltIn = namedtuple("BuiltIn", "table totals")
+# The built-in counts.
 
 
 def bundled(folder: str, name: str) -> str:
@@ -148,7 +150,8 @@ def starter_path() -> str:
 
 
 @cache
-def built_in() -> BuiltIn:
+def built_in() -> tuple[CountTable, list[int]]:
+    """The starter model's table of ham and spam, and the total weight of each."""
     entries: dict[str, Value] = {}
     try:
         with open(starter_path(), "rb") as file:
@@ -156,7 +159,7 @@ def built_in() -> BuiltIn:
         keys, cells = (memoryview(entries[f"counts.{name}"]) for name in ("keys", "cells"))  # type: ignore[arg-type]
         if entries["byte_order"] != sys.byteorder:
             keys, cells = _swapped(keys, "Q"), _swapped(cells, "I")
-        return BuiltIn(CountTable(keys, cells), [int(total) for total in str(entries["totals"]).split()])
+        return CountTable(keys, cells), [int(total) for total in str(entries["totals"]).split()]
     except (OSError, ValueError, KeyError, CutShort, NotFlat):
         raise NbspamError(f"{starter_path()} is missing or damaged; install nbspam again") from None
 

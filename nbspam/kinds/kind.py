@@ -1,4 +1,7 @@
-"""The interface of a kind. Its defaults are a textbook classifier's, whose scores are log probabilities."""
+"""The interface of a kind, what the kinds that count features share, and the kinds by name.
+
+The defaults are those of a textbook classifier, whose scores are log probabilities.
+"""
 
 from __future__ import annotations
 
@@ -9,29 +12,27 @@ from collections import namedtuple
 from nbspam.bayes.adaptive import log_sum_exp
 from nbspam.errors import DAMAGE_REMEDY, ModelError, SettingsError
 from nbspam.features.extractor import PRESENCE, FeatureSpec
+from nbspam.kinds.opinion import Terms
 from nbspam.settings import Settings, choice
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping, Sequence
+    from collections.abc import Mapping, Sequence
 
     from nbspam.bayes.arrays import Array, Floats
-    from nbspam.counts.table import View
     from nbspam.features.samples import Sample
     from nbspam.features.vector import FeatureVector
     from nbspam.kinds.accumulator import Accumulator
     from nbspam.kinds.everyday import Everyday
-    from nbspam.kinds.opinion import Opinion, Trust
+    from nbspam.kinds.opinion import BatchScorer, Opinion
     from nbspam.kinds.statistics import Calibration, Parameters, Statistics
 
-    Rows = Mapping[str, Array | None]  # By table.
-    BatchScorer = Callable[[Sequence[FeatureVector]], list[list[float]]]
+    Rows = Mapping[str, Array | None]  # A message's rows in each table, by the table's name.
 
+KINDS = ("adaptive", "bernoulli", "multinomial", "dcm", "gda", "gaussian")
 # Fitting takes time in proportion to the model, so in training it waits until this share of it has changed.
 _REFIT_SHARE = 0.25
 
-# A class's score is its offset plus its column, which has a term for each of the message's keys that the model knows.
-Terms = namedtuple("Terms", "keys offsets columns opinion", defaults=["message"])
 # Every feature's key, its mutual information, and its rate in each class.
 Ranking = namedtuple("Ranking", "keys information rates")
 # By class and feature: the messages behind the rate, the rate, and the ends of its 95% interval.
@@ -44,19 +45,19 @@ class Kind(ABC):
     encoding = PRESENCE
     takes_estimate = False
     needs_fit = True  # Whether scoring needs `Parameters`. If not, it must be able to learn with a `PlainAccumulator`.
-    class_parameters: tuple[str, ...] = ("offsets",)  # Those of them that have a number for each class.
-    values_per_class = 1  # In a row of their table.
-    moment_size = 0
+    class_parameters: tuple[str, ...] = ("offsets",)  # The `Parameters` that have a number for each class.
+    values_per_class = 1  # In each row of the parameters' table.
+    moment_size = 0  # The side of each class's square of `Statistics.moments`.
     prunes_by_weight = False
-    max_learnt = 50_000  # Of the features of one message's text, which bounds its size and its influence.
+    max_learnt = 50_000  # The most features that are learnt from one text. This bounds a message's influence.
     # Opinions besides the one that gives the score.
     envelope: Opinion | None = None
     everyday: Everyday | None = None
-    # For the logistic line on `calibration_axis`: the slope and intercept expected, and their spreads.
+    # The prior of the logistic line over `calibration_axis`: its slope and intercept, and then their spreads.
     calibration_prior = (1.0, 0.0), (0.5, 1.0)
-    contradicting_score = math.inf  # On that axis. A label with more than this against it may well be wrong.
+    contradicting_score = math.inf  # A label with more than this against it, on that axis, may well be wrong.
     value_heading: str | None = None  # What `explain` calls a feature's value, if that is worth showing.
-    rates_are_shares = True  # Or else means.
+    rates_are_shares = True  # Whether `Rates` are shares of messages. If not, they are means of measures.
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -64,10 +65,6 @@ class Kind(ABC):
 
     def further_opinions(self) -> list[Opinion]:
         return [opinion for opinion in (self.envelope, self.everyday) if opinion]
-
-    def trust(self, accumulator: Accumulator, sample: Sample, opinion: str) -> Trust:
-        """How far one of its opinions is to trust a sample's label."""
-        return lambda margin: sample.trust
 
     # Statistics
 
@@ -90,22 +87,19 @@ class Kind(ABC):
         """A first look at all the messages that are about to be learnt for the first time."""
 
     def reserve(self, accumulator: Accumulator, block: Sequence[Sample]) -> Sequence[Rows]:
-        """Each message's rows in the tables where finding them all at once is quicker."""
+        """Find the rows of a block of messages in advance, if that is quicker than finding them one by one."""
         return [{}] * len(block)
 
     # Fitting
 
     @abstractmethod
     def fit(self, accumulator: Accumulator) -> Parameters:
-        """From consolidated statistics of one class or more."""
-
-    def features_in_use(self, statistics: Statistics) -> View:
-        return (statistics.parameters.table if self.needs_fit else statistics.counts).keys
+        """The accumulator is consolidated, and has at least one class."""
 
     # Scoring
 
     def terms(self, statistics: Statistics, vector: FeatureVector) -> Terms:
-        """In plain Python. By default the model is linear, with a weight for each feature and class."""
+        """The parts of a message's scores, without numpy. By default the model is linear."""
         found, offsets = statistics.parameters.table.rows(vector.keys), statistics.parameters.offsets
         pairs = list(zip(found.values(), vector.values_of(list(found)), strict=True))
         columns = [[row[column] * value for row, value in pairs] for column in range(len(offsets))]
@@ -123,7 +117,7 @@ class Kind(ABC):
         raise ModelError(f"the model's parameters are damaged; {DAMAGE_REMEDY}")
 
     def batch_scorer(self, statistics: Statistics) -> BatchScorer:
-        """`score` for many messages, which may be slow to set up."""
+        """A function that does `score` for many messages. Making it may be slow."""
         return lambda vectors: [self.score(statistics, vector) for vector in vectors]
 
     def score_while_learning(self, accumulator: Accumulator, vector: FeatureVector) -> list[float]:
@@ -162,9 +156,12 @@ class Kind(ABC):
     def thresholds(self, ham_on_axis: float, spam_on_axis: float, ham_scores: Floats) -> tuple[float, float]:
         """The ham and spam thresholds as scores. A verdict must not contradict the plain posterior."""
         spam = math.sinh(min(max(spam_on_axis, 1e-6), 700))
-        # These kinds make gross mistakes, which the line takes for misfiled mail. Only one is excused as that.
-        worst = sorted(ham_scores.tolist(), reverse=True)[1 + int(self.settings.max_false_alarms * len(ham_scores)) :]
-        return 0.0, max(spam, math.nextafter(worst[0], math.inf)) if worst else spam
+        # These kinds give some good mail a huge score, and calibration takes such mail to be misfiled. So the threshold
+        # must also lie above all good mail but for the budget of false alarms and one message that may be misfiled.
+        excused = 1 + int(self.settings.max_false_alarms * len(ham_scores))
+        if rest := sorted(ham_scores.tolist(), reverse=True)[excused:]:
+            spam = max(spam, math.nextafter(rest[0], math.inf))
+        return 0.0, spam
 
     def caveat(self, statistics: Statistics) -> str | None:
         """Why the thresholds may do worse than they did in training."""
@@ -188,13 +185,10 @@ class Kind(ABC):
 
 
 def best(merit: Array, count: int | None) -> Array:
-    """The places of the highest values, in their own order."""
+    """The places of the `count` highest values, lowest place first."""
     chosen = (-merit).argsort(kind="stable")[:count]
     chosen.sort()
     return chosen
-
-
-# What the kinds that count features share.
 
 
 class CountingKind(Kind):
@@ -203,10 +197,10 @@ class CountingKind(Kind):
     def add(self, accumulator: Accumulator, vector: FeatureVector, column: int, weight: int) -> None:
         rows = accumulator.counts.rows(accumulator.keys(vector))
         accumulator.statistics.messages[column] += 1
-        accumulator.statistics.totals[column] += accumulator.counts.add(rows, column, weights_of(vector, weight))
+        accumulator.statistics.totals[column] += accumulator.counts.add(rows, column, _weights_of(vector, weight))
 
     def subtract(self, accumulator: Accumulator, vector: FeatureVector, column: int, weight: int) -> None:
-        removed = accumulator.counts.subtract(accumulator.keys(vector), column, weights_of(vector, weight))
+        removed = accumulator.counts.subtract(accumulator.keys(vector), column, _weights_of(vector, weight))
         accumulator.statistics.messages[column] -= 1
         accumulator.statistics.totals[column] -= removed
 
@@ -239,9 +233,7 @@ class CountingKind(Kind):
         from nbspam.bayes.textbook import presence_belief
 
         found, none = statistics.counts.document_frequencies(keys), [0] * len(statistics.classes)
-        frequencies = (
-            np.array([found.get(key, none) for key in keys], dtype=int).reshape(len(keys), len(statistics.classes)).T
-        )
+        frequencies = np.array([found.get(key, none) for key in keys], dtype=int).reshape(len(keys), len(none)).T
         belief = presence_belief(frequencies, np.array(statistics.messages, dtype=float), self.settings.alpha)
         return Rates(frequencies, belief.mean(), *belief.interval())
 
@@ -253,7 +245,7 @@ class CountingKind(Kind):
         return presence_information(frequencies, np.array(statistics.messages, dtype=float), self.settings.alpha)
 
 
-def weights_of(vector: FeatureVector, weight: int) -> Array | int:
+def _weights_of(vector: FeatureVector, weight: int) -> Array | int:
     if vector.values is None:
         return weight
     import numpy as np
@@ -261,23 +253,11 @@ def weights_of(vector: FeatureVector, weight: int) -> Array | int:
     return np.asarray(vector.values, dtype=np.uint32)
 
 
-# The kinds, by name.
-
-# The class of each. All but the default are in textbook.py.
-KINDS = {
-    "adaptive": "Adaptive",
-    "bernoulli": "Bernoulli",
-    "multinomial": "Multinomial",
-    "dcm": "Dcm",
-    "gda": "Gda",
-    "gaussian": "Gaussian",
-}
-
-
 def kind_of(settings: Settings) -> Kind:
-    name = choice("kind", settings.kind, tuple(KINDS))
+    name = choice("kind", settings.kind, KINDS)
     module = "adaptive" if name == Settings.kind else "textbook"
-    kind: Kind = getattr(__import__(f"nbspam.kinds.{module}", fromlist=[KINDS[name]]), KINDS[name])(settings)
+    # A kind's class has the kind's name. Its module is imported only now, since that imports this one.
+    kind: Kind = getattr(__import__(f"nbspam.kinds.{module}", fromlist=["*"]), name.title())(settings)
     if settings.estimate != Settings.estimate and not kind.takes_estimate:
         raise SettingsError(f"--estimate applies to bernoulli, multinomial and dcm, not to {name}")
     return kind

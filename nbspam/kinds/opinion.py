@@ -1,18 +1,20 @@
 """An opinion: one table of weights with its totals, and the part of a message that it reads.
 
-The default kind has three. The whole message's gives the score, the envelope's may raise it (envelope.py), and that of
-everyday mail must agree before anything is junked (everyday.py).
+The default kind has three. The whole message's gives the score, the envelope's may raise it, and that of everyday mail
+must agree before anything is junked (everyday.py).
+
+The envelope is a message's header, links and structure. Padding the body with good words cannot change it.
 """
 
 from __future__ import annotations
 
 import math
+from collections import namedtuple
 from itertools import accumulate, pairwise
 
 from nbspam.bayes import adaptive
 from nbspam.counts.table import Stack
-from nbspam.kinds.kind import Terms
-from nbspam.kinds.statistics import ENVELOPE
+from nbspam.kinds.statistics import ENVELOPE, MESSAGE
 from nbspam.settings import SPAM
 
 TYPE_CHECKING = False
@@ -26,10 +28,10 @@ if TYPE_CHECKING:
     from nbspam.features.samples import Sample
     from nbspam.features.vector import FeatureVector
     from nbspam.kinds.accumulator import Accumulator
-    from nbspam.kinds.kind import BatchScorer
     from nbspam.kinds.statistics import Statistics
 
-    Trust = Callable[[float], float]  # In a label, given the margin that the opinion had for it.
+    BatchScorer = Callable[[Sequence[FeatureVector]], list[list[float]]]
+    Trust = Callable[[float], float]  # From the margin that an opinion had for a label, to how far it is believed.
 
     class Tables(Protocol):
         """A model's opinions, as they are stored or while they change. The base's weights are added to its own."""
@@ -37,11 +39,14 @@ if TYPE_CHECKING:
         statistics: Statistics
 
         def keys(self, vector: FeatureVector) -> Any:
-            """In numpy or in plain Python. The weights come in the same form."""
+            """The message's keys, in numpy or in plain Python. `weights` answers in the same form."""
 
         def weights(self, opinion: str, keys: Any) -> Weights: ...
 
     Score = TypeVar("Score", float, Floats)
+
+# A class's score is its offset plus the sum of its column, which has a term for each key that the model knows.
+Terms = namedtuple("Terms", "keys offsets columns opinion", defaults=[MESSAGE])
 
 
 class Opinion:
@@ -52,6 +57,10 @@ class Opinion:
         return keys[self._part(vector)] if self._part else keys
 
     # Learning
+
+    def trust(self, sample: Sample) -> Trust:
+        """By default the margin does not matter. A whole list shares one envelope, so that is often sure and wrong."""
+        return lambda margin: sample.trust
 
     def learn(
         self, accumulator: Accumulator, vector: FeatureVector, column: int, trust: Trust, rows: Array | None = None
@@ -145,7 +154,7 @@ class StoredTables:
 
 
 def stored_weights(table: CountTable, keys: Any, classes: int) -> Weights:
-    """A row for each key, in numpy if the keys are."""
+    """A row of weights for each key. The result is a numpy array if the keys are one."""
     if hasattr(keys, "dtype"):
         from nbspam.counts.counts import looked_up_weights
 
@@ -155,12 +164,12 @@ def stored_weights(table: CountTable, keys: Any, classes: int) -> Weights:
 
 
 # How the envelope's opinion raises the whole message's score.
-# The envelope is a message's header, links and structure. Padding the body with good words cannot change it.
 
-# Mail without real headers gives an opinion that only adds noise, so it must first rank this well on this much of each.
+# On mail without real headers this opinion only adds noise. So it is used only once it has scored enough ham and enough
+# spam, and has put no more than this share of the pairs of one ham and one spam in the wrong order.
 _MAX_RANKING_ERROR, _MIN_SCORES = 0.01, 50
 _HARD_HAM_QUANTILE = 0.998
-# Good mail by an unusual route looks far worse here than it is, so beyond this its score counts for a share.
+# Good mail that came by an unusual route gets a high score here. So what exceeds this score counts only in part.
 _DAMPED_FROM, _DAMPED_SHARE = 2.5, 1 / 3
 
 
@@ -187,7 +196,7 @@ def fit_shift(scores: Floats, envelope_scores: Floats, spam: Array) -> float:
 
 
 def combined(statistics: Statistics, scores: Floats, envelope_scores: Floats) -> Floats:
-    """Spam's margin from both opinions, as `raised` gives it. A NaN from the envelope says nothing."""
+    """Spam's margin from both opinions, as `raised` gives it. An envelope score of NaN is ignored."""
     import numpy as np
 
     return np.asarray(np.fmax(scores, _damped(envelope_scores) - statistics.envelope_shift))
@@ -198,7 +207,9 @@ def raised(statistics: Statistics, scores: list[float], envelope_scores: list[fl
     spam = statistics.classes.index(SPAM)
     own = _damped(adaptive.margin(envelope_scores, spam)) - statistics.envelope_shift
     gain = own - adaptive.margin(scores, spam)
-    return [score + 2 * max(gain, 0) * (column == spam) for column, score in enumerate(scores)]
+    lifted = list(scores)
+    lifted[spam] += 2 * max(gain, 0)  # A margin is half a lead.
+    return lifted
 
 
 def deciding_terms(statistics: Statistics, whole: Terms, keys: list[int], columns: list[list[float]]) -> Terms:
@@ -217,4 +228,5 @@ def deciding_terms(statistics: Statistics, whole: Terms, keys: list[int], column
 
 def _damped(score: Score) -> Score:
     beyond = score - _DAMPED_FROM
-    return score - (1 - _DAMPED_SHARE) * (beyond + abs(beyond)) / 2
+    excess = (beyond + abs(beyond)) / 2  # This is max(beyond, 0), for an array as for a number.
+    return score - (1 - _DAMPED_SHARE) * excess

@@ -1,4 +1,4 @@
-"""What a kind keeps of the messages that it has learnt, as it is stored."""
+"""What a kind keeps of the messages that it has learnt, and what is fitted to that. All in plain Python."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Parameters:
     def __init__(self, table: Table | None = None, offsets: Sequence[float] = (), totals: Sequence[float] = ()) -> None:
         self.table = table or Table(cell_type="d")
         self.offsets = list(map(float, offsets))  # The score of a message with no features, such as the log prior.
-        self.totals = list(map(float, totals))  # What the table's column is a share of.
+        self.totals = list(map(float, totals))  # The total of which a class's values in the table are shares.
 
     @classmethod
     def of(
@@ -65,7 +65,7 @@ class Statistics:
         return self.table_totals[MESSAGE]
 
     def copy(self) -> Statistics:
-        """It shares each table, and has lists of its own."""
+        """The copy shares the tables, and has its own lists."""
         other = Statistics()
         vars(other).update(vars(self), classes=self.classes[:], messages=self.messages[:], tables=dict(self.tables))
         other.table_totals = {name: totals[:] for name, totals in self.table_totals.items()}
@@ -81,12 +81,12 @@ class Statistics:
         return dict(zip(self.classes, messages, strict=True))
 
     def summed_totals(self, table: str) -> list[int]:
-        """With the base's."""
+        """Each class's total weight in a table, with the base's added."""
         own = self.table_totals[table]
         return summed(own, self.base.table_totals[table], self.base_columns()) if self.base else own
 
     def with_base(self) -> Statistics:
-        """What verdicts rest on. Its tables can only be looked up by key."""
+        """These statistics with the base's added, for scoring. The tables are stacks."""
         if (base := self.base) is None:
             return self
         both, columns = self.copy(), self.base_columns()
@@ -136,11 +136,8 @@ class Calibration:
         return min(self.ham_threshold, spam) if ham is None else ham, spam
 
 
-# A model's statistics while one message changes them.
-
-
 class PlainAccumulator:
-    """What a kind without parameters needs of an `Accumulator`, in plain Python. Classes can neither start nor end."""
+    """An `Accumulator` without numpy, for learning one message. It fits nothing, and cannot add or remove a class."""
 
     def __init__(self, statistics: Statistics) -> None:
         self.statistics, self.changes = statistics, 0

@@ -6,7 +6,8 @@ from math import lgamma, log, tau
 
 from nbspam.features.extractor import COUNTS, MEASURES
 from nbspam.features.measures import MEASURE_KEYS, MEASURE_NAMES
-from nbspam.kinds.kind import CountingKind, Kind, Ranking, Rates, Terms, best
+from nbspam.kinds.kind import CountingKind, Kind, Ranking, Rates, best
+from nbspam.kinds.opinion import Terms
 from nbspam.kinds.statistics import Parameters
 
 TYPE_CHECKING = False
@@ -17,11 +18,15 @@ if TYPE_CHECKING:
     from nbspam.kinds.accumulator import Accumulator
     from nbspam.kinds.statistics import Statistics
 
-
-# Bernoulli naive Bayes: a linear model of presence, whose offsets hold the evidence of every absent feature.
+_STRIDE = 0x9E3779B97F4A7C15  # See `Dcm`.
+# Many measures are zero throughout a class, and with no floor one stray value would outvote all the rest.
+_VARIANCE_SMOOTHING = 1e-4
+_NORMAL_95 = 1.959964
 
 
 class Bernoulli(CountingKind):
+    """A linear model of presence, whose offsets hold the evidence of every absent feature."""
+
     takes_estimate = True
 
     def fit(self, accumulator: Accumulator) -> Parameters:
@@ -34,10 +39,9 @@ class Bernoulli(CountingKind):
         return Parameters.of(counts.keys[rows], weights, offsets=offsets)
 
 
-# Multinomial naive Bayes: a linear model of counts.
-
-
 class Multinomial(CountingKind):
+    """A linear model of counts."""
+
     encoding = COUNTS
     takes_estimate = True
     value_heading = "Times"
@@ -51,15 +55,15 @@ class Multinomial(CountingKind):
         return Parameters.of(counts.keys[rows], classifier.feature_log_prob_, offsets=classifier.class_log_prior_)
 
 
-# The Dirichlet compound multinomial, which also keeps two histograms in a table of counts.
-# A row there stands for one feature occurring exactly k times, and its key is the feature's key plus k strides. Each
-# message adds a weight of k, so weight over messages gives k back, and with it the feature. Message lengths are the
-# counts of feature 0. A feature that occurs once needs no row: the main table says how many messages have it at all.
-
-_STRIDE = 0x9E3779B97F4A7C15
-
-
 class Dcm(CountingKind):
+    """The Dirichlet compound multinomial. Fitting it needs two histograms, which share the table `count_histograms`.
+
+    A row there counts the messages in which one feature occurs exactly k times. Its key is the feature's key plus
+    k * _STRIDE. Each message adds a weight of k, so dividing weight by messages gives k, and from k the feature's key.
+    A feature that occurs once needs no row, since the main table says how many messages have it at all.
+    The second histogram is of message lengths, which are kept as the occurrences of feature 0.
+    """
+
     encoding = COUNTS
     takes_estimate = True
     class_parameters = ("offsets", "totals")
@@ -79,7 +83,7 @@ class Dcm(CountingKind):
         from nbspam.bayes.textbook import DcmNB
 
         statistics, rows = accumulator.statistics, self.vocabulary(accumulator)
-        # The lengths count every feature, so the fit must too. Any part of a DCM's vector is the DCM of those features.
+        # The lengths count every feature, so all are fitted. The vocabulary's part of the result is still a valid DCM.
         histograms = zip(*(_histograms(accumulator, column) for column in range(len(statistics.classes))), strict=True)
         classifier = DcmNB(self.settings.alpha, self.settings.estimate)
         classifier.fit_statistics(statistics.classes, statistics.messages, *histograms)
@@ -135,15 +139,8 @@ def _histograms(accumulator: Accumulator, column: int) -> tuple[Matrix, Matrix]:
     return by_count, lengths
 
 
-# What the kinds that model continuous measures of a message share.
-
-# Many measures are zero throughout a class, and with no floor one stray value would outvote all the rest.
-_VARIANCE_SMOOTHING = 1e-4
-_NORMAL_95 = 1.959964
-
-
 class MeasuringKind(Kind):
-    """Keeps each class's sums of products of (1, measures)."""
+    """Models continuous measures of a message. It keeps each class's sums of products of (1, measures)."""
 
     encoding = MEASURES
     moment_size = len(MEASURE_NAMES) + 1
@@ -180,7 +177,7 @@ class MeasuringKind(Kind):
         return GaussianNB(_VARIANCE_SMOOTHING).fit_statistics(statistics.classes, statistics.messages, sums, squares)
 
     def ranking(self, statistics: Statistics) -> Ranking:
-        """With one variance for all classes, or a rare measure that one class happens to lack would look decisive."""
+        """All classes share one variance here. Otherwise a rare measure that one class lacks would look decisive."""
         import numpy as np
 
         from nbspam.bayes.textbook import gaussian_information
@@ -209,9 +206,6 @@ def _products(vector: FeatureVector) -> Array:
     return np.outer(values, values)
 
 
-# Gaussian naive Bayes on measures.
-
-
 class Gaussian(MeasuringKind):
     values_per_class = 2  # A row holds each class's mean, then each class's variance.
 
@@ -236,10 +230,9 @@ def _log_density(value: float, mean: float, variance: float) -> float:
     return -((value - mean) ** 2 / variance + log(tau * variance)) / 2
 
 
-# Gaussian discriminant analysis: a linear model of measures.
-
-
 class Gda(MeasuringKind):
+    """Gaussian discriminant analysis: a linear model of measures."""
+
     def fit(self, accumulator: Accumulator) -> Parameters:
         from nbspam.bayes.textbook import GDA
 

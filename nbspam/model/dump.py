@@ -25,10 +25,10 @@ from nbspam.model.senders import Act, Senders, checked_act, table_of
 from nbspam.model.state import FORMAT_VERSION, Model
 from nbspam.settings import MAX_CLASSES, Settings, class_name
 
-# A model as plain text, for `dump`. docs/model-file.md describes the lines.
-
 OPENING = "nbspam-dump"
 NO_CLASS = "-"
+MAX_LINE = 2**22  # A message's line is the longest, at a few kilobytes.
+_MAX_WEIGHT = 2**31
 _ESCAPE = re.compile(r"\\(?:x[0-9a-f]{2}|u[0-9a-f]{4}|U[0-9a-f]{8}|[\\tnr])")
 
 
@@ -43,9 +43,8 @@ def dump(model: Model) -> Iterator[str]:
         yield f"base {json.dumps(statistics.base_path)}"
     for name, messages in zip(model.classes, model.messages, strict=True):
         yield f"class {name} {messages} {_escaped(model.folders.get(name, ''))}".rstrip()
-    for row, name in zip(
-        _rows(statistics.counts, with_least_weights), feature_names(model, statistics.counts.keys.tolist()), strict=True
-    ):
+    names = feature_names(model, statistics.counts.keys.tolist())
+    for row, name in zip(_rows(statistics.counts, _with_least_weights), names, strict=True):
         yield f"feature {row} {_escaped(name)}"
     for row in _rows(statistics.count_histograms):
         yield f"burst {row}"
@@ -78,7 +77,7 @@ def dump(model: Model) -> Iterator[str]:
     yield "end"
 
 
-def with_least_weights(row: list[int]) -> list[int]:
+def _with_least_weights(row: list[int]) -> list[int]:
     """Each message weighs 1 or more. Format 1 could leave less, after forgetting from a table that had been pruned."""
     messages = row[: len(row) // 2]
     return messages + list(map(max, messages, row[len(messages) :]))
@@ -94,17 +93,12 @@ def _escaped(text: str) -> str:
     return printable(text.replace("\\", "\\\\"))
 
 
-def unescaped(text: str) -> str:
+def _unescaped(text: str) -> str:
     return _ESCAPE.sub(lambda escape: escape[0].encode().decode("unicode_escape"), text) if "\\" in text else text
 
 
-# A model from its dump. The text may have been edited, so all that learning relies on is checked.
-
-MAX_LINE = 2**22  # A message's line is the longest, at a few kilobytes.
-_MAX_WEIGHT = 2**31
-
-
 def restore(lines: Iterable[str], source: str) -> Model:
+    """A model from its dump. The text may have been edited, so all that learning relies on is checked."""
     number = 0
     numbered = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
     try:
@@ -122,7 +116,8 @@ def restore(lines: Iterable[str], source: str) -> Model:
                     number = after[0]
                     raise ValueError("there is text after `end`, as if two dumps were joined")
                 return reader.model()
-            reader.read(*line.strip().partition(" ")[::2])
+            sort, _, rest = line.strip().partition(" ")
+            reader.read(sort, rest)
     except (ValueError, TypeError, KeyError, IndexError, OverflowError, AttributeError, struct.error) as fault:
         raise ModelError(
             f"{source}, line {number}: not a valid dump ({str(fault)[:200]}); dump the model again"
@@ -194,11 +189,12 @@ class _Reader:
     def _row(self, sort: str, rest: str) -> None:
         classes = len(self._model.classes)
         key, *fields = rest.split(None, 2 * classes + 1)
-        if len(fields) != 2 * classes + (sort == "feature"):
+        expected = 2 * classes + 1 if sort == "feature" else 2 * classes  # A feature's line ends in its name.
+        if len(fields) != expected:
             raise ValueError(f"expected a key and {2 * classes} counts")
         counts = list(map(int, fields[: 2 * classes]))
         if sort == "feature" and self._format_version == 1:
-            counts = with_least_weights(counts)
+            counts = _with_least_weights(counts)
         for messages, weight in zip(counts[:classes], counts[classes:], strict=True):
             # Key 0 counts the messages of length 0.
             if (weight < messages and int(key, 16)) or (weight and not messages):
@@ -206,7 +202,7 @@ class _Reader:
         self._tables[sort][0].append(int(key, 16))
         self._tables[sort][1].extend(counts)
         if sort == "feature" and " " not in fields[-1]:
-            self._names.append(unescaped(fields[-1]).replace("\n", "_").encode())
+            self._names.append(_unescaped(fields[-1]).replace("\n", "_").encode())
 
     def _message(self, rest: str) -> None:
         identity, label, weight, score, lead, places, *fields = rest.split()
@@ -238,9 +234,9 @@ class _Reader:
     def _class(self, rest: str) -> None:
         name, messages, *folder = rest.split(None, 2)
         self._model.classes.append(class_name(name))
-        self._model.messages.extend(array("I", [int(messages)]))
+        self._model.messages.extend(array("I", [int(messages)]))  # The array checks its range.
         if folder:
-            self._model.folders[name] = printable(unescaped(folder[0]))
+            self._model.folders[name] = printable(_unescaped(folder[0]))
 
     def _shift(self, rest: str) -> None:
         self._model.statistics.envelope_shift = float(rest)
@@ -256,15 +252,14 @@ class _Reader:
     def _labelling(self, rest: str) -> None:
         sort, label, name = rest.split(None, 2)
         self._model.labelling.add(sort, label, str(_scalar(name)).replace("\0", ""))
-        self._model.labelling.packed()
+        self._model.labelling.packed()  # Raises ValueError if it could not be stored.
 
     def _table(self, keys: Iterable[int], cells: Iterable[int]) -> CountTable:
         distinct, rows = np.unique(np.asarray(keys), return_index=True)
         if len(distinct) < len(np.asarray(keys)):
             raise ValueError("a key is listed twice")
-        return CountTable(
-            view(distinct), view(np.asarray(cells).reshape(len(rows), 2 * len(self._model.classes))[rows])
-        )
+        by_row = np.asarray(cells).reshape(len(rows), 2 * len(self._model.classes))
+        return CountTable(view(distinct), view(by_row[rows]))
 
 
 def _scalar(text: str) -> object:

@@ -27,8 +27,16 @@ from nbspam.settings import Settings, class_name
 Read = Callable[[str], Model]  # One of the ways to read a file.
 
 STARTER = "starter"
+FORMAT = "nbspam-model"
+# For each table of counts, the names of its entry and of its totals' entry.
+TABLE_ENTRIES = {
+    MESSAGE: ("counts", "totals"),
+    ENVELOPE: ("envelope", "envelope_totals"),
+    EVERYDAY: ("everyday", "everyday_totals"),
+}
+_SHORT_COLUMNS, _LOG_COLUMNS = ("constants", "base", "labelling"), ("records", "transit")
 _LARGEST_MODEL = 2**30  # Well above what the bounds on its parts allow.
-_QUICKLY_CHECKED_BYTES = 2**22  # As quickly as the blocks that one message needs.
+_QUICKLY_CHECKED_BYTES = 2**22  # Checking a file this small takes no longer than checking one message's blocks.
 _OR_DAMAGED = f", or if it has been damaged, {DAMAGE_REMEDY}"
 _DAMAGE = (KeyError, IndexError, TypeError, ValueError, AttributeError, struct.error)
 
@@ -53,7 +61,7 @@ def last_written(path: str) -> int:
 
 
 def read_file(path: str) -> Model:
-    """All of it, checked, and with its journal folded in. Like the next three, it leaves out any base."""
+    """The whole model, checked and ready for any use. Only `read_model` adds the base."""
     model = read_layered(path)
     try:
         return whole(model)
@@ -63,26 +71,18 @@ def read_file(path: str) -> Model:
 
 def whole(model: Model) -> Model:
     """Make a model as it was stored ready for any use: in today's format, and with its journal folded in."""
-    if is_old := model.stored_format < FORMAT_VERSION:
-        from nbspam.model import migration
+    is_old = model.stored_format < FORMAT_VERSION
+    if is_old or model.changes:
+        from nbspam.model.migration import bring_up_to_date
 
-        model.records = memoryview(migration.current_records(model, model.records))
-        model.sightings = memoryview(migration.current_sightings(model.sightings))
-    if model.journal and model.journal.length:
-        from nbspam.model.migration import fold
-
-        fold(model, model.journal)
-    if is_old:
-        from nbspam.model.log import MessageLog
-
-        migration.migrate(model, MessageLog(model))
+        bring_up_to_date(model)
     model.journal = None
     return model
 
 
 def read_layered(path: str) -> Model:
-    """All of it, checked, and lying under its journal. So it can only be looked up by key, and can be `caught_up`."""
-    return _read(path, mapped=False)
+    """The whole model, checked, with its journal kept as layers. It is fit for scoring, and can be `caught_up`."""
+    return model_in(content_of(path), path)
 
 
 def read_mapped(path: str) -> Model:
@@ -90,11 +90,11 @@ def read_mapped(path: str) -> Model:
 
     Only for a short-lived process, since that crashes if someone copies a file over the model.
     """
-    return _read(path, mapped=True)
+    return model_in(_content(path, mapped=True), path, mapped=True)
 
 
 def read_outline(path: str) -> Model:
-    """For its settings, classes and labelling alone, which are there even if the rest is damaged."""
+    """A model of which only the settings, classes and labelling may be used. It opens even if the rest is damaged."""
     entries, _ = _entries(_content(path, mapped=True), path)
     try:
         return _outlined(entries)
@@ -104,7 +104,8 @@ def read_outline(path: str) -> Model:
 
 def read_model(path: str, base: str | None = None, read: Read = read_file) -> Model:
     """The model over `base`, or else over the base that it remembers. Over a given base, it need not exist yet."""
-    return on_base(None if base and not os.path.lexists(path) else read(path), path, base, read)
+    is_new = base and not os.path.lexists(path)
+    return on_base(None if is_new else read(path), path, base, read)
 
 
 def on_base(own: Model | None, path: str, base: str | None = None, read: Read = read_file) -> Model:
@@ -119,7 +120,7 @@ def on_base(own: Model | None, path: str, base: str | None = None, read: Read = 
 
 
 def with_any_base(own: Model, path: str) -> Model:
-    """For a job that must be done even if the base has gone."""
+    """As `on_base`, but without the base if that cannot be opened."""
     try:
         return on_base(own, path)
     except ModelError:
@@ -134,18 +135,14 @@ def has_another_base(path: str, model: Model, read: Read = read_outline) -> bool
 
 
 def caught_up(model: Model, path: str) -> Model | None:
-    """A copy with the changes that its file has gained; None if anything else has happened to that."""
+    """A copy with the changes that have been appended to its file since. None if the file must be read afresh."""
     if not model.journal:
         return None
     try:
         journal = model.journal.continued(bytes(_content(path, mapped=False, start=model.journal.end)))
-        return _under(journal, model.with_settings(), check_all=True) if journal.length > model.changes else None
+        return _with_journal(journal, model.with_settings(), check_all=True) if journal.length > model.changes else None
     except (ModelError, *_DAMAGE):
         return None
-
-
-def _read(path: str, mapped: bool) -> Model:
-    return model_in(_content(path, mapped), path, mapped)
 
 
 def content_of(path: str) -> bytes:
@@ -162,12 +159,12 @@ def model_in(content: bytes | mmap.mmap, path: str, mapped: bool = False) -> Mod
         elif entries["column_checksum"] != column_checksum(entries):
             raise ValueError("wrong checksum")
         checksum = int(str(entries["checksum"]), 16)
-        return _under(Journal(content, size, checksum, model.stored_format), model, check_all=not mapped)
+        return _with_journal(Journal(content, size, checksum, model.stored_format), model, check_all=not mapped)
     except _DAMAGE as fault:
         raise damaged(path, fault) from None
 
 
-def _under(journal: Journal, model: Model, check_all: bool) -> Model:
+def _with_journal(journal: Journal, model: Model, check_all: bool) -> Model:
     if check_all:
         journal.check()
     model.journal, model.statistics = journal, journal.applied_to(model.statistics)
@@ -186,7 +183,7 @@ def _outlined(entries: dict[str, Value]) -> Model:
 
 
 def _entries(content: bytes | mmap.mmap, path: str) -> tuple[dict[str, Value], int]:
-    """Those of the pickle, and its size."""
+    """The entries of the pickle that a file begins with, and the pickle's size."""
     entries, size = dict[str, Value](), 0
     try:
         size = read_flat_dict(memoryview(content), entries)
@@ -234,32 +231,24 @@ def _content(path: str, mapped: bool, start: int = 0) -> bytes | mmap.mmap:
         raise ModelError(f"cannot read the model {path}: {fault.strerror}; check its path and permissions") from None
 
 
-# A model as the flat dict that its file holds. docs/model-file.md describes the entries.
-
-FORMAT = "nbspam-model"
-_SHORT_COLUMNS, _LOG_COLUMNS = ("constants", "base", "labelling"), ("records", "transit")
-# The entries of each table of counts and of its totals.
-TABLE_ENTRIES = {
-    MESSAGE: ("counts", "totals"),
-    ENVELOPE: ("envelope", "envelope_totals"),
-    EVERYDAY: ("everyday", "everyday_totals"),
-}
+# A model as the flat dict that its file holds.
 
 
 def outline_checksum(entries: dict[str, Value]) -> str:
-    """Of all but the contents of the long columns."""
+    """The checksum of every entry, except that a long column counts only by its length."""
     short = _SHORT_COLUMNS if entries["format_version"] != 1 else ()
-    outline = [
-        (name, (bytes(value) if name in short else len(value)) if isinstance(value, memoryview) else value)
-        for name, value in entries.items()
-        if name != "checksum"
-    ]
+    outline: list[tuple[str, object]] = []
+    for name, value in entries.items():
+        if isinstance(value, memoryview) and name != "checksum":
+            outline.append((name, bytes(value) if name in short else len(value)))
+        elif name != "checksum":
+            outline.append((name, value))
     # The senders can be long, and are quicker to hash as they are.
     return xxh3_64(ascii(outline).encode() + entries.get("senders", b"")).hexdigest()  # type: ignore[operator]
 
 
 def check_as_read(model: Model, entries: dict[str, Value], path: str) -> None:
-    """Have the long columns that one message needs checked when they are used."""
+    """Put off checking the tables and the log until they are used."""
     for name, table in _tables(model).items():
         table.check_as_read(memoryview(entries.get(f"{name}.checksums", b"")).cast("Q"), path)  # type: ignore[arg-type]
     model.unchecked = {name: str(entries[f"{name}.checksum"]) for name in _LOG_COLUMNS}
@@ -299,7 +288,7 @@ def model_of(entries: dict[str, Value]) -> Model:
     statistics.count_histograms = CountTable(column("bursts.keys"), column("bursts.cells"))
     statistics.moments = column("moments")
     constants = array("d", bytes(column("constants"))).tolist()
-    split = len(model.classes) * ("offsets" in model.kind.class_parameters)
+    split = len(model.classes) if "offsets" in model.kind.class_parameters else 0
     table = Table(column("parameters.keys"), column("parameters.cells"), "d")
     statistics.parameters = Parameters(table, offsets=constants[:split], totals=constants[split:])
     if model.stored_format >= 2:
@@ -317,10 +306,8 @@ def model_of(entries: dict[str, Value]) -> Model:
 def check_shapes(model: Model) -> None:
     statistics, kind, classes = model.statistics, model.kind, len(model.classes)
     parameters = statistics.parameters
-    widths: list[tuple[Table, int]] = [
-        (table, 2) for table in (*statistics.tables.values(), statistics.count_histograms)
-    ]
-    widths = [*widths, (parameters.table, kind.values_per_class)]
+    widths: list[tuple[Table, int]] = [(table, 2) for table in statistics.tables.values()]
+    widths += [(statistics.count_histograms, 2), (parameters.table, kind.values_per_class)]
     if (
         set(map(len, (statistics.messages, *statistics.table_totals.values()))) != {classes}
         or len(model.conversations.keys) != len(model.conversations.cells)

@@ -19,7 +19,7 @@ class _Held(NamedTuple):
 
 
 class HeldModels:
-    """Keeps those that were used last. Safe to call from several threads."""
+    """Keeps the models that were used most recently. Safe to call from several threads."""
 
     def __init__(self, max_bytes: float = math.inf) -> None:
         self._held: OrderedDict[str, _Held] = OrderedDict()
@@ -31,8 +31,9 @@ class HeldModels:
         stamp, held = file_stamp(path), self._held.get(path)
         if not held or held.stamp != stamp:
             try:
-                model = (held and isinstance(held.model, Model) and caught_up(held.model, path)) or read_layered(path)
-                held = _Held(stamp, (stamp[1] if stamp else 0) + _BYTES_BESIDES_FILE, model)
+                model = caught_up(held.model, path) if held and isinstance(held.model, Model) else None
+                file_size = stamp[1] if stamp else 0
+                held = _Held(stamp, file_size + _BYTES_BESIDES_FILE, model or read_layered(path))
             except ModelError as fault:
                 held = _Held(stamp, _BYTES_BESIDES_FILE, str(fault))
         self._keep(path, held)
@@ -50,7 +51,9 @@ class HeldModels:
 
     def _keep(self, path: str, held: _Held) -> None:
         with self._lock:
-            self._bytes += held.size - (earlier.size if (earlier := self._held.get(path)) else 0)
+            if earlier := self._held.get(path):
+                self._bytes -= earlier.size
+            self._bytes += held.size
             self._held[path] = held
             self._held.move_to_end(path)
             while self._bytes > self._max_bytes and len(self._held) > 1:

@@ -22,10 +22,10 @@ if TYPE_CHECKING:
     from nbspam.counts.table import View
     from nbspam.kinds.statistics import Statistics
 
-# No feature's name can hold this, since it is not UTF-8.
+# A trailer begins with this. No feature's name can hold it, since it is not UTF-8.
 _MAGIC = b"\xffnbspam\xff\0change\0"
-# The magic; the previous change's checksum and the body's; the change's number; the message's identity; whether the
-# layers are cumulative; and the size of each part of the body. Its own checksum follows.
+# A trailer holds the magic, the previous change's checksum, the body's checksum, the change's number, the message's
+# identity, whether the layers are cumulative, and the size of each part of the body. Its own checksum follows it.
 _TRAILERS, _CHECKSUM = {2: Struct("=16sQQIQ?7I"), 3: Struct("=16sQQIQ?10I")}, Struct("=Q")  # By format.
 
 
@@ -56,7 +56,7 @@ class Change:
         return list(self.parts()[0].cast("q"))
 
     def record(self) -> View:
-        """The message's, as the log packs one; empty if it was forgotten."""
+        """The message's record, as the log packs one; empty if it was forgotten."""
         return self.parts()[1]
 
     def names(self) -> View:
@@ -68,14 +68,14 @@ class Change:
         return list(map(CountTable, columns[::2], columns[1::2]))
 
     def senders(self) -> bytes:
-        """Those that this change or an earlier one has touched."""
+        """The senders that this change or an earlier one has touched."""
         return b"".join(self.parts()[9:])
 
 
 class Journal:
-    """The changes in `content` from `start` on, after those of an `earlier` journal whose end it continues.
+    """The changes in `content` from `start` on. They may continue an `earlier` journal, which was read before.
 
-    `checksum` is that of whatever they follow, so no change is ever applied to another model than its own.
+    `checksum` is that of the pickle or change that they follow, so no change is applied to another model than its own.
     """
 
     def __init__(
@@ -87,17 +87,18 @@ class Journal:
         self._last = last = _last_whole(content, start, self._layout)
         end = last.end if last else start
         self.checksum = last.checksum if last else checksum
-        self.length: int = last.number if last else earlier.length if earlier else 0
-        self.size: int = end - start + (earlier.size if earlier else 0)
-        self.end: int = end + (earlier.end if earlier else 0)  # In the file.
+        length, size, offset = (earlier.length, earlier.size, earlier.end) if earlier else (0, 0, 0)
+        self.length: int = last.number if last else length  # In changes.
+        self.size: int = size + end - start  # In bytes.
+        self.end: int = offset + end  # Its place in the file.
         self.torn_bytes = len(content) - end
 
     def continued(self, content: bytes) -> Journal:
-        """With the changes in what was appended after these."""
+        """This journal and its later changes. `content` is what the file has gained."""
         return Journal(content, 0, self.checksum, self._format, self)
 
     def check(self) -> None:
-        """Every change but the earlier journal's."""
+        """Raise ValueError if a change is damaged. The earlier journal is not checked again."""
         for change in self._own_changes():
             change.parts()
 
@@ -118,7 +119,7 @@ class Journal:
             change = earlier
 
     def in_effect(self) -> list[Change]:
-        """Those whose layers no later one repeats, in order."""
+        """The latest cumulative change and all after it, in order. Only their layers are needed."""
         changes = []
         for change in self.changes():
             changes.append(change)
@@ -138,9 +139,10 @@ class Journal:
         if is_misshapen or len(numbers) != (1 + len(layers)) * classes:
             raise ValueError("a change does not fit it")
         changed.messages = numbers[:classes]
-        for number, ((name, table), new) in enumerate(zip(statistics.tables.items(), layers, strict=False), 1):
+        # A change of format 2 has no layer for the last table.
+        for number, (name, own_layers) in enumerate(zip(statistics.tables, layers, strict=False), 1):
             changed.table_totals[name] = numbers[number * classes : (number + 1) * classes]
-            changed.tables[name] = Stack(table.without_layers(), classes, new)
+            changed.tables[name] = Stack(statistics.tables[name].without_layers(), classes, own_layers)
         return changed
 
     def next_change(
@@ -153,7 +155,7 @@ class Journal:
         is_cumulative: bool,
         senders: bytes,
     ) -> bytes:
-        """What to append."""
+        """The bytes to append to the file."""
         numbers = array("q", chain(statistics.messages, *statistics.table_totals.values())).tobytes()
         parts = [
             numbers,
@@ -170,14 +172,14 @@ class Journal:
 
 
 class SoundChanges(Journal):
-    """Those that are whole in a damaged file, wherever they lie. `lost` says how many more it had, at least."""
+    """The changes that are whole in a damaged file, wherever they lie. It had at least `lost` more."""
 
     def __init__(self, content: bytes, format_version: int) -> None:
         super().__init__(b"", 0, 0, format_version)
-        self._sound, start, total = list[Change](), 0, content.count(_MAGIC)
-        while start := content.find(_MAGIC, start) + 1:
+        self._sound, found, total = list[Change](), -1, content.count(_MAGIC)
+        while (found := content.find(_MAGIC, found + 1)) >= 0:
             try:
-                change = Change(memoryview(content), start - 1 + self._layout.size + _CHECKSUM.size, self._layout)
+                change = Change(memoryview(content), found + self._layout.size + _CHECKSUM.size, self._layout)
                 total = max(total, change.number)
                 change.parts()
             except ValueError:
@@ -190,11 +192,12 @@ class SoundChanges(Journal):
 
 
 def _last_whole(content: bytes | mmap, start: int, layout: Struct) -> Change | None:
-    """Nothing is ever appended to a torn change, so only the last can be one."""
+    """The last change that was written in full. Nothing is appended after a torn one, so at most one is skipped."""
     end, trailer_bytes = len(content), layout.size + _CHECKSUM.size
     while (found := content.rfind(_MAGIC, start, end)) >= 0:
         try:
-            (change := Change(memoryview(content), found + trailer_bytes, layout)).parts()
+            change = Change(memoryview(content), found + trailer_bytes, layout)
+            change.parts()
             return change
         except ValueError:
             if found + trailer_bytes < len(content):

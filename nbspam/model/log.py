@@ -120,16 +120,20 @@ class MessageLog:
     def _read(self, model: Model, rows: Iterable[tuple[Any, ...]], delivery_keys: bytes) -> None:
         labels, start = dict(enumerate(model.classes)) | {NO_COLUMN: SET_ASIDE}, 0
         for identity, size, column, *numbers in rows:
-            keys = delivery_keys[start : (start := start + 8 * size)] if size >= 0 else None
+            keys = None
+            if size >= 0:
+                keys = delivery_keys[start : start + 8 * size]
+                start += 8 * size
             self.records[identity] = Record._make((labels[column], *numbers, keys))
 
     def _read_one(self, model: Model, identity: int) -> None:
         for change in model.journal.changes() if model.journal else ():
             if change.identity == identity:
                 return self.apply(model, identity, change.record())
-        records, wanted, at = bytes(_checked(model, "records", model.records)), struct.pack("=Q", identity), -1
-        while (at := records.find(wanted, at + 1)) >= 0 and at % RECORD.size:
-            pass
+        records, wanted = bytes(_checked(model, "records", model.records)), struct.pack("=Q", identity)
+        at = records.find(wanted)
+        while at >= 0 and at % RECORD.size:  # An identity stands only at the start of a record.
+            at = records.find(wanted, at + 1)
         if at < 0:
             return
         row, keys = RECORD.unpack_from(records, at), b""
@@ -140,7 +144,7 @@ class MessageLog:
         self._read(model, [row], keys)
 
     def apply(self, model: Model, identity: int, packed: memoryview | bytes) -> None:
-        """The record in a change of the journal. One that keeps its label keeps its place."""
+        """Take in the record from a change of the journal. A message that keeps its label keeps its place in order."""
         row, keys = packed[: RECORD.size], packed[RECORD.size :]
         rows, earlier = list(RECORD.iter_unpack(row)), self.records.get(identity)
         if earlier and not (rows and model.classes[rows[0][2]] == earlier.label):
@@ -172,15 +176,15 @@ class MessageLog:
         model.sightings = memoryview(b"".join(sightings))
 
     def _let_oldest_go(self) -> None:
-        """Their counts stay. Mail that is still in a store keeps its record, or `train` would learn it twice."""
+        """Drop records but not their counts. Mail that is still in a store stays, or `train` would learn it twice."""
         if (excess := len(self.records) - MAX_MESSAGES) > 0:
-            # What `learn` has just been given is in no store that is known.
+            # The newest tenth stays too, since mail that `learn` has just been given is in no known store.
             older = islice(self.records, len(self.records) - MAX_MESSAGES // 10)
             for identity in list(islice(filterfalse(self.is_in_a_store, older), excess)):
                 del self.records[identity]
 
     def is_in_a_store(self, identity: int) -> bool:
-        """When `train` last looked. A restored model has places, but no sightings."""
+        """Whether it was in one when `train` last looked. A restored model has places, but no sightings."""
         if sightings := self.sightings.get(identity):
             return not all(each.is_gone for each in sightings)
         return identity in self.records and bool(self.records[identity].folder_places())
@@ -197,7 +201,7 @@ def _packed(identity: int, record: Record, column: int, delivery_keys: bytes | N
 
 
 def stored_records(model: Model) -> int:
-    """How many there are, without the journal's."""
+    """How many records there are, without the journal's."""
     return len(model.records) // RECORD.size
 
 
@@ -209,7 +213,7 @@ def latest_records(model: Model, count: int) -> list[Record]:
 
 
 def class_places(class_key: int) -> int:
-    """The bits that stand for the folders of a class."""
+    """The bits of a record's places that stand for a class's folders. All but ham and spam share theirs."""
     if class_key in _OWN_PLACES:
         return _OWN_PLACES[class_key]
     return sum({128 << (class_key >> shift) % _SHARED_PLACES for shift in (0, 16, 32)})

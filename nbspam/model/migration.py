@@ -25,6 +25,17 @@ _FORMAT_1_RECORD, _FORMAT_2_RECORD = struct.Struct("=QQIddiB"), struct.Struct("=
 _OLD_SIGHTING = struct.Struct("=QQ")  # A fingerprint and an identity.
 
 
+def bring_up_to_date(model: Model) -> None:
+    is_old = model.stored_format < FORMAT_VERSION
+    if is_old:
+        model.records = memoryview(current_records(model, model.records))
+        model.sightings = memoryview(current_sightings(model.sightings))
+    if model.journal and model.journal.length:
+        fold(model, model.journal)
+    if is_old:
+        migrate(model, MessageLog(model))
+
+
 def migrate(model: Model, log: MessageLog) -> None:
     """Give an old model what learning needs: a real table for the everyday opinion, and each message's weight in it."""
     seeded = seed_everyday_table(model)

@@ -1,10 +1,12 @@
 """The names behind a model's keys."""
 
+from itertools import compress
+
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from nbspam.bayes.arrays import Array
-from nbspam.counts.counts import Counts, positions
+from nbspam.counts.counts import Counts, is_among, positions
 from nbspam.features.vector import HALF_BITS, LOWER_HALF
 from nbspam.model.state import Model
 
@@ -24,6 +26,7 @@ def name_keys(names: list[bytes]) -> Array:
 
 
 def feature_names(model: Model, wanted: list[int]) -> list[str]:
+    """A pair of words has no stored name. Its key is made of half the key of each word, and so leads to theirs."""
     if fixed := model.kind.fixed_names():
         return [fixed[key] for key in wanted]
     names = split_names(bytes(model.names))
@@ -54,17 +57,20 @@ class NewNames:
         packed = bytes(model.names)
         if keys is not self._named_keys and not _all_among(self._named_keys, keys):
             names = split_names(packed)
-            packed = _chosen(names, np.flatnonzero(positions(keys, name_keys(names))[1]))
-        # One batch at a time, since a list of names takes several times their length.
+            packed = join_names(list(compress(names, is_among(name_keys(names), keys).tolist())))
+        # One batch at a time, since a list of names takes several times the memory of the packed names.
         named = np.zeros(len(keys), dtype=bool)
         found: list[Array] = [np.zeros(0, dtype=object)]
         rows: list[Array] = [np.zeros(0, dtype=np.intp)]
         for batch in _batches(self._noted):
             names = split_names(batch)
-            order = (noted := name_keys(names)).argsort()
-            places, wanted = positions(keys, noted := noted.take(order))
+            unsorted = name_keys(names)
+            order = unsorted.argsort()
+            noted = unsorted.take(order)
+            # A name is wanted once, if its key is counted and has no name from before or from an earlier batch.
+            places, wanted = positions(keys, noted)
             wanted[1:] &= noted[1:] != noted[:-1]
-            wanted &= ~positions(self._named_keys, noted)[1]
+            wanted &= ~is_among(noted, self._named_keys)
             wanted[wanted] = ~named[places[wanted]]
             named[places[wanted]] = True
             found.append(np.array(names, dtype=object).take(order[wanted]))
@@ -78,10 +84,6 @@ def _all_among(keys: Array, others: Array) -> bool:
     """Whether some sorted keys are all among other sorted keys; a stable sort merges two runs in linear time."""
     merged = np.sort(np.append(keys, others), kind="stable")
     return int(np.count_nonzero(merged[1:] == merged[:-1])) == len(keys)
-
-
-def _chosen(names: list[bytes], indices: Array) -> bytes:
-    return join_names(list(map(names.__getitem__, indices.tolist())))
 
 
 def _batches(packed: list[bytes]) -> list[bytes]:

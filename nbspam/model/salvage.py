@@ -19,7 +19,6 @@ from nbspam.model import migration
 from nbspam.model.file import TABLE_ENTRIES, check_shapes, entries_of
 from nbspam.model.journal import SoundChanges
 from nbspam.model.log import NO_COLUMN, NO_MESSAGE, RECORD, SIGHTING, MessageLog
-from nbspam.model.migration import fold
 from nbspam.model.names import join_names, name_keys, split_names
 from nbspam.model.senders import Senders, checked_act
 from nbspam.model.state import FORMAT_VERSION, Labelling, Model
@@ -66,7 +65,7 @@ class Salvage:
         return value if isinstance(value := self._entries.get(name), memoryview) else NOTHING
 
     def _numbers(self, name: str) -> list[int]:
-        """One for each class, or none."""
+        """An entry's number for each class; empty if it is damaged."""
         words = str(self._entries.get(name)).split()
         return list(map(int, words)) if len(words) == len(self.model.classes) and all(map(str.isdecimal, words)) else []
 
@@ -76,7 +75,8 @@ class Salvage:
             try:
                 settings = Model(settings.changed(**{name: self._entries[f"settings.{name}"]})).settings
             except UNSOUND:
-                lost += [name] if getattr(Settings, name) is not None else []
+                if getattr(Settings, name) is not None:  # A setting of None is not stored.
+                    lost.append(name)
         if "kind" in lost and any(map(self._column, ("parameters.keys", "bursts.keys", "moments"))):
             raise ValueError("its kind is not known")
         if lost:
@@ -102,7 +102,8 @@ class Salvage:
     def _read_log(self) -> None:
         model, records, sightings = self.model, self._column("records"), self._column("sightings")
         record_size, sighting_size = migration.stored_sizes(model)
-        records = records[len(records) % record_size :] if "transit" in self._entries else records
+        if "transit" in self._entries:  # The column's end is known, so any stray bytes are at its start.
+            records = records[len(records) % record_size :]
         records = records[: len(records) - len(records) % record_size]
         sightings = sightings[: len(sightings) - len(sightings) % sighting_size]
         if model.stored_format < FORMAT_VERSION:
@@ -134,7 +135,7 @@ class Salvage:
             messages, weights = np.split(cells.astype(np.int64), 2, axis=1)
             totals = self._numbers(totals_entry)
             is_sound = (messages <= np.add(model.messages, _RECORDS_A_PAGE)).all(axis=1) & messages.any(axis=1)
-            is_sound &= ((messages > 0) == (weights > 0)).all(axis=1) | (keys == 0)  # That counts empty messages.
+            is_sound &= ((messages > 0) == (weights > 0)).all(axis=1) | (keys == 0)  # Key 0 counts empty messages.
             # If the table adds up, it is the checksums that are damaged.
             if weights.sum(axis=0).tolist() != totals or not (keys[1:] > keys[:-1]).all():
                 is_sound &= is_vouched_for & (weights <= (totals or math.inf)).all(axis=1)
@@ -162,7 +163,8 @@ class Salvage:
             keys, cells = keys[len(keys) - 8 * count :], cells[len(cells) - 4 * width * count :]
         else:
             count = len(keys) // 8
-            keys, cells = keys[: 8 * count], memoryview(bytes(cells).ljust(size := 4 * width * count, b"\0")[:size])
+            size = 4 * width * count
+            keys, cells = keys[: 8 * count], memoryview(bytes(cells).ljust(size, b"\0")[:size])
         table, checksums = Table(keys, cells), self._column(f"{entry}.checksums")
         is_vouched_for = np.ones(count, dtype=bool)
         if len(checksums) == 8 * len(table.blocks()):
@@ -205,19 +207,19 @@ class Salvage:
             model = self.model
             model.statistics = journal.applied_to(model.statistics)
             model.senders = model.senders.with_changes(journal.changed_senders())
-            fold(model, journal)
+            migration.fold(model, journal)
         self._lose(journal.lost, journal.lost + journal.length, "lessons since the last `train`")
 
 
 def _is_sound_record(row: tuple[Any, ...], classes: int) -> bool:
     _, delivery_keys, column, weight, *_ = row
-    return -1 <= delivery_keys < 2**20 and (
-        0 < weight < 2**24 if column < classes else column == NO_COLUMN and not weight
-    )
+    is_learnt = column < classes and 0 < weight < 2**24
+    is_set_aside = column == NO_COLUMN and weight == 0
+    return bool(-1 <= delivery_keys < 2**20 and (is_learnt or is_set_aside))
 
 
 def _found_entries(content: bytes) -> dict[str, Any]:
-    """Each is found by its name, so that damage to one does not hide the rest."""
+    """Each entry is found by its name, so that damage to one does not hide the rest."""
     headings = [found for found in _HEADING.finditer(content) if found[1].decode() in _NAMES]
     has_checksums = any(found[1].endswith(b".checksums") for found in headings)
     column_before = _COLUMN_BEFORE | ({} if has_checksums else {"bursts.keys": "counts.cells"})

@@ -1,4 +1,7 @@
-"""What a model holds. The big parts are views, of a mapped file or of arrays, so opening one reads almost nothing."""
+"""What a model holds, and how a personal model lies over a base.
+
+The big parts are views, of a mapped file or of arrays, so opening a model reads almost nothing.
+"""
 
 from __future__ import annotations
 
@@ -19,12 +22,12 @@ if TYPE_CHECKING:
 
 
 FORMAT_VERSION = 3
-# With this many messages of its own, a personal model's thresholds are half way from the base's.
+# A personal model's calibration moves from the base's to its own, and is half way there after this many messages.
 _HALF_WAY_MESSAGES = 100
-# A base's spam threshold was set on other people's mail, so a new user's starts no lower than this. With this many good
-# messages of their own, it is half way back.
+# A base's spam threshold was set on other people's mail, so a new user's is raised to at least this. Half of that rise
+# is gone once they have this many good messages of their own.
 _NEW_USER_THRESHOLD, _HALF_WAY_GOOD_MESSAGES = 2.5, 500
-# For the scores that a model gives with the built-in counts, until it has that much spam.
+# The calibration of a model that awaits spam, and so scores with the built-in counts.
 _STARTING_CALIBRATION = Calibration(slope=1.8, intercept=-1.0, spam_threshold=1.0, ham_threshold=0.0)
 
 
@@ -42,7 +45,7 @@ class Labelling:
         return [
             *(("role", label, name) for name, label in self.roles.items()),
             *(("path", label, path) for path, label in self.paths.items()),
-            *[("by-folder", "", "")] * self.by_folder,
+            *([("by-folder", "", "")] if self.by_folder else []),
             *(("store", "", store) for store in self.stores),
         ]
 
@@ -72,9 +75,9 @@ class Model:
         self.feature_set_version = FEATURE_SET_VERSION  # A stored model keeps its own.
         self.statistics = Statistics()
         self.own_calibration = Calibration()
-        self.base: Model | None = None  # Once it has been opened: see base.py.
+        self.base: Model | None = None  # Set by `over`.
         self.folders: dict[str, str] = {}  # Where each class's mail was found, for recipes.
-        self.names: View = NOTHING  # Of the counted features other than pairs, each ending in a newline.
+        self.names: View = NOTHING  # The names of the counted features other than pairs, each ending in a newline.
         self.records: View = NOTHING  # These three are the message log.
         self.delivery_keys: View = NOTHING
         self.sightings: View = NOTHING
@@ -84,14 +87,15 @@ class Model:
         self.libraries: dict[str, str] = {}  # The versions that it was first trained with, if known.
         # The rest is about the file that it was read from.
         self.stored_format = FORMAT_VERSION
-        self.journal: Journal | None = None  # Unless that has been folded in, or the file's format has none.
-        self.changes = self.torn_bytes = 0  # In the journal, and after its last whole change.
-        self.unchecked: dict[str, str] = {}  # The checksums of those of the log's columns that are yet to be checked.
+        self.journal: Journal | None = None  # None once it has been folded in.
+        self.changes = 0  # How many the journal had.
+        self.torn_bytes = 0  # How many followed its last whole change.
+        self.unchecked: dict[str, str] = {}  # For each column of the log that is yet to be checked, its checksum.
 
     def with_settings(self, **changes: object) -> Model:
         """A model that shares everything else with this one."""
-        other = Model(settings := self.settings.changed(**changes))
-        vars(other).update(vars(self), settings=settings, kind=other.kind)
+        other = Model(self.settings.changed(**changes))
+        vars(other).update(vars(self), settings=other.settings, kind=other.kind)
         return other
 
     @property
@@ -133,7 +137,7 @@ class Model:
         return dict(sorted(counts.items()))
 
     def features_in_use(self) -> View:
-        return self.kind.features_in_use(self.statistics)
+        return (self.statistics.parameters.table if self.kind.needs_fit else self.statistics.counts).keys
 
     def spam_column(self) -> int | None:
         """Where spam is among the classes, if there is spam and something to tell it from."""
@@ -163,7 +167,7 @@ def seed_everyday_table(model: Model) -> list[str]:
 
 
 def new_personal(base: Model) -> Model:
-    """One that has learnt nothing, and so gives the base's scores."""
+    """A personal model that has learnt nothing, and so gives the base's scores."""
     model = Model(base.settings)
     statistics = model.statistics
     statistics.classes = list(BASE_CLASSES)
@@ -175,7 +179,8 @@ def new_personal(base: Model) -> Model:
 def over(own: Model, path: str, base: Model, base_path: str) -> Model:
     """`own` with the base under it. Neither is changed, so threads can share them.
 
-    If its own base has been rebuilt with other settings, it follows. Most features are the same under any stemmer.
+    If the base that `own` remembers has been rebuilt with other settings, the result takes those settings. Its counts
+    stay useful, since most features are the same under any stemmer.
     """
     if own.statistics.base_path == base_path and not base.kind.needs_fit:
         own = own.with_settings(**{name: getattr(base.settings, name) for name in LEARNING_SETTINGS})

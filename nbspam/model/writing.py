@@ -1,6 +1,6 @@
 """Replace a model or add to its journal, so that no update is lost and every reader sees a whole one, old or new.
 
-Whatever is written to a model is written to its spare copy too. But for `locked`, the caller holds the lock.
+Whatever is written to a model is written to its spare copy too. The caller must hold the lock, which `locked` takes.
 """
 
 import fcntl
@@ -18,7 +18,7 @@ from nbspam.model.state import Model
 
 SPARE, PREVIOUS, DAMAGED, LESSONS = ".spare", ".previous", ".damaged", ".lessons"
 _TEMPORARY = ".tmp"
-_ENDING_BYTES = 64  # They hold a checksum of all that is before them.
+_ENDING_BYTES = 64  # A file's last bytes hold a checksum of all that is before them.
 
 
 def beside(path: str, ending: str) -> str:
@@ -27,7 +27,7 @@ def beside(path: str, ending: str) -> str:
 
 def check_writable(path: str) -> None:
     """Raise now what writing would raise after a long job."""
-    target = folder = os.path.realpath(path)
+    target = os.path.realpath(path)
     if target == os.path.realpath(starter_path()):
         raise ModelError("the starter model is read-only; train your own with `nbspam setup` or `nbspam train`")
     if os.path.exists(target) and not os.path.isfile(target):
@@ -37,8 +37,9 @@ def check_writable(path: str) -> None:
     with suppress(OSError), open(target, "rb") as file:
         if (found := _other_content(file.read(2**16))) and not has_spare(path):
             raise ModelError(f"{path} is {found}, not a model, and will not be replaced; give --model another file")
-    while not os.path.exists(folder := os.path.dirname(folder)):
-        pass
+    folder = os.path.dirname(target)
+    while not os.path.exists(folder):
+        folder = os.path.dirname(folder)
     if not (os.path.isdir(folder) and os.access(folder, os.W_OK | os.X_OK)):
         raise ModelError(f"cannot write the model {path}: {folder} is not a writable folder; give another --model")
 
@@ -47,7 +48,9 @@ def _other_content(start: bytes) -> str:
     """What a file holds that is worth more than a damaged model, if anything."""
     if start.startswith(b"\x80\x04"):  # As a pickle does.
         return ""
-    return "a dump" if start.startswith(b"nbspam-dump") else "mail" * looks_like_mail(start)
+    if start.startswith(b"nbspam-dump"):
+        return "a dump"
+    return "mail" if looks_like_mail(start) else ""
 
 
 @contextmanager
@@ -75,7 +78,7 @@ def opened_beside(path: str, ending: str) -> int:
 
 
 def write_model(model: Model | bytes, path: str, previous: Model | bytes | None = None) -> None:
-    """Bytes are the content of a sound file. `previous` is kept for `undo`."""
+    """Either model may be given as the content of a sound file. `previous` is kept for `undo`."""
     write_files(path, {"": model, SPARE: model} | ({PREVIOUS: previous} if previous else {}))
 
 
@@ -115,12 +118,12 @@ def _writer(content: Model | bytes) -> Callable[[BinaryIO], object]:
 
 
 def _settle(target: str) -> None:
-    """Clear up after a writer. One that was killed just after it replaced the model had yet to keep the old one."""
+    """Clear up after a writer that was killed. If it had already replaced the model, finish keeping the old one."""
     staged = target + PREVIOUS + _TEMPORARY
     if os.path.exists(staged) and not os.path.exists(target + _TEMPORARY) and sound_content(staged):
         os.replace(staged, target + PREVIOUS)
     _clear_temporaries(target)
-    # It holds mail, and is only of use to a rebuild that has it locked.
+    # The file of lessons holds mail, so it is removed unless a running rebuild has it locked.
     with suppress(FileNotFoundError, BlockingIOError), open(target + LESSONS, "rb") as lessons:
         fcntl.flock(lessons, fcntl.LOCK_EX | fcntl.LOCK_NB)
         os.unlink(target + LESSONS)
@@ -133,9 +136,9 @@ def _clear_temporaries(target: str) -> None:
 
 
 def append_change(change: bytes, path: str, stamp: object) -> bool:
-    """`mv` and `cp` do not take the lock. So do nothing unless the file still has this stamp.
+    """Append to the journal, unless the file has lost this stamp: `mv` and `cp` do not take the lock.
 
-    A write that fails is not cut off again: that would crash whoever has the file mapped.
+    A failed write leaves a torn end, since truncating the file would crash whoever has it mapped.
     """
     with as_model_error(path), open(os.open(path, os.O_WRONLY | os.O_APPEND), "wb") as file:
         if file_stamp(file.fileno()) != stamp:
@@ -158,17 +161,18 @@ def has_spare(path: str) -> bool:
 
 
 def keep_spare(path: str) -> None:
-    """For a model that has been copied into place, or left by an earlier release. Raises ModelError for damage."""
+    """Write a spare for a model that has none, such as one that was copied into place. Raises ModelError for damage."""
     if not has_spare(path):
-        model_in(content := content_of(path), path)
+        content = content_of(path)
+        model_in(content, path)
         write_files(path, {SPARE: content})
 
 
 def regain_changes(path: str) -> None:
-    """A change reaches the spare only once it is whole. So one that is torn in the model alone was acknowledged."""
-    if (model := model_in(content := content_of(path), path)).torn_bytes and (
-        spare := later_spare(path, content, model)
-    ):
+    """Mend a torn end from the spare. A change is copied there only once it is whole, so the damage came later."""
+    content = content_of(path)
+    model = model_in(content, path)
+    if model.torn_bytes and (spare := later_spare(path, content, model)):
         write_files(path, {"": spare})
         report(f"the end of {path} was damaged, and has been put back from its spare copy")
 
@@ -183,13 +187,14 @@ def later_spare(path: str, content: bytes, model: Model) -> bytes | None:
 
 def sound_content(path: str) -> bytes | None:
     with suppress(ModelError):
-        model_in(content := content_of(path), path)
+        content = content_of(path)
+        model_in(content, path)
         return content
     return None
 
 
 def torn_end(model: Model, path: str) -> str | None:
-    """What to tell the owner, if the file has one."""
+    """What to tell the owner if the file ends in a torn change."""
     if not model.torn_bytes:
         return None
     return (
@@ -213,10 +218,11 @@ def _match_owner(descriptor: int, target: str, added_mode: int = 0) -> None:
     """Root must leave files that the model's owner can still use. A new model belongs to its folder's owner."""
     is_there = os.path.exists(target)
     status = os.stat(target if is_there else os.path.dirname(target))
-    # Someone who may not set the owner may still be able to set the group.
-    for owner in (status.st_uid, -1) if is_there or not os.geteuid() else ():
-        with suppress(OSError):
-            os.fchown(descriptor, owner, status.st_gid)
+    if is_there or os.geteuid() == 0:
+        # Someone who may not set the owner may still be able to set the group.
+        for owner in (status.st_uid, -1):
+            with suppress(OSError):
+                os.fchown(descriptor, owner, status.st_gid)
     if is_there:
         with suppress(OSError):
             os.fchmod(descriptor, stat.S_IMODE(status.st_mode) | added_mode)

@@ -21,13 +21,13 @@ from nbspam.settings import HAM, SPAM
 # Features as a person would name them: their groups, their spelling, and which of them say the same thing.
 
 WORDS, HEADER, LINKS, STRUCTURE = GROUPS = "words", "header", "links", "structure"
-# By what stands before a name's colon. Any other source is a field of the header.
+# A feature's source is what stands before the colon in its name. A source that is not here is a field of the header.
 _GROUP_OF_SOURCE = {
     **dict.fromkeys(["", "raw", "prefix", "shape", "subject"], WORDS),
     **dict.fromkeys(["link", "image"], LINKS),
     **dict.fromkeys(["mime", "html", "attachment"], STRUCTURE),
 }
-# What the text's links, addresses and numbers become. The longer of two that begin alike is first.
+# How to show the words that stand for links, addresses and numbers. Of two that begin alike, the longer must be first.
 _PLACEHOLDERS = {
     "httpaddr": "[link]",
     "emailaddr": "[address]",
@@ -36,7 +36,7 @@ _PLACEHOLDERS = {
     "dollar": "$",
     "number": "[number]",
 }
-# The first that a name begins with gives its description, with the rest of the name in the braces.
+# A name is described by the first of these that it begins with. The rest of the name goes in the braces.
 _PATTERNS = {
     "raw:": "{}",
     "prefix:": "{}...",
@@ -118,7 +118,7 @@ class Wording:
 
 
 def is_plain(name: str) -> bool:
-    """False for those of the group of words that are only signs, shapes or the beginnings of words."""
+    """False for a feature in the group of words that is only a sign, a shape or the beginning of a word."""
     if group_of(name) != WORDS:
         return True
     source, value = _split(name.removeprefix("subject:"))
@@ -136,9 +136,11 @@ def _words(chunk: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", chunk.lower())
 
 
-# A group's best features are looked for among this many of the model's best, and spellings among its commonest.
+# Rankings and explanations.
+
+# A group's best features are sought among this many of the model's best, and spellings among as many of its commonest.
 _CANDIDATES = 50_000
-_LEAST_BITS = 0.0005
+_LEAST_BITS = 0.0005  # A feature with less information than this is not worth showing.
 
 
 class Profile(NamedTuple):
@@ -171,7 +173,7 @@ class Reason(NamedTuple):
     """Features that say the same thing, described by the strongest of them."""
 
     description: str
-    contribution: float  # Of them all.
+    contribution: float  # Their sum.
     strongest: Evidence
 
 
@@ -193,7 +195,7 @@ class Explanation(NamedTuple):
         return totals
 
     def reasons(self, sign: float) -> list[Reason]:
-        """Those for the first of `sides` if the sign is positive, or else for the second. The strongest come first."""
+        """The reasons for the first of `sides` if `sign` is positive, or else for the second; the strongest first."""
         topics: dict[str, list[Evidence]] = {}
         for item in self.evidence:
             topics.setdefault(self.wording.topic(item.name) if self.wording else item.name, []).append(item)
@@ -207,7 +209,10 @@ class Explanation(NamedTuple):
 
 
 class Ranking:
-    """The features in use, by mutual information. `label` keeps those that point to a class, or ranks by rate in it."""
+    """The features in use, by mutual information.
+
+    With `label`, only those that point to that class. With `by_rate` as well, all of them, by their rate in it.
+    """
 
     def __init__(self, model: Model, label: str | None = None, by_rate: bool = False, at_least: int = 0) -> None:
         self._model, self._ranked = model, list[tuple[int, str, float]]()
@@ -230,7 +235,7 @@ class Ranking:
         return self._described(islice(self._of_group(group), count))
 
     def folded(self, count: int, group: str) -> list[RankedFeature]:
-        """Only the best of those that say the same thing, and of words only those that a person would call words."""
+        """Like `exact`, but with one feature for each topic, and only features that are plain."""
         topics: dict[str, tuple[int, str, float]] = {}
         for key, name, information in self._of_group(group):
             if len(topics) == count:
@@ -271,6 +276,7 @@ def explain(model: Model, raw: bytes) -> Explanation:
         return Explanation(verdict, (SPAM, HAM), 0.0, 0.0, [], None)
     else:
         keys, offsets, columns, opinion = kind.terms(statistics, vector)
+    # Spam against its best rival, or else the best class against the next.
     first, second, *_ = sorted(range(len(scores)), key=lambda column: (classes[column] != SPAM, -scores[column]))
     names = kind.fixed_names() or {key_of(name): name for name in extractor.names(message)}
     evidence = map(

@@ -26,7 +26,8 @@ class Share(NamedTuple):
         """Wilson's 95% interval, which has a width even when the part is 0."""
         extra = _NORMAL_95**2
         reach = _NORMAL_95 * math.sqrt(self.part * (1 - self.rate()) + extra / 4)
-        low, high = ((self.part + extra / 2 + side * reach) / (self.whole + extra) for side in (-1, 1))
+        middle, size = self.part + extra / 2, self.whole + extra
+        low, high = (middle - reach) / size, (middle + reach) / size
         return max(low, 0.0) if self.part else 0.0, min(high, 1.0)
 
 
@@ -81,7 +82,9 @@ def weeks(log: MessageLog, sort_log: SortLog) -> list[Week]:
             fates[identity] = record.day, record.was_junked(), record.label if is_owners else ""
     for identity, (*_, move) in sort_log.moves().items():
         if move.state != UNDONE:
-            label = fates.get(identity, (0, 0, ""))[2] or (HAM if move.state == RESCUED else "")
+            _, _, label = fates.get(identity, (today, False, ""))
+            if not label and move.state == RESCUED:
+                label = HAM
             fates[identity] = int(move.time) // 86_400, move.label == SPAM, label
     totals = []
     for start in range(today + 1 - 7 * _WEEKS, today + 1, 7):
@@ -107,7 +110,7 @@ def has_judged_lately(log: MessageLog) -> bool:
 
 
 def caught_before(model: Model, log: MessageLog) -> Share:
-    """The catch until the latest spam; at first, that in training."""
+    """The share of spam caught before the spam that `lately` covers. With too little spam, that in training."""
     spam, _ = _arrivals(model, log)
     if len(spam) >= 2 * _RECENT_SPAM:
         return _called_spam(spam[:-_RECENT_SPAM])
@@ -115,7 +118,7 @@ def caught_before(model: Model, log: MessageLog) -> Share:
 
 
 def in_words(figures: Figures) -> str:
-    """To follow "it"."""
+    """A phrase such as "caught 9 of 10 spam and junked 0 of 50 good messages"."""
     (caught, false_alarms, presumed), parts = figures, []
     if caught.whole:
         parts.append(f"caught {caught.part:,} of {caught.whole:,} spam")
@@ -139,10 +142,8 @@ def _arrivals(model: Model, log: MessageLog) -> tuple[list[Record], list[Record]
     for record in log.records.values():
         if record.flags & wanted == wanted:
             is_doubted = not record.label and not record.flags & UNFAMILIAR
-            is_spam = record.label == SPAM or (
-                is_doubted and model.kind.log_odds(record.spam_score, model.calibration) > 0
-            )
-            (spam if is_spam else ham).append(record)
+            is_probable = is_doubted and model.kind.log_odds(record.spam_score, model.calibration) > 0
+            (spam if record.label == SPAM or is_probable else ham).append(record)
     return spam, ham
 
 

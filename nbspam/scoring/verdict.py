@@ -6,7 +6,7 @@ import math
 
 from nbspam.bayes.adaptive import log_sum_exp, sigmoid
 from nbspam.kinds.opinion import StoredTables
-from nbspam.model.senders import TYPED
+from nbspam.model.senders import TYPED, tie
 from nbspam.settings import HAM, MIN_MESSAGES, SPAM, UNSURE
 
 TYPE_CHECKING = False
@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
     from nbspam.features.origin import Origin
     from nbspam.features.vector import FeatureVector
-    from nbspam.kinds.kind import BatchScorer, Kind
-    from nbspam.kinds.opinion import Tables
+    from nbspam.kinds.kind import Kind
+    from nbspam.kinds.opinion import BatchScorer, Tables
     from nbspam.model.senders import Rule
     from nbspam.model.state import Model
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 # The plain and the numpy formulas add in different orders; rounding makes them give the same verdict.
 _SCORE_DECIMALS = 9
 TOO_LITTLE_TRAINING = "too-little-training"
-# By their word in the header.
+# Why a score was overruled, by the word that our header gives as its `reason`.
 _REASONS = {
     "allowed": "its sender is allowed; `nbspam allow` lists those who are",
     "blocked": "its sender is blocked; `nbspam block` lists those who are",
@@ -93,10 +93,10 @@ def decide(model: Model, tables: Tables, vector: FeatureVector, scores: Sequence
     origin = vector.origin
     if shortfall := training_shortfall(model, origin.is_mail):
         verdict.label, verdict.reason = UNSURE, shortfall
-    elif verdict.label == SPAM and (
-        word := _tie(model, origin) or _unfamiliarity(model, tables, vector, verdict.score)
-    ):
-        verdict.label, verdict.reason = UNSURE, _REASONS[word]
+    elif verdict.label == SPAM:
+        word = _tie(model, origin) or _unfamiliarity(model, tables, vector, verdict.score)
+        if word:
+            verdict.label, verdict.reason = UNSURE, _REASONS[word]
     # The owner's word on the sender outranks all that, and their word on this very message outranks everything.
     likeliest_good = max(shares, key=shares.__getitem__)
     if (rule := sender_rule(model, origin)) and rule.label == HAM:
@@ -104,7 +104,10 @@ def decide(model: Model, tables: Tables, vector: FeatureVector, scores: Sequence
     # A shop whose newsletter was junked may still answer a question.
     elif rule and (rule.source == TYPED or _tie(model, origin) != "reply"):
         verdict.label, verdict.reason = SPAM, _REASONS["blocked"]
-    if corrected := model.senders.correction_of(origin) or (not rule and model.senders.correction_of_near_copy(vector)):
+    corrected = model.senders.correction_of(origin)
+    if not corrected and not rule:
+        corrected = model.senders.correction_of_near_copy(vector)
+    if corrected:
         label = corrected if corrected == SPAM or corrected in shares else likeliest_good
         if label != verdict.label and (rule or not shortfall):
             verdict.label, verdict.reason = label, _REASONS["corrected"]
@@ -122,16 +125,19 @@ def _shares_of_good_classes(model: Model, scores: Mapping[str, float]) -> dict[s
 def _by_score(model: Model, scores: Mapping[str, float], shares: dict[str, float], starting: float | None) -> Verdict:
     if starting is None and len(scores) < 2:
         return Verdict(UNSURE, 0.0, dict.fromkeys(model.message_counts(), 0.5))
-    label = max(shares, key=shares.__getitem__)
+    likeliest_good = max(shares, key=shares.__getitem__)
     if starting is None and SPAM not in scores:
-        return Verdict(label, 0.0, shares)
+        return Verdict(likeliest_good, 0.0, shares)
     score = spam_score(model.kind, scores) if starting is None else starting
-    # A text has no starting score, so the calibration for those scores does not suit it.
+    # While the model awaits spam, its calibration is for starting scores. A plain text has none, so it needs the other.
     calibration = model.own_calibration if starting is None and model.awaits_spam() else model.calibration
     log_odds = model.kind.log_odds(score, calibration)
     probabilities = {name: share * sigmoid(-log_odds) for name, share in shares.items()} | {SPAM: sigmoid(log_odds)}
     ham_threshold, spam_threshold = calibration.thresholds(model.settings)
-    label = SPAM if score >= spam_threshold else label if score < ham_threshold else UNSURE
+    if score >= spam_threshold:
+        label = SPAM
+    else:
+        label = likeliest_good if score < ham_threshold else UNSURE
     return Verdict(label, score, dict(sorted(probabilities.items())))
 
 
@@ -143,7 +149,7 @@ def _unfamiliarity(model: Model, tables: Tables, vector: FeatureVector, score: f
 
 
 def sender_rule(model: Model, origin: Origin) -> Rule | None:
-    """The owner's own, or else one that was typed into the base."""
+    """The owner's rule for the sender, or else one that was typed into the base."""
     rule = model.senders.rule_for(origin) if model.senders else None
     if not rule and model.base and model.base.senders:
         rule = model.base.senders.rule_for(origin, only_typed=True)
@@ -151,18 +157,11 @@ def sender_rule(model: Model, origin: Origin) -> Rule | None:
 
 
 def _tie(model: Model, origin: Origin) -> str | None:
-    if not len(model.conversations.keys):
-        return None
-    from nbspam.model.senders import tie
-
-    return tie(model, origin)
+    return tie(model, origin) if len(model.conversations.keys) else None
 
 
 def _rounded(score: float) -> float:
-    return round(score, _SCORE_DECIMALS) + 0.0
-
-
-# Verdicts from a model.
+    return round(score, _SCORE_DECIMALS) + 0.0  # Adding 0.0 turns -0.0 into 0.0.
 
 
 class Scorer:
@@ -177,12 +176,12 @@ class Scorer:
 
     @classmethod
     def for_many(cls, model: Model) -> Scorer:
-        """Slow to make, and then quick."""
+        """A scorer that is slow to make, and then quick for each message."""
         tables = StoredTables(model.statistics, in_bulk=True)
         return cls(model, model.kind.batch_scorer(tables.statistics), tables)
 
     def with_model(self, model: Model) -> Scorer:
-        """For a model that has the same counts."""
+        """A scorer that reuses this one's work, for a model that has the same counts."""
         return Scorer(model, self._class_scores, self._tables)
 
     def verdict(self, vector: FeatureVector) -> Verdict:

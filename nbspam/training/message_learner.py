@@ -162,7 +162,7 @@ class MessageLearner:
         if not opinion:
             return math.nan, 0
         column = self.accumulator.column(sample.label)
-        trust = self.model.kind.trust(self.accumulator, sample, opinion.name)
+        trust = opinion.trust(sample)
         scores, weight = opinion.learn(self.accumulator, sample.vector, column, trust, rows)
         return self._held_out(dict(zip(self.model.classes, scores, strict=False)), known, SPAM)[0], weight
 
