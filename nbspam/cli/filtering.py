@@ -8,10 +8,10 @@ from typer import Argument, Option
 
 from nbspam.bulk import Workers
 from nbspam.cli import options as shared
-from nbspam.cli.fast_path import Judged
 from nbspam.cli.options import examples
 from nbspam.cli.output import plural, print_json, print_lines, print_table, report_problems
 from nbspam.cli.plain_commands import score_and_report
+from nbspam.cli.running import Judged
 from nbspam.delivery import daemon as server
 from nbspam.delivery.answers import Answers
 from nbspam.delivery.judge import classify

@@ -2,16 +2,21 @@
 
 import math
 import os
+import time
 from collections import Counter
 from contextlib import suppress
 from functools import cached_property
 
 from nbspam.errors import SettingsError, StoreError
-from nbspam.features.samples import route_of
+from nbspam.features.extractor import Extractor
+from nbspam.features.origin import Origin
+from nbspam.features.samples import prepare, route_of
 from nbspam.mail.identity import identity
 from nbspam.mail.message import Message
 from nbspam.model.log import IN_INBOX, UNKNOWN, WEAK, MessageLog
+from nbspam.model.senders import note_sent, tie
 from nbspam.model.state import Model
+from nbspam.scoring.verdict import Scorer, Verdict
 from nbspam.settings import SPAM
 from nbspam.stores.imap.mailbox import ImapMailbox
 from nbspam.stores.login import Login, is_imap, parse_address
@@ -19,7 +24,7 @@ from nbspam.stores.mailbox import Mailbox, Names, plain_name
 from nbspam.stores.maildir_mailbox import MaildirMailbox
 from nbspam.stores.marks import DELETED
 from nbspam.stores.registry import store_at
-from nbspam.stores.roles import SKIP, name_parts, role_of, with_special_uses
+from nbspam.stores.roles import SENT, SKIP, name_parts, purpose_of, role_of, with_special_uses
 from nbspam.stores.sort_log import SortLog
 from nbspam.stores.store import Cache, Entry
 from nbspam.training.moves import History, SortedMail, covered_stores, fingerprint_in, is_same_delivery
@@ -97,6 +102,9 @@ class Destinations:
 
 # What is known of the owner's own choices, which `sort` must not undo.
 
+# Older mail in Sent can wait for `train`.
+_SENT_SECONDS, _MAX_SENT = 7 * 86_400, 200
+
 
 class OwnersChoices:
     def __init__(
@@ -122,6 +130,28 @@ class OwnersChoices:
         """Whether the owner has given the message another class."""
         record = self._log.records.get(known_as)
         return bool(record and record.label not in ("", label) and not record.flags & WEAK)
+
+    def with_sent_mail(self, verdict: Verdict, message: Message) -> Verdict:
+        """The verdict, given what the owner has sent since `train` last looked. A bounce comes within seconds."""
+        if verdict.label != SPAM or not self._has_read_new_sent_mail or not tie(self._model, Origin(message)):
+            return verdict
+        return Scorer(self._model).verdict(Extractor(self._model.kind.feature_spec).vector(message))
+
+    @cached_property
+    def _has_read_new_sent_mail(self) -> bool:
+        """It is added to the model in memory only."""
+        recent, messages = time.time() - _SENT_SECONDS, []
+        for folder, use in self._mailbox.folders().items():
+            if purpose_of([use] if use else folder) == SENT:
+                new = [
+                    entry._replace(is_header_only=True)
+                    for entry in self._mailbox.entries(folder)
+                    if entry.date > recent and fingerprint_in(SKIP, entry.fingerprint) not in self._log.by_fingerprint
+                ]
+                for entry in self._mailbox.fetch(new[-_MAX_SENT:]):
+                    with suppress(StoreError):
+                        messages.append(entry.message())
+        return note_sent(self._model, prepare(Extractor(self._model.kind.feature_spec), messages), is_news=True)
 
     @cached_property
     def _log(self) -> MessageLog:

@@ -97,7 +97,8 @@ class Sorter:
     def sort(self, tell: Callable[[Outcome], None]) -> Summary:
         """`tell` hears of each message that is judged. Raises ModelError if there is no usable model."""
         model, log = read_model(self.model_path, base=self.options.base), sort_log_of(self.model_path)
-        if shortfall := training_shortfall(model.with_settings(**self.options.thresholds)):
+        model = model.with_settings(**self.options.thresholds)
+        if shortfall := training_shortfall(model):
             raise ModelError(f"nothing was moved, because of {shortfall}")
         self.mailbox.connect()
         with log.writing(self.mailbox.key, self.options.dry_run):
@@ -195,6 +196,7 @@ class _Run:
         if (verdict := self._judge(entry.data).verdict) is None:
             return False
         self._summary.judged += 1
+        verdict = self._choices.with_sent_mail(verdict, message)
         if verdict.label in (HAM, UNSURE) or self._choices.contradict(known_as, verdict.label):
             self._log.note_left(delivery, is_judged=True)
             self._tell(outcome_of(entry, message, verdict.label, verdict.score, None))

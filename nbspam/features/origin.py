@@ -26,7 +26,7 @@ _MAX_ADDRESS = 254
 _FIELDS = (b"from", b"to", b"delivered-to", b"in-reply-to", b"references", b"list-id", b"list-post", b"x-original-from")
 # A bounce returns the header near its start.
 _RETURNED_BYTES, _RETURNED_PARTS = 2**17, 8
-_RETURNED_ID = rb"(?i)message-id:\s*+(<[^<>\s]{1,300}+>|[^<>\s]{1,300}+)"
+_RETURNED_ID = rb"(?i)message-id:\s*+(?:<|&lt;)?([^<>\s]{1,300}?)(?:>|&gt;|\s|\Z)"
 # A subject alone is how a table or a corpus of texts begins a message.
 _ROUTING_FIELDS = (b"from", b"to", b"message-id", b"received", b"return-path")
 
@@ -34,22 +34,23 @@ _ROUTING_FIELDS = (b"from", b"to", b"message-id", b"received", b"return-path")
 class Origin:
     """Most verdicts need none of it, so each part is worked out when it is asked for."""
 
-    __slots__ = ("_fields", "_identity", "_message", "_results", "_returned", "is_mail")
+    __slots__ = ("_fields", "_identity", "_message", "_results", "_returned", "is_bounce", "is_mail")
 
     def __init__(self, message: Message) -> None:
         headers = message.headers
         self.is_mail = not message.is_row and any(map(headers.raw, _ROUTING_FIELDS))
         self._fields: Fields = [(name, value) for name in _FIELDS if self.is_mail and (value := headers.raw(name))]
+        self.is_bounce = self.is_mail and _is_bounce(message)
         has_results = headers.raw(b"authentication-results") or headers.raw(b"received-spf")
         self._results = topmost_results(headers.fields) if has_results else ()
         self._message: Message | None = message
         self._identity, self._returned = 0, list[int]()
 
     def __getstate__(self) -> tuple[object, ...]:
-        return self.identity(), self.is_mail, self._fields, self._results, self._returned
+        return self.identity(), self.is_mail, self.is_bounce, self._fields, self._results, self._returned
 
-    def __setstate__(self, state: tuple[int, bool, Fields, Fields, list[int]]) -> None:
-        self._identity, self.is_mail, self._fields, self._results, self._returned = state
+    def __setstate__(self, state: tuple[int, bool, bool, Fields, Fields, list[int]]) -> None:
+        self._identity, self.is_mail, self.is_bounce, self._fields, self._results, self._returned = state
         self._message = None
 
     def identity(self) -> int:
@@ -67,8 +68,8 @@ class Origin:
             return self._returned
         root = self._message.root
         texts = [root.data[root.start : root.start + _RETURNED_BYTES]]
-        if root.content_type == "multipart/report" or not self._message.headers.raw(b"return-path").strip(b"<> "):
-            texts += [part.body(_RETURNED_BYTES) for part in root.walk()[:_RETURNED_PARTS] if _is_encoded_text(part)]
+        if self.is_bounce:
+            texts += [part.body(_RETURNED_BYTES) for part in root.walk()[:_RETURNED_PARTS] if _is_encoded(part)]
         # Looking for these is many times quicker than the pattern.
         texts = [text for text in texts if b"essage-I" in text or b"essage-i" in text or b"ESSAGE-I" in text]
         names = [name for text in texts for name in re.findall(_RETURNED_ID, text)]
@@ -105,9 +106,15 @@ class Origin:
         return dict(self._fields).get(name, b"")
 
 
-def _is_encoded_text(part: Part) -> bool:
-    is_encoded = part.headers.raw(b"content-transfer-encoding").lower() in (b"base64", b"quoted-printable")
-    return is_encoded and part.content_type.startswith(("text/", "message/"))
+def _is_bounce(message: Message) -> bool:
+    raw = message.headers.raw
+    return_path, senders = raw(b"return-path"), (raw(b"from") + raw(b"return-path")).lower()
+    is_from_server = return_path == b"<>" or b"mailer-daemon" in senders or b"postmaster" in senders
+    return is_from_server or message.root.content_type == "multipart/report" or bool(raw(b"x-failed-recipients"))
+
+
+def _is_encoded(part: Part) -> bool:
+    return part.headers.raw(b"content-transfer-encoding").lower() in (b"base64", b"quoted-printable")
 
 
 def addresses_in(value: bytes) -> list[bytes]:
@@ -153,6 +160,7 @@ _CHECKED_DOMAIN = {
     "dkim": ("header.d", "header.i"),
     "spf": ("smtp.mailfrom", "smtp.mail", "envelope-from"),
 }
+_METHODS_NAME = r"\A(?:arc|bimi|dkim|dmarc|spf)[\w-]*\."
 _TOKEN = r'(?s)\\.|[()";]|[^\\()";]++'
 _PAIR = r"([\w.-]++)(?:/\d++)?+\s*+=\s*+(\S*+)"
 
@@ -201,13 +209,18 @@ def _server_results(fields: Fields) -> Iterator[tuple[str, str, dict[str, str]]]
             # Microsoft leaves out the server's name.
             writer = [] if "=" in clauses[0] else clauses.pop(0).split()[:1]
             server = writer if server is None else server
-            if not (is_servers := is_servers and writer == server):
+            if not (is_servers := is_servers and _same_server(writer, server)):
                 continue
         for clause in clauses:
             if pairs := re.findall(_PAIR, clause):
                 method, outcome = pairs[0]
                 has_spf = has_spf or method == "spf"
                 yield method, outcome, dict(reversed(pairs[1:]))
+
+
+def _same_server(one: list[str], other: list[str]) -> bool:
+    """iCloud gives each method a name of its own, such as dmarc.icloud.com."""
+    return [re.sub(_METHODS_NAME, "", name) for name in one] == [re.sub(_METHODS_NAME, "", name) for name in other]
 
 
 def _clauses(value: str) -> list[str]:

@@ -21,7 +21,7 @@ from nbspam.settings import HAM, SPAM, class_name
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator
+    from collections.abc import Callable, Iterable, Iterator, Sequence
 
     from nbspam.counts.table import View
     from nbspam.features.origin import Origin
@@ -131,7 +131,7 @@ class Senders:
         if grounds == PASS and not may_block:
             grounds = NONE
         act = Act(_filed_under(origin), label, grounds, _identity(origin), vector.sketch().hex() or _NOTHING)
-        act = act._replace(answers=ANSWERS if origin.ties()[1:] else _NOTHING)
+        act = act._replace(answers=ANSWERS if origin.ties()[1:] or origin.returned() else _NOTHING)
         if self._acts(act.sender)[-1:] == [act]:
             return False
         self.forget(origin)
@@ -280,21 +280,23 @@ def _sender_of(line: bytes) -> bytes:
 # What the owner's sent mail says of addresses and messages, as a table of one number by key.
 
 OWN_ADDRESS, WRITTEN_TO, SENT, ANSWERED = 1, 2, 4, 8
+DECLINED = 16  # Answered by a program, or with a request to unsubscribe.
 REPLY, CORRESPONDENT = "reply", "correspondent"
 _MAX_KEYS, _MAX_ADDRESSES = 2_000_000, 100
-# In the subject or the recipient's address.
-_UNSUBSCRIBING = (
-    r"(?i)unsub|opt-?out|leave[-@+]|abmelden|afmelden|d[ée]sinscri|d[ée]sabonn"
-    r"|\A(?:re: *)?(?:remove|stop)(?: me)?\W*\Z"
+# The whole subject of a request to unsubscribe, and part of the address that such a request goes to.
+_UNSUBSCRIBING_SUBJECT = (
+    r"(?i)(?:\w\w: *)?(?:please )?(?:unsubscribe\b.*|opt.?out|stop|remove(?: me\b.*)?|abbestellen|abmelden|afmelden"
+    r"|d[ée]sinscription|d[ée]sabonnement|(?:darme de )?baja|cancellami|descadastrar|отписаться|退订|配信停止)\W*"
 )
+_UNSUBSCRIBING_ADDRESS = r"(?i)\b(?:unsub(?:scribe)?|opt-?out)\b|[<\s,]leave-"
 
 
 def tie(model: Model, origin: Origin) -> str | None:
     """How a message belongs to one of the owner's conversations, if it does."""
     # Only someone who got the owner's message can return it. The servers that do so often fail authentication.
-    if _any_has(model.conversations, origin.returned(), SENT):
+    sender, *answered = *origin.ties(), *origin.returned()
+    if origin.is_bounce and _any_has(model.conversations, answered, SENT):
         return REPLY
-    sender, *answered = origin.ties()
     if origin.may_be_forged() or _any_has(model.conversations, [sender], OWN_ADDRESS):
         return None
     junked = model.senders.junked_lately(origin)
@@ -311,29 +313,39 @@ def was_answered(conversations: Table, sample: Sample) -> bool:
     return _any_has(conversations, _answer_keys(raw(b"message-id"), senders, to_anyone=True), ANSWERED)
 
 
-def note_sent(model: Model, sent: Iterable[Sample], is_news: bool) -> bool:
+def was_declined(conversations: Table, sample: Sample) -> bool:
+    keys = message_keys(dict(sample.fields).get(b"message-id", b""))
+    return _any_has(conversations, keys, DECLINED) and not was_answered(conversations, sample)
+
+
+def note_sent(model: Model, sent: Sequence[Sample], is_news: bool) -> bool:
     """Say whether any of it was unknown. With `is_news`, such mail is later than all the owner's corrections."""
-    if not (written := [sample for sample in sent if _is_owners_letter(sample)]):
+    if not sent:
         return False
     earlier = dict(zip(model.conversations.keys, model.conversations.cells, strict=True))
     values = dict(earlier)
-    for sample in written:
+    for sample in sent:
         raw = Headers(list(sample.fields)).raw
+        if not _is_owners_letter(sample):
+            _add_to(values, message_keys(raw(b"in-reply-to")), DECLINED)
+            continue
         recipients = addresses_in(b",".join(map(raw, (b"to", b"cc", b"bcc"))))
         own_keys = message_keys(raw(b"message-id"))
         # An answer may be to the very message that was junked.
         if is_news and own_keys and own_keys[0] not in earlier and not raw(b"in-reply-to"):
             for address in recipients:
                 model.senders.note_written_to(plain_address(address.decode(errors="replace")))
-        for keys, value in (
-            (map(address_key, addresses_in(raw(b"from"))), OWN_ADDRESS),
-            (map(address_key, recipients), WRITTEN_TO),
-            (own_keys, SENT),
-            (_answer_keys(raw(b"in-reply-to"), recipients, sample.subject.lower().startswith("re:")), ANSWERED),
-        ):
-            values.update({key: values.get(key, 0) | value for key in keys if len(values) < _MAX_KEYS})
+        _add_to(values, map(address_key, addresses_in(raw(b"from"))), OWN_ADDRESS)
+        _add_to(values, map(address_key, recipients), WRITTEN_TO)
+        _add_to(values, own_keys, SENT)
+        is_reply = sample.subject.lower().startswith("re:")
+        _add_to(values, _answer_keys(raw(b"in-reply-to"), recipients, to_anyone=is_reply), ANSWERED)
     model.conversations = table_of(values)
     return values != earlier
+
+
+def _add_to(values: dict[int, int], keys: Iterable[int], bit: int) -> None:
+    values.update({key: values.get(key, 0) | bit for key in keys if len(values) < _MAX_KEYS})
 
 
 def _is_owners_letter(sample: Sample) -> bool:
@@ -346,7 +358,8 @@ def _is_owners_letter(sample: Sample) -> bool:
         or text(b"precedence").lower() in ("auto_reply", "bulk", "junk")
         or text(b"content-type").lower().startswith("multipart/report")
     )
-    return not (is_automatic or re.search(_UNSUBSCRIBING, sample.subject) or re.search(_UNSUBSCRIBING, text(b"to")))
+    has_its_subject = re.fullmatch(_UNSUBSCRIBING_SUBJECT, sample.subject)
+    return not (is_automatic or has_its_subject or re.search(_UNSUBSCRIBING_ADDRESS, " " + text(b"to")))
 
 
 def _answer_keys(message_ids: bytes, addresses: list[bytes], to_anyone: bool) -> list[int]:

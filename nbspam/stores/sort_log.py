@@ -6,6 +6,7 @@ It is an SQLite file beside the model: it outlasts a rebuild, and a move is logg
 import fcntl
 import os
 import re
+import time
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -26,11 +27,14 @@ _UNJUDGED = " unjudged"
 _KEPT_AFTER_LEAVING = 1_000
 _DELIVERY = re.compile(rf"[0-9a-f]{{16}}(?: -?[0-9]+){{1,2}}(?:{_UNJUDGED})?")
 _COLUMN_TYPES: dict[str, tuple[Any, ...]] = {
+    "inboxes": (str, int),
     "seen": (str, bytes, int),
     "left_in_inbox": (str,),
     "moves": (str, str, bytes, str, float, str, int, int | float, str),
 }
+# Damage is found by comparing a file with this, so a table must not be added, dropped or moved without a migration.
 _SCHEMA = """
+    CREATE TABLE IF NOT EXISTS inboxes (inbox TEXT PRIMARY KEY, since INTEGER);
     CREATE TABLE IF NOT EXISTS seen (
         inbox TEXT, fingerprint BLOB, is_too_old INTEGER, PRIMARY KEY (inbox, fingerprint)) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS left_in_inbox (delivery TEXT PRIMARY KEY) WITHOUT ROWID;
@@ -92,6 +96,7 @@ class SortLog:
             if lock is not None:
                 fcntl.lockf(lock, fcntl.LOCK_EX, 1, zlib.crc32(inbox.encode()))
                 os.utime(lock)
+                self._queued.append(("INSERT OR IGNORE INTO inboxes VALUES (?, ?)", (inbox, int(time.time()))))
             yield
         finally:
             try:
@@ -125,7 +130,7 @@ class SortLog:
 
     def inboxes(self) -> list[str]:
         """The keys of those that have been sorted."""
-        return [inbox for (inbox,) in self._rows("SELECT inbox FROM seen UNION SELECT inbox FROM moves")]
+        return [inbox for (inbox,) in self._rows("SELECT inbox FROM inboxes")]
 
     def close(self) -> None:
         """Commits first."""
@@ -201,8 +206,8 @@ class SortLog:
 
     def let_oldest_go(self, has_left: Callable[[int], bool]) -> None:
         """`has_left` says of an identity whether that message is in no store any more."""
-        for table, time in (("left_in_inbox", "CAST(substr(delivery, 18) AS INTEGER)"), ("moves", "time")):
-            rows = self._rows(f"SELECT delivery FROM {table} ORDER BY {time}")
+        for table, moment in (("left_in_inbox", "CAST(substr(delivery, 18) AS INTEGER)"), ("moves", "time")):
+            rows = self._rows(f"SELECT delivery FROM {table} ORDER BY {moment}")
             left = [row for row in rows if has_left(int(row[0][:16], 16))]
             self._queued += [(f"DELETE FROM {table} WHERE delivery = ?", row) for row in left[:-_KEPT_AFTER_LEAVING]]
 
@@ -283,7 +288,7 @@ def _is_sound(table: str, row: tuple[Any, ...]) -> bool:
         return False
     if table == "moves" and not (0 <= row[7] < 2**33 and row[8] in (STARTED, DONE, RESCUED, GONE, UNDONE)):
         return False
-    return table == "seen" or bool(_DELIVERY.fullmatch(row[0]))
+    return table in ("inboxes", "seen") or bool(_DELIVERY.fullmatch(row[0]))
 
 
 def _span(identity: int) -> tuple[str, str]:

@@ -21,11 +21,12 @@ from nbspam.model.log import (
     SET_ASIDE,
     STAMPED,
     UNKNOWN,
+    UNTHINNED,
     WEAK,
     MessageLog,
     Record,
 )
-from nbspam.model.senders import was_answered
+from nbspam.model.senders import was_answered, was_declined
 from nbspam.model.state import Model
 from nbspam.scoring.verdict import Scorer, training_shortfall
 from nbspam.settings import HAM, SPAM
@@ -37,6 +38,7 @@ from nbspam.training.survey import Survey
 
 GUESS, MARKED, NAMED, MOVED = range(4)  # The grounds for a label, from the weakest.
 MIN_TO_JUDGE_FOLDER, _MIN_TO_BE_RENAMED = 10, 3
+_MAX_RESCUED_AT_ONCE = 50  # To the inbox, if they are most of Junk.
 # If more of the mail that the filter called spam than this is in the inbox, nothing moves it to Junk.
 _MAX_RESCUED, _MAX_RESCUED_SHARE = 3, 0.2
 # A header that we wrote has about the score that the model gives now. Any `learn` since then has moved that a little.
@@ -79,6 +81,18 @@ class Evidence:
                 found[identity] = min(candidates, key=_rank)
         return found
 
+    def owners_last_words(self) -> dict[int, Decision]:
+        """On each message that was found, if they have ever called it ham or spam. For a rebuild to keep."""
+        found = {}
+        for identity, changes in self.changes.items():
+            record = self._records.get(identity)
+            if words := list(self._owners_words(identity, record, changes)):
+                found[identity] = min(words, key=_rank)
+            # Format 1 did not tell the owner's word from a guess.
+            elif record and record.label in (HAM, SPAM) and not record.flags & (WEAK | UNTHINNED):
+                found[identity] = Decision(record.label, NAMED, self._survey.copies[identity][0].folder)
+        return found
+
     def second_thoughts(self) -> dict[int, Decision]:
         """For earlier guesses at ham that are to be judged again, now that the model is learning more."""
         found = {}
@@ -97,7 +111,7 @@ class Evidence:
                 # It is the folder that has been given another role.
                 yield Decision(move.copy.folder.label, NAMED, move.copy.folder)
             elif move.copy.folder.is_given and self._is_new_store(move):
-                # A table is never remembered, so this is also a row whose label has been corrected.
+                # Such as a table's row whose label has been corrected, which says nothing of a sender.
                 yield Decision(move.copy.folder.label, NAMED, move.copy.folder)
             elif label := self._meaning_of(identity, record, move):
                 is_correction = (move.source.place == IN_SPAM_FOLDER) != (label == SPAM)
@@ -112,8 +126,15 @@ class Evidence:
         # An answer or a flag that it was given in Junk comes along when Junk is renamed.
         from_junk = [move.copy for move in changes.moves if move.source.place == IN_SPAM_FOLDER]
         for copy in self._survey.copies[identity]:
-            if copy.marks & mark.VALUED and copy.folder.label != SPAM and copy not in from_junk:
+            if self._is_valued(identity, copy) and copy.folder.label != SPAM and copy not in from_junk:
                 yield Decision(copy.folder.label, MARKED, copy.folder)
+
+    def _is_valued(self, identity: int, copy: Copy) -> bool:
+        """A vacation reply or a request to unsubscribe marks a message as answered too."""
+        sample = self._survey.samples.get(identity)
+        if copy.marks & mark.VALUED == mark.ANSWERED and sample:
+            return not was_declined(self._model.conversations, sample)
+        return bool(copy.marks & mark.VALUED)
 
     def _meaning_of(self, identity: int, record: Record | None, move: Move) -> str | None:
         """The class that the owner has given a message by this move, if it was theirs and can mean only that."""
@@ -200,7 +221,9 @@ class Evidence:
         sample = self._survey.samples.get(identity)
         if sample and was_answered(self._model.conversations, sample):
             return Decision(HAM, MARKED, copy.folder)
-        return Decision(SET_ASIDE if _is_doubted_by_client(copy) else HAM, GUESS, copy.folder)
+        # With no model to judge it by, it would be learnt on trust, though the last model called it spam.
+        is_undone = not self._can_judge and self._survey.sorted_mail.has_undone(identity)
+        return Decision(SET_ASIDE if is_undone or _is_doubted_by_client(copy) else HAM, GUESS, copy.folder)
 
     def _is_junked_on_senders_word(self, identity: int, copy: Copy) -> bool:
         """Anyone can get a message into Junk with the test string, or with our header while the filter is down."""
@@ -242,7 +265,9 @@ def _cleared_into(moves: list[Move], sizes: Counter[int], in_junk: int) -> set[F
         known = set(origins) - {UNKNOWN}
         stayed = sum(sizes[each] - moved_out[each] for each in known) if known else in_junk
         is_new_name = not folder.is_inbox and not stayed and not sizes[whereabouts(folder)[1]]
-        least = _MIN_TO_BE_RENAMED if is_new_name else MAX_BY_HAND + 1 if folder.is_inbox else MIN_TO_JUDGE_FOLDER
+        least = (
+            _MIN_TO_BE_RENAMED if is_new_name else _MAX_RESCUED_AT_ONCE + 1 if folder.is_inbox else MIN_TO_JUDGE_FOLDER
+        )
         if gone > stayed and len(origins) >= least:
             found.add(folder)
     return found
@@ -250,6 +275,8 @@ def _cleared_into(moves: list[Move], sizes: Counter[int], in_junk: int) -> set[F
 
 def _is_by_clients_filter(record: Record | None, copy: Copy) -> bool:
     """Such a filter sets its keyword as it moves unread mail to Junk."""
+    if record and record.label and not record.flags & WEAK:
+        return False  # It judges only new mail, and the owner has already handled this.
     is_newly_marked = copy.marks & mark.JUNK and not (record and record.places & MARKED_JUNK)
     return copy.folder.label == SPAM and bool(is_newly_marked and copy.marks & mark.UNREAD)
 

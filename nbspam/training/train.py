@@ -105,6 +105,9 @@ def _train(path: str, sources: Sources, request: Request, workers: Workers, less
         is_changed = note_sent(model, survey.sent, is_news=not request.rebuild) or is_changed
         evidence = Evidence(model, log, survey)
         decisions = evidence.decisions()
+        if old and old.model and not (request.defaults or request.dropped_roles):
+            words = Evidence(old.model, MessageLog(old.model), survey).owners_last_words()
+            decisions |= {identity: word for identity, word in words.items() if decisions[identity].is_weak}
         _note_corrections(model, survey, decisions)
         if decisions or is_changed:
             decisions = evidence.second_thoughts() | decisions

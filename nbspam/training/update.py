@@ -89,8 +89,8 @@ def update(
             set_aside(learner, survey.samples[identity])
         elif identity not in before:
             learner.ignore(survey.samples[identity])
-    _note_sightings(learner.log, survey, evidence, postponed)
     _note_flags(learner.log, survey, decisions, outcomes)
+    _note_sightings(learner.log, survey, evidence, postponed)
     _count(learner, decisions, before)
     learner.consolidate()
     return learner.log
@@ -156,10 +156,12 @@ def _note_sightings(log: MessageLog, survey: Survey, evidence: Evidence, postpon
         if identity in postponed or not (copies or has_left):
             continue
         sightings = [each for each in earlier if each.store not in stores and each.folder != UNKNOWN]
+        left = here
+        if changes := evidence.changes.get(identity):
+            # A move that taught nothing is still one that `sort` must not undo.
+            left = changes.vanished + [move.source for move in changes.moves if record.flags & WEAK]
         sightings += [
-            each._replace(is_gone=each.is_gone or survey.is_complete)
-            for each in (evidence.changes[identity].vanished if copies else here)
-            if _may_return(each, record, copies)
+            each._replace(is_gone=each.is_gone or survey.is_complete) for each in left if _may_return(each, record)
         ]
         sightings = log.sightings[identity] = sightings + [copy.sighting for copy in copies]
         places = _places(sightings, copies) | (record.places & (MARKED_GOOD | MARKED_JUNK))
@@ -172,11 +174,10 @@ def _note_sightings(log: MessageLog, survey: Survey, evidence: Evidence, postpon
     log.sightings[NO_MESSAGE] = [each for each in sent if each.fingerprint not in listed] + survey.sent_sightings
 
 
-def _may_return(vanished: Sighting, record: Record, copies: list[Copy]) -> bool:
+def _may_return(vanished: Sighting, record: Record) -> bool:
     """Whether a copy that has left is worth remembering: it may be in Trash, and come back to another folder."""
     is_guessed_ham = vanished.place & DEFAULT_PLACES and record.flags & WEAK
-    is_found = any(copy.sighting.route == vanished.route for copy in copies)
-    return vanished.folder != UNKNOWN and not (is_guessed_ham or (is_found and vanished.is_gone))
+    return vanished.folder != UNKNOWN and not is_guessed_ham
 
 
 def _places(sightings: list[Sighting], copies: list[Copy]) -> int:

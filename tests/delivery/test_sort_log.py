@@ -1,12 +1,14 @@
 """The sort log is mended when it is damaged, and does not grow for ever."""
 
+import os
 import random
+import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 import pytest
-from helpers import identity_of, records, run
+from helpers import ROOT, identity_of, records, run
 from hosted import HAM, SPAM, command, deliver, files_of, lesson, model_file, old_mailbox, refile, sort, train
 from mangling import PAGE, damages
 
@@ -93,3 +95,18 @@ def test_only_the_oldest_rows_of_mail_that_has_left_go(inbox, monkeypatch):
     assert set(log.moves()) == set(map(identity_of, SPAM[:10] + SPAM[45:47]))
     assert log.judged() > set(map(identity_of, HAM[:5]))
     assert len(log.judged()) == 5 + 2
+
+
+def test_a_released_log_opens_whole_and_keeps_its_meaning(tmp_path, monkeypatch, capsys):
+    """It moved the first two spam, and left one good message. This file is never rebuilt."""
+    monkeypatch.setenv("NBSPAM_MODEL", model_file())
+    train(inbox := old_mailbox(tmp_path / "Maildir"))
+    shutil.copy(ROOT / "tests" / "models" / "format-2.sorted", model_file() + ".sorted")
+    assert not sort_log_of(model_file()).is_damaged()
+    for raw in (SPAM[0], HAM[0], SPAM[2]):
+        os.utime(deliver(inbox, raw), (10**9, 10**9))
+    outcomes, summary = sort(inbox)
+    assert [outcome.id for outcome in outcomes] == [f"{identity_of(SPAM[2]):016x}"[:8]]
+    assert summary.rescued == 1
+    assert len(sort_log_of(model_file()).moves()) == 3
+    assert capsys.readouterr().err == ""

@@ -19,6 +19,7 @@ def result(fields, sender="pat@mail.shop.co.uk"):
     [
         (RECEIVED.strip(), "none"),
         (OURS + "none", "none"),
+        ("Authentication-Results: bimi.icloud.com; none\nAuthentication-Results: dmarc.icloud.com; dmarc=fail", "fail"),
         (OURS + "dmarc=pass", "pass"),
         (OURS + "DMARC = Pass (p=reject) header.from=mail.shop.co.uk", "pass"),
         (OURS + "dmarc=pass header.from=other.example", "none"),

@@ -128,3 +128,29 @@ def test_a_post_to_a_list_does_not_protect_its_other_writers(tmp_path, details):
     write_to(home := Home(tmp_path), "club@example.net")
     assert home.deliver(about("post", 1, **details))[1]
     assert not home.deliver(about("answer", 1, In_Reply_To="<written@example.org>", **details))[1]
+
+
+@pytest.mark.parametrize(
+    ("subject", "address"),
+    [("Unsubstantiated charge", FRIEND), ("Pension opt-out form", FRIEND), ("Monday", "annual-leave@example.net")],
+)
+def test_a_letter_that_only_sounds_like_unsubscribing_counts(tmp_path, subject, address):
+    write_to(home := Home(tmp_path), address, subject)
+    assert not home.deliver(about("answer", 1, From=address))[1]
+
+
+@pytest.mark.parametrize(
+    ("headers", "ending"),
+    [
+        ({"In_Reply_To": "<sent@example.org>", "Authentication_Results": "mx.example.org; dmarc=fail"}, b""),
+        ({}, b"Message-ID: &lt;sent@example.org&gt;<br>"),
+        ({}, b"Message-Id: sent@example.org\n"),
+    ],
+)
+def test_bounces_of_other_shapes_are_answers(home, headers, ending):
+    assert b"reason=reply" in home.stamped(about("failure", 1, From="postmaster@example.net", **headers) + ending)
+
+
+def test_a_forger_who_quotes_a_message_id_gains_nothing(home):
+    raw = about("quoted", 1, Authentication_Results="mx.example.org; dmarc=fail") + b"Message-ID: <sent@example.org>"
+    assert home.stamped(raw).startswith(b"X-Nbspam: spam;")

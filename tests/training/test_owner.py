@@ -352,3 +352,55 @@ def test_random_histories_on_a_maildir(maildir, seed):
 @pytest.mark.parametrize("seed", range(100, 103))
 def test_random_histories_over_imap(server, monkeypatch, seed):
     Play(filled(Imap(server.account()), monkeypatch), seed).run(25)
+
+
+# Around a rebuild, and around sort
+
+
+def test_a_rebuild_keeps_the_owners_word_unless_it_goes_back_to_the_defaults(maildir, tmp_path):
+    train(Source(str(make_maildir(tmp_path / "reported", OLD_HAM[:2])), "spam"))
+    maildir.move(OLD_SPAM[0], "Junk", "INBOX")
+    train(maildir.address, rebuild=True)
+    assert list(map(lesson, [*OLD_HAM[:3], OLD_SPAM[0]])) == ["spam", "spam", "weak ham", "ham"]
+    train(maildir.address, rebuild=True, defaults=True)
+    assert lesson(OLD_HAM[0]) == "weak ham"
+
+
+def test_a_rebuild_does_not_take_what_was_undone_for_good_mail(maildir):
+    maildir.add("INBOX", SPAM[:40])
+    assert moved(maildir.address) == 40
+    command("sort", maildir.address, "--undo")
+    train(maildir.address, rebuild=True)
+    assert counts() == {"ham": 20, "spam": 20}
+
+
+def test_sort_leaves_what_was_moved_out_of_junk_all_at_once(maildir):
+    maildir.add("Junk", SPAM[:60])
+    train(maildir.address)
+    for raw in SPAM[:60]:
+        maildir.move(raw, "Junk", "INBOX")
+    for raw in HAM[:2]:
+        maildir.add("INBOX", [raw])
+        train(maildir.address)
+    assert lesson(SPAM[0]) == "weak spam"
+    assert moved(maildir.address, is_unbounded=True) == 0
+
+
+def test_the_junk_button_takes_back_a_rescue(store):
+    for source, destination, flags in (("Junk", "INBOX", []), ("INBOX", "Junk", ["$Junk"])):
+        store.move(OLD_SPAM[0], source, destination, flags)
+        train(store.address)
+    assert lesson(OLD_SPAM[0]) == "spam"
+
+
+def test_sort_knows_an_answer_to_mail_that_was_sent_a_moment_ago(store):
+    store.add("Sent", [mail(From="reader@example.org", To="kim@example.net", Message_ID="<now@example.org>")], SEEN)
+    store.add("INBOX", [b"In-Reply-To: <now@example.org>\n" + SPAM[0], SPAM[1]])
+    assert [row["label"] for row in rows_of("sort", store.address)] == ["unsure", "spam"]
+
+
+def test_a_request_to_unsubscribe_is_no_answer_though_it_sets_the_flag(maildir):
+    maildir.add("INBOX", [raw := b"Message-ID: <offer@example.com>\n" + SPAM[0]], ["\\Answered"])
+    maildir.add("Sent", [mail("", "Abbestellen", To="sender@example.com", In_Reply_To="<offer@example.com>")])
+    train(maildir.address)
+    assert lesson(raw) == "weak none"
