@@ -1,4 +1,4 @@
-"""The default kind. Unless its vocabulary is limited, it scores straight from the counts."""
+"""The default kind, with every feature or with a limited vocabulary. Its formula is in bayes/adaptive.py."""
 
 from __future__ import annotations
 
@@ -39,7 +39,9 @@ _FEW_FEATURES = 2_000
 _HALF_BELIEVED_SCORE, _HALF_BELIEVED_EVERYDAY_SCORE = 1.0, 1.5
 
 
-class Adaptive(CountingKind):
+class AdaptiveKind(CountingKind):
+    """What `Adaptive` and `LimitedAdaptive` share."""
+
     prunes_by_weight = True
     max_learnt = 5_000
     calibration_prior = (1.8, 0.0), (0.6, 1.0)
@@ -47,11 +49,8 @@ class Adaptive(CountingKind):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self.needs_fit = settings.limits_vocabulary
-        self.class_parameters = ("totals",) if self.needs_fit else ()
         self._whole = Opinion(MESSAGE, settings.alpha)
         if settings.features == "mail":
-            self.envelope = None if self.needs_fit else Opinion(ENVELOPE, settings.alpha, envelope.part)
             self.everyday = Everyday()
 
     # Statistics
@@ -79,20 +78,6 @@ class Adaptive(CountingKind):
             return lambda margin: sample.trust * _belief_in_good_mail(margin, everyday)
         return lambda margin: sample.trust * adaptive.belief_in(margin)
 
-    def anticipate(self, accumulator: Accumulator, new: Sequence[Sample]) -> None:
-        """Choose a limited vocabulary before learning, since a message's weight depends on the vocabulary.
-
-        The messages are counted with no weight for this, and then taken out again.
-        """
-        if not self.needs_fit:
-            return
-        for sample in new:
-            self.add(accumulator, sample.vector, accumulator.column(sample.label), 0)
-        accumulator.changes += len(new)
-        accumulator.refit()
-        for sample in new:
-            self.subtract(accumulator, sample.vector, accumulator.column(sample.label), 0)
-
     def reserve(self, accumulator: Accumulator, block: Sequence[Sample]) -> Sequence[Rows]:
         if len(block) < _MIN_TO_RESERVE + len(accumulator.counts) // _ROWS_PER_EXTRA_MESSAGE:
             return super().reserve(accumulator, block)
@@ -100,43 +85,7 @@ class Adaptive(CountingKind):
         by_table = {each.name: each.reserve(accumulator, block) for each in (self._whole, *self.further_opinions())}
         return [{name: rows[number] for name, rows in by_table.items()} for number in range(len(block))]
 
-    # Fitting
-
-    def fit(self, accumulator: Accumulator) -> Parameters:
-        counts, rows = accumulator.counts, self.vocabulary(accumulator)
-        return Parameters.of(counts.keys[rows], counts.class_weights[rows].T, totals=accumulator.statistics.totals)
-
     # Scoring
-
-    def terms(self, statistics: Statistics, vector: FeatureVector) -> Terms:
-        if self.needs_fit:
-            found, totals = statistics.parameters.table.rows(vector.keys), statistics.parameters.totals
-            columns = adaptive.terms(list(found.values()), len(found), totals, self.settings.alpha)
-            return Terms(list(found), [0.0] * len(totals), columns)
-        keys, columns = self._whole.terms(statistics, vector)
-        whole = Terms(keys, [0.0] * len(columns), columns)
-        if self.envelope and envelope.is_used(statistics):
-            return envelope.deciding_terms(statistics, whole, *self.envelope.terms(statistics, vector))
-        return whole
-
-    def batch_scorer(self, statistics: Statistics) -> BatchScorer:
-        if self.needs_fit:
-            return super().batch_scorer(statistics)
-        whole = self._whole.batch_scorer(statistics)
-        if not (self.envelope and envelope.is_used(statistics)):
-            return whole
-        second = self.envelope.batch_scorer(statistics)
-        return lambda vectors: [
-            envelope.raised(statistics, *both) for both in zip(whole(vectors), second(vectors), strict=True)
-        ]
-
-    def score_while_learning(self, accumulator: Accumulator, vector: FeatureVector) -> list[float]:
-        if self.needs_fit:
-            return super().score_while_learning(accumulator, vector)
-        scores = self._whole.scores(accumulator, vector)
-        if self.envelope and envelope.is_used(accumulator.statistics):
-            return envelope.raised(accumulator.statistics, scores, self.envelope.scores(accumulator, vector))
-        return scores
 
     def is_divided(self, accumulator: Accumulator, vector: FeatureVector) -> bool:
         statistics = accumulator.statistics
@@ -175,8 +124,69 @@ class Adaptive(CountingKind):
     def thresholds(self, ham_on_axis: float, spam_on_axis: float, ham_scores: Floats) -> tuple[float, float]:
         return ham_on_axis, spam_on_axis
 
+
+class Adaptive(AdaptiveKind):
+    """It uses every feature, and so scores straight from the counts."""
+
+    needs_fit = False
+    class_parameters = ()
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        if settings.features == "mail":
+            self.envelope = Opinion(ENVELOPE, settings.alpha, envelope.part)
+
+    def terms(self, statistics: Statistics, vector: FeatureVector) -> Terms:
+        keys, columns = self._whole.terms(statistics, vector)
+        whole = Terms(keys, [0.0] * len(columns), columns)
+        if self.envelope and envelope.is_used(statistics):
+            return envelope.deciding_terms(statistics, whole, *self.envelope.terms(statistics, vector))
+        return whole
+
+    def batch_scorer(self, statistics: Statistics) -> BatchScorer:
+        whole = self._whole.batch_scorer(statistics)
+        if not (self.envelope and envelope.is_used(statistics)):
+            return whole
+        second = self.envelope.batch_scorer(statistics)
+        return lambda vectors: [
+            envelope.raised(statistics, *both) for both in zip(whole(vectors), second(vectors), strict=True)
+        ]
+
+    def score_while_learning(self, accumulator: Accumulator, vector: FeatureVector) -> list[float]:
+        scores = self._whole.scores(accumulator, vector)
+        if self.envelope and envelope.is_used(accumulator.statistics):
+            return envelope.raised(accumulator.statistics, scores, self.envelope.scores(accumulator, vector))
+        return scores
+
+
+class LimitedAdaptive(AdaptiveKind):
+    """It scores from the vocabulary that `select`, `min_df` and `max_features` leave, which is chosen in fitting."""
+
+    class_parameters = ("totals",)
+
+    def anticipate(self, accumulator: Accumulator, new: Sequence[Sample]) -> None:
+        """Choose the vocabulary before learning, since a message's weight depends on it.
+
+        The messages are counted with no weight for this, and then taken out again.
+        """
+        for sample in new:
+            self.add(accumulator, sample.vector, accumulator.column(sample.label), 0)
+        accumulator.changes += len(new)
+        accumulator.refit()
+        for sample in new:
+            self.subtract(accumulator, sample.vector, accumulator.column(sample.label), 0)
+
+    def fit(self, accumulator: Accumulator) -> Parameters:
+        counts, rows = accumulator.counts, self.vocabulary(accumulator)
+        return Parameters.of(counts.keys[rows], counts.class_weights[rows].T, totals=accumulator.statistics.totals)
+
+    def terms(self, statistics: Statistics, vector: FeatureVector) -> Terms:
+        found, totals = statistics.parameters.table.rows(vector.keys), statistics.parameters.totals
+        columns = adaptive.terms(list(found.values()), len(found), totals, self.settings.alpha)
+        return Terms(list(found), [0.0] * len(totals), columns)
+
     def caveat(self, statistics: Statistics) -> str | None:
-        if self.needs_fit and len(statistics.parameters.table.keys) < _FEW_FEATURES:
+        if len(statistics.parameters.table.keys) < _FEW_FEATURES:
             return "With so few features this kind's scores drift, and false alarms can be far more common than that."
         return None
 

@@ -92,9 +92,9 @@ class Kind(ABC):
 
     # Fitting
 
-    @abstractmethod
     def fit(self, accumulator: Accumulator) -> Parameters:
-        """The accumulator is consolidated, and has at least one class."""
+        """Only for a kind that `needs_fit`. The accumulator is consolidated, and has at least one class."""
+        raise NotImplementedError
 
     # Scoring
 
@@ -255,9 +255,12 @@ def _weights_of(vector: FeatureVector, weight: int) -> Array | int:
 
 def kind_of(settings: Settings) -> Kind:
     name = choice("kind", settings.kind, KINDS)
-    module = "adaptive" if name == Settings.kind else "textbook"
-    # A kind's class has the kind's name. Its module is imported only now, since that imports this one.
-    kind: Kind = getattr(__import__(f"nbspam.kinds.{module}", fromlist=["*"]), name.title())(settings)
+    # These modules import this one, and so cannot be imported before it.
+    if name == "adaptive":
+        module, class_name = "adaptive", "LimitedAdaptive" if settings.limits_vocabulary else "Adaptive"
+    else:
+        module, class_name = "textbook", name.title()
+    kind: Kind = getattr(__import__(f"nbspam.kinds.{module}", fromlist=[class_name]), class_name)(settings)
     if settings.estimate != Settings.estimate and not kind.takes_estimate:
         raise SettingsError(f"--estimate applies to bernoulli, multinomial and dcm, not to {name}")
     return kind

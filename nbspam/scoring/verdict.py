@@ -136,8 +136,10 @@ def _by_score(model: Model, scores: Mapping[str, float], shares: dict[str, float
     ham_threshold, spam_threshold = calibration.thresholds(model.settings)
     if score >= spam_threshold:
         label = SPAM
+    elif score < ham_threshold:
+        label = likeliest_good
     else:
-        label = likeliest_good if score < ham_threshold else UNSURE
+        label = UNSURE
     return Verdict(label, score, dict(sorted(probabilities.items())))
 
 
