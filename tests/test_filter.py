@@ -31,7 +31,9 @@ def test_an_empty_filter_is_unsure(kind, tmp_path):
     nbspam.Filter(kind=kind).save(tmp_path / "empty")
     for spam_filter in (nbspam.Filter(kind=kind), nbspam.Filter.load(tmp_path / "empty")):
         verdict = spam_filter.classify(SPAM_MESSAGE)
-        assert (verdict.label, verdict.score, verdict.probabilities) == ("unsure", 0.0, {"ham": 0.5, "spam": 0.5})
+        assert verdict.label == "unsure"
+        assert verdict.score == 0.0
+        assert verdict.probabilities == {"ham": 0.5, "spam": 0.5}
 
 
 @pytest.mark.parametrize(("ham", "spam"), [(14, 0), (0, 32), (14, 32), (5, 5)])
@@ -91,7 +93,9 @@ def test_a_pickled_filter_judges_and_goes_on_learning_as_the_original(kind):
     original = trained(sample(), kind=kind)
     copy = pickle.loads(pickle.dumps(original))
     assert copy.classify(SPAM_MESSAGE) == original.classify(SPAM_MESSAGE)
-    assert (copy.learn(*sample()[0]), copy.forget(sample()[1][0]), copy.learn("Lunch?", "ham")) == (False, True, True)
+    assert copy.learn(*sample()[0]) is False
+    assert copy.forget(sample()[1][0]) is True
+    assert copy.learn("Lunch?", "ham") is True
     assert copy.messages == original.messages == {"ham": 32, "spam": 32}
 
 

@@ -87,7 +87,8 @@ def test_murphys_table_and_error_rates(corpora):
     assert table == [("windows", 0.215), ("microsoft", 0.095), ("dos", 0.092), ("motif", 0.078), ("window", 0.067)]
     fitted = bayes.BernoulliNB().fit(data["xtrain"], data["ytrain"])
     for rates in np.exp(fitted.feature_log_prob_):
-        assert (words[rates.argmax()], round(rates.max(), 3)) == ("subject", 0.998)
+        assert words[rates.argmax()] == "subject"
+        assert round(rates.max(), 3) == 0.998
     errors = [np.mean(fitted.predict(data[f"x{part}"]) != data[f"y{part}"].ravel()) for part in ("train", "test")]
     assert np.round(errors, 4).tolist() == [0.0833, 0.1867]
 

@@ -33,7 +33,9 @@ def test_good_words_do_not_save_spam_and_explain_says_why(tmp_path):
         records("explain", "-n", 1000, "--model", path, stdin=raw)
         for raw in (PADDED, about("plain", 1, **ROUTES["ham"]))
     )
-    assert (padded["label"], padded["opinion"], plain["opinion"]) == ("spam", "envelope", "message")
+    assert padded["label"] == "spam"
+    assert padded["opinion"] == "envelope"
+    assert plain["opinion"] == "message"
     assert padded["baseline"] + sum(each["contribution"] for each in padded["features"]) == pytest.approx(
         padded["score"]
     )
@@ -65,7 +67,8 @@ def test_a_model_of_format_1_lacks_it_until_it_is_rebuilt(tmp_path):
     before = read_model(str(home.model)).statistics
     assert records("explain", stdin=PADDED)[0]["opinion"] == "message"
     after = home.train().model.statistics
-    assert (after.messages, after.totals) == (before.messages, before.totals)
+    assert after.messages == before.messages
+    assert after.totals == before.totals
     run("train", home.inbox, "--rebuild")
     assert records("explain", stdin=PADDED)[0]["opinion"] == "envelope"
 

@@ -32,7 +32,8 @@ def personal(base, tmp_path):
 
 def test_a_new_user_gets_the_bases_verdicts(base, tmp_path):
     own = run("classify", "--model", tmp_path / "none", "--base", base, stdin=NEWSLETTER)
-    assert (own.stdout, own.stderr) == (run("classify", "--model", base, stdin=NEWSLETTER).stdout, b"")
+    assert own.stdout == run("classify", "--model", base, stdin=NEWSLETTER).stdout
+    assert own.stderr == b""
     assert not (tmp_path / "none").exists()
 
 
@@ -44,7 +45,9 @@ def test_a_correction_wins_at_once_and_leaves_the_base_alone(base, tmp_path):
     assert nbspam.Filter.load().classify(about("other", 1)).label != "ham"
     assert base.read_bytes() == before
     [info] = records("info")
-    assert (info["messages"], info["base"], info["base_messages"]) == ({"ham": 1, "spam": 0}, str(base), learnt(base))
+    assert info["messages"] == {"ham": 1, "spam": 0}
+    assert info["base"] == str(base)
+    assert info["base_messages"] == learnt(base)
     assert {row["check"]: row["status"] for row in records("doctor")}["base"] == "ok"
     assert records("top-features")
 
@@ -88,7 +91,8 @@ def test_a_retrained_base_is_followed_and_the_corrections_survive(base, personal
     judge, campaign = Judge(str(personal)), mail("walnut harbour violin", "lantern")
     assert [judge(campaign).label for _ in range(2)] != ["spam"] * 2
     trained([*FILED, *((campaign + b"%d" % number, "spam") for number in range(5))]).save(base)
-    assert (judge(campaign).label, judge(NEWSLETTER).label) == ("spam", "ham")
+    assert judge(campaign).label == "spam"
+    assert judge(NEWSLETTER).label == "ham"
 
 
 def test_thresholds_move_from_the_bases_to_the_users_own(base, tmp_path):

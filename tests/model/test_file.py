@@ -42,7 +42,8 @@ RELEASED = ROOT / "tests" / "models"
 
 def test_joblib_opens_a_model_and_it_is_a_flat_pickle(sample_model):
     entries = joblib.load(sample_model)
-    assert (entries["format_version"], entries["classes"]) == (3, "ham spam")
+    assert entries["format_version"] == 3
+    assert entries["classes"] == "ham spam"
     assert {type(value) for value in entries.values()} == {int, float, str, bytes}
     assert {opcode.name for opcode, _, _ in pickletools.genops(sample_model.read_bytes())} <= {
         *("PROTO", "FRAME", "EMPTY_DICT", "MEMOIZE", "BINGET", "MARK", "SETITEMS", "STOP"),
@@ -74,7 +75,9 @@ def test_a_damaged_model_is_an_error_or_gives_a_verdict(kind, tmp_path, data):
     output = io.BytesIO()
     pipe.filter_message(io.BytesIO(HAM_MESSAGE), output.write, Judge(str(path)))
     field, rest = output.getvalue().split(b"\n", 1)
-    assert (rest, b"reason=error" in field, b"nan" in field) == (HAM_MESSAGE, False, False)
+    assert rest == HAM_MESSAGE
+    assert b"reason=error" not in field
+    assert b"nan" not in field
     try:
         loaded = nbspam.Filter.load(path)
     except nbspam.ModelError:
@@ -115,7 +118,8 @@ def test_a_released_journal_keeps_its_meaning():
     path = str(RELEASED / "format-2-journal.joblib")
     expected = gzip.decompress((RELEASED / "format-2-journal.txt.gz").read_bytes()).decode().splitlines()
     assert in_format_2(dump(model := read_file(path))) == expected[1:]
-    assert (model.changes, model.message_counts()) == (24, {"ham": 49, "spam": 72})
+    assert model.changes == 24
+    assert model.message_counts() == {"ham": 49, "spam": 72}
 
 
 @pytest.mark.parametrize("name", ["format-1-adaptive", "format-2-adaptive", "format-2-journal"])
@@ -247,7 +251,9 @@ def test_interrupted_training_says_so_and_leaves_the_old_model(model, tmp_path, 
         time.sleep(0.01)
     os.killpg(process.pid, signal.SIGINT) if victim == "group" else workers[0].kill()
     [line] = process.communicate(timeout=60)[1].splitlines()
-    assert (process.returncode, said in line, model.read_bytes()) == (status, True, before)
+    assert process.returncode == status
+    assert said in line
+    assert model.read_bytes() == before
 
 
 def test_mode_owner_and_links_are_kept(tmp_path):
@@ -260,6 +266,8 @@ def test_mode_owner_and_links_are_kept(tmp_path):
         os.chown(real, 1234, 5678)
     owner = real.stat().st_uid, real.stat().st_gid
     run("learn", "--as", "spam", "--model", link, stdin=SPAM_MESSAGE)
-    assert (link.is_symlink(), learnt(real)["spam"]) == (True, 1)
+    assert link.is_symlink() is True
+    assert learnt(real)["spam"] == 1
     for path in (real, tmp_path / "real.lock"):
-        assert (path.stat().st_mode & 0o777, (path.stat().st_uid, path.stat().st_gid)) == (0o640, owner)
+        assert path.stat().st_mode & 0o777 == 0o640
+        assert (path.stat().st_uid, path.stat().st_gid) == owner

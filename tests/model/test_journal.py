@@ -105,7 +105,8 @@ def test_the_journal_gives_the_model_and_the_verdicts_that_rewriting_gives(start
         changes += file.file_stamp(str(slow)) != before
         verdict = nbspam.Filter.load(quick).classify(raw)
         assert Judge(str(quick))(raw).verdict == daemon(raw).verdict == verdict
-    assert (changes_in(quick), changes_in(slow)) == (changes, 0)
+    assert changes_in(quick) == changes
+    assert changes_in(slow) == 0
     assert contents(quick) == contents(slow)
 
 
@@ -117,7 +118,9 @@ def test_one_message_is_appended_without_the_big_libraries(model, arguments):
     assert "nbspam.training.corrections" in imported
     assert not imported & {"numpy", "joblib", "typer", "rich", "scipy", "email"}
     assert model.read_bytes().startswith(before)
-    assert (changes_in(model), learnt(model)["ham"], joblib.load(model)["messages"]) == (1, 31, "32 32")
+    assert changes_in(model) == 1
+    assert learnt(model)["ham"] == 31
+    assert joblib.load(model)["messages"] == "32 32"
 
 
 def test_vouching_for_a_weak_label_is_a_change_that_keeps_the_records_place(mailbox, tmp_path):
@@ -127,7 +130,10 @@ def test_vouching_for_a_weak_label_is_a_change_that_keeps_the_records_place(mail
         assert teach(model, sample()[3][0], "ham")["unchanged"] == 1
     after = [fields for fields in contents(model)[0] if fields[0] == "message"]
     [(weak, vouched_for)] = [pair for pair in zip(before, after, strict=True) if pair[0] != pair[1]]
-    assert (changes_in(model), weak[:7], weak[7], vouched_for[7]) == (1, vouched_for[:7], "1", "0")
+    assert changes_in(model) == 1
+    assert weak[:7] == vouched_for[:7]
+    assert weak[7] == "1"
+    assert vouched_for[7] == "0"
 
 
 def test_train_folds_the_journal_in_even_with_nothing_new(mailbox, tmp_path):
@@ -135,7 +141,9 @@ def test_train_folds_the_journal_in_even_with_nothing_new(mailbox, tmp_path):
     teach(model, SPAM_MESSAGE, "spam")
     before = contents(model)
     run("train", mailbox, "--model", model)
-    assert (changes_in(model), joblib.load(model)["messages"], contents(model)) == (0, "32 33", before)
+    assert changes_in(model) == 0
+    assert joblib.load(model)["messages"] == "32 33"
+    assert contents(model) == before
 
 
 def test_a_full_journal_is_folded_in_and_the_thresholds_are_refitted(model):
@@ -144,28 +152,34 @@ def test_a_full_journal_is_folded_in_and_the_thresholds_are_refitted(model):
         teach(model, raw, "spam")
         lengths.append(changes_in(model))
         thresholds.add(read_mapped(str(model)).thresholds())
-    assert (lengths, len(thresholds), learnt(model)["spam"]) == ([*range(1, 17), 0, 1, 2], 2, 51)
+    assert lengths == [*range(1, 17), 0, 1, 2]
+    assert len(thresholds) == 2
+    assert learnt(model)["spam"] == 51
 
 
 def test_what_a_journal_cannot_hold_rewrites_the_model(model, tmp_path):
     teach(model, HAM_MESSAGE, "work")
     teach(model, SPAM_MESSAGE, "spam")
-    assert (changes_in(model), learnt(model)["work"]) == (1, 1)
+    assert changes_in(model) == 1
+    assert learnt(model)["work"] == 1
     teach(model, HAM_MESSAGE, None)
-    assert (changes_in(model), learnt(model)) == (0, {"ham": 32, "spam": 33})
+    assert changes_in(model) == 0
+    assert learnt(model) == {"ham": 32, "spam": 33}
     trained(sample(), kind="multinomial").save(fitted := tmp_path / "fitted")
     trained(sample()[::4]).save(young := tmp_path / "young")
     old = shutil.copy(ROOT / "tests" / "models" / "format-1-adaptive.joblib", tmp_path)
     previous = shutil.copy(ROOT / "tests" / "models" / "format-2-journal.joblib", tmp_path)
     for path in (fitted, young, old, previous):
         teach(path, SPAM_MESSAGE, "spam")
-        assert (changes_in(path), joblib.load(path)["format_version"]) == (0, 3)
+        assert changes_in(path) == 0
+        assert joblib.load(path)["format_version"] == 3
 
 
 def test_a_backup_by_hard_link_stays_as_it_was(model, tmp_path):
     os.link(model, backup := tmp_path / "backup")
     teach(model, SPAM_MESSAGE, "spam")
-    assert (learnt(backup)["spam"], learnt(model)["spam"]) == (32, 33)
+    assert learnt(backup)["spam"] == 32
+    assert learnt(model)["spam"] == 33
 
 
 @pytest.fixture
@@ -192,11 +206,14 @@ def test_a_torn_change_loses_only_itself(model, grown):
         before + bytes(4096),
     ]:
         model.write_bytes(torn)
-        assert (field(model), nbspam.Filter.load(model).messages["ham"]) == (header, 34)
+        assert field(model) == header
+        assert nbspam.Filter.load(model).messages["ham"] == 34
     [found] = [each for each in records("doctor", "--model", model) if each["check"] == "journal"]
     said = run("learn", "--as", "ham", "--model", model, stdin=HAM_MESSAGE).stderr.decode()
-    assert ("the last 4,096 bytes" in said, found["status"]) == (True, "warning")
-    assert (learnt(model)["ham"], read_mapped(str(model)).journal.torn_bytes) == (35, 0)
+    assert "the last 4,096 bytes" in said
+    assert found["status"] == "warning"
+    assert learnt(model)["ham"] == 35
+    assert read_mapped(str(model)).journal.torn_bytes == 0
 
 
 def test_damage_to_an_earlier_change_is_an_error(model, grown):
@@ -243,7 +260,8 @@ def test_a_full_disk_refuses_the_message_and_loses_no_other(model, room):
     said = refusal(
         *arguments, stdin=SPAM_MESSAGE, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
     )
-    assert ("cannot write" in said, contents(model)) == (True, before)
+    assert "cannot write" in said
+    assert contents(model) == before
     run(*arguments, stdin=SPAM_MESSAGE)
     assert learnt(model) == {"ham": 33, "spam": 33}
 
@@ -274,7 +292,8 @@ def test_a_hundred_learners_beside_readers_and_kills_lose_nothing_acknowledged(m
             time.sleep(0.05)
     results, final = [each.result() for each in learners], nbspam.Filter.load(model)
     acknowledged = [raw for raw, status in results if status == 0]
-    assert ({status for _, status in results}, seen) == ({0, -9}, sorted(seen))
+    assert {status for _, status in results} == {0, -9}
+    assert seen == sorted(seen)
     assert len(acknowledged) >= 100
     assert all(map(final.forget, acknowledged))
 
@@ -294,7 +313,8 @@ def test_classify_notices_damage_in_what_it_reads_of_a_large_model(kind, tmp_pat
 def test_several_messages_at_once_rewrite_the_model(model):
     teach(model, HAM_MESSAGE, "ham")
     run("learn", "--as", "spam", "--model", model, stdin=mbox(topical_mail("other", 2)))
-    assert (changes_in(model), learnt(model)) == (0, {"ham": 33, "spam": 34})
+    assert changes_in(model) == 0
+    assert learnt(model) == {"ham": 33, "spam": 34}
 
 
 def test_a_model_that_is_moved_into_place_meanwhile_is_not_appended_to(model, grown, tmp_path, monkeypatch):

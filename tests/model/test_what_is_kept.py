@@ -19,7 +19,8 @@ def test_a_forgotten_messages_words_leave_the_file(tmp_path):
     spam_filter = nbspam.Filter.load(path)
     assert spam_filter.forget(mail("walnut"))
     spam_filter.save(path)
-    assert (b"walnut" in path.read_bytes(), b"jackpot" in path.read_bytes()) == (False, True)
+    assert b"walnut" not in path.read_bytes()
+    assert b"jackpot" in path.read_bytes()
 
 
 def test_a_reopened_model_forgets_each_message_by_the_route_that_it_came(tmp_path):
