@@ -17,7 +17,7 @@ import nbspam
 from nbspam.features.extractor import NamingExtractor
 from nbspam.features.samples import prepare
 from nbspam.features.vector import key_of
-from nbspam.kinds import kind as registry
+from nbspam.kinds import kind
 from nbspam.mail.identity import identity
 from nbspam.mail.message import Message
 from nbspam.model.dump import dump, restore
@@ -30,7 +30,7 @@ from nbspam.training.corrections import correct
 ROOT = Path(__file__).resolve().parents[1]
 SAMPLE = ROOT / "corpora" / "sample"
 NBSPAM = str(Path(sys.executable).with_name("nbspam"))
-KINDS = list(registry.KINDS)
+KINDS = list(kind.KINDS)
 SPAM_MESSAGE = (SAMPLE / "try" / "invoice-scam.eml").read_bytes()
 HAM_MESSAGE = (SAMPLE / "try" / "meeting.eml").read_bytes()
 

@@ -20,7 +20,7 @@ from nbspam.model.log import WEAK, MessageLog
 from nbspam.stores.login import Login
 from nbspam.stores.sources import Source, Sources
 from nbspam.training.stages import train_in_stages
-from nbspam.training.train import Request
+from nbspam.training.train import TrainingOptions
 
 (OLD_HAM, HAM), (OLD_SPAM, SPAM) = ((each[:20], each[20:]) for each in (topical_mail(t, 220) for t in ("work", "spam")))
 DAY = 86_400
@@ -67,7 +67,7 @@ def rows_of(*arguments):
 def train(*addresses, roles=None, by_folder=False, **request):
     given = [address if isinstance(address, Source) else Source(str(address)) for address in addresses]
     sources = Sources(given, roles or {}, by_folder, login=Login())
-    train_in_stages(model_file(), sources, Request(**request), Workers(1))
+    train_in_stages(model_file(), sources, TrainingOptions(**request), Workers(1))
     return sources
 
 

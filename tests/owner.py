@@ -13,7 +13,7 @@ from nbspam.delivery.judge import Judge, filter_message
 from nbspam.model.file import read_model
 from nbspam.model.log import MessageLog
 from nbspam.stores.sources import Source, Sources
-from nbspam.training.train import Request, train
+from nbspam.training.train import TrainingOptions, train
 
 
 def words_of(topic):
@@ -70,7 +70,9 @@ class Home:
         return self.put(raw, "Junk" * is_junked), is_junked
 
     def train(self, store=None, **request):
-        return train(str(self.model), Sources([Source(str(store or self.inbox))]), Request(**request), Workers(1))
+        return train(
+            str(self.model), Sources([Source(str(store or self.inbox))]), TrainingOptions(**request), Workers(1)
+        )
 
     def label_of(self, raw):
         """As learnt: "" if it is set aside, and None if it is unknown."""

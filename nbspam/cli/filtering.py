@@ -17,7 +17,7 @@ from nbspam.delivery.answers import Answers
 from nbspam.delivery.judge import classify
 from nbspam.errors import NbspamError
 from nbspam.model.file import model_path, read_model
-from nbspam.setup import rules as conditions
+from nbspam.setup import rules
 from nbspam.setup.agents import AGENTS, agent_named
 from nbspam.setup.doctor import note_address
 from nbspam.setup.rules import suggest
@@ -115,9 +115,9 @@ def suggest_rule_command(
         folder = os.path.expanduser(folder)
         folder = folder if os.path.isfile(folder) else os.path.join(folder, "")
     write = {
-        "procmail": conditions.procmail_rule,
-        "maildrop": conditions.maildrop_rule,
-        "sieve": conditions.sieve_rule,
+        "procmail": rules.procmail_rule,
+        "maildrop": rules.maildrop_rule,
+        "sieve": rules.sieve_rule,
     }[agent]
     leading = [suggestion for suggestion in suggestions[:_LEADING_RULES] if suggestion.rule]
     if as_json:

@@ -11,8 +11,7 @@ from nbspam.cli import options as shared
 from nbspam.cli.options import examples
 from nbspam.cli.output import bar, heading_cells, plural, print_json, print_table, report_reading, say, shortened
 from nbspam.errors import NbspamError, printable, report
-from nbspam.evaluation import metrics as plots
-from nbspam.evaluation import protocols
+from nbspam.evaluation import metrics, protocols
 from nbspam.evaluation.export import export
 from nbspam.evaluation.metrics import contests, disagreements, spam_scores, summarise
 from nbspam.evaluation.protocols import Protocol, Result, audit, compare
@@ -82,7 +81,7 @@ def evaluate_command(
         for select in _listed(selections) or ["all"]
         for alpha in list(map(_alpha, _listed(alphas))) or [Settings.alpha]
     ]
-    figure = plot and plots.new_figure()
+    figure = plot and metrics.new_figure()
     sources = mail.sources()
     with parallel.with_progress(sources) as workers, sources.blaming_skipped():
         results = compare(sources, candidates, methods[method], workers, curves=bool(plot))
@@ -98,7 +97,7 @@ def evaluate_command(
     if disagreements:
         print_disagreements(results[0], as_json)
     if plot:
-        plots.plot(figure, results, plot)
+        metrics.plot(figure, results, plot)
 
 
 def _listed(values: list[str] | None) -> list[str]:

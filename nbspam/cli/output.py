@@ -138,7 +138,7 @@ def bar(value: float, largest: float, width: int = 12) -> str:
 
 
 def plural(count: int, noun: str = "message") -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def report_reading(sources: Sources, name_all: bool = False) -> None:

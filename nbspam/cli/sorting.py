@@ -41,7 +41,7 @@ from nbspam.stores.sources import Source, Sources
 from nbspam.stores.store import Cache
 from nbspam.training.moves import sort_log_of
 from nbspam.training.stages import has_learnt, train_in_stages
-from nbspam.training.train import Request
+from nbspam.training.train import TrainingOptions
 
 # With fewer messages an account has little to teach, and its own spam would have too much say.
 _MIN_TO_LEARN = 50
@@ -126,7 +126,7 @@ def _learn_if_new(sorter: Sorter, login: Login, as_json: bool) -> None:
         check_writable(path)
     except ModelError:
         return
-    sources, request = Sources([Source(mailbox.address)], login=login), Request(base=sorter.options.base)
+    sources, request = Sources([Source(mailbox.address)], login=login), TrainingOptions(base=sorter.options.base)
     list(sources.entries(lambda entry, folder: False))
     if sum(folder.messages for folder in sources.folders if folder.label != SKIP) < _MIN_TO_LEARN:
         return

@@ -22,10 +22,8 @@ from nbspam.scoring.explanation import Explanation, explain, is_plain, profiles
 from nbspam.scoring.verdict import Verdict
 from nbspam.settings import HAM, SPAM, Settings
 from nbspam.setup import agents, doveconf, dovecot, service
-from nbspam.setup import agents as teaching
 from nbspam.setup import server as daemon
 from nbspam.setup import server as postfix
-from nbspam.setup import service as systemd
 from nbspam.setup.agents import own_command
 from nbspam.setup.config import Config, Configured, Provider, resolved
 from nbspam.stores.login import Locked, Login, SignIn, is_imap, keep_in_keyring, parse_address
@@ -33,7 +31,7 @@ from nbspam.stores.mailbox import Mailbox
 from nbspam.stores.sources import Source, Sources, all_mail
 from nbspam.stores.store import Cache
 from nbspam.training.learner import Learner
-from nbspam.training.train import Request
+from nbspam.training.train import TrainingOptions
 
 # A filter trained in memory on the made-up sample that ships with nbspam.
 
@@ -107,13 +105,15 @@ def setup_command(
     sources = Sources([Source(address)], shared.roles_of(roles), login=login)
     sources.cache = Cache(config.model)
     try:
-        preview_and_report(sources, Request(), model, as_json=False)
+        preview_and_report(sources, TrainingOptions(), model, as_json=False)
         if not (yes or confirm("\nLearn from these folders?", default=True)):
             say("Nothing was learnt or set up. To change a folder's class, add --role FOLDER=spam, ham or skip.")
             return
         print()
         sources = Sources([Source(address)], shared.roles_of(roles), login=login)
-        train_and_report(sources, Request(), Workers(), model, as_json=False, seconds=_TRAINING_SECONDS, is_brief=True)
+        train_and_report(
+            sources, TrainingOptions(), Workers(), model, as_json=False, seconds=_TRAINING_SECONDS, is_brief=True
+        )
     except TooFewMessages as fault:
         say(f"There is too little to learn from yet: {str(fault).partition(';')[0]}.")
     _show_moves(mailbox, config.model, earlier.junk)
@@ -185,8 +185,8 @@ def _offer_service(config: Config, yes: bool, options: str) -> None:
 RECIPES = {
     "procmail": agents.procmail,
     "maildrop": agents.maildrop,
-    "mutt": teaching.mutt,
-    "notmuch": teaching.notmuch,
+    "mutt": agents.mutt,
+    "notmuch": agents.notmuch,
 }
 # These have parts, each of which is a method of the recipe.
 PARTS = {
@@ -280,10 +280,10 @@ def recipe_command(
         store = _address(store) if store else None if config.stores else _usual_store(config)
         path = os.path.abspath(config.model)
         if name == "cron":
-            print_lines(teaching.cron(agents.own_command(), store, path, sign_in))
+            print_lines(agents.cron(agents.own_command(), store, path, sign_in))
         else:
             signs_in = bool(store) and config.chosen(store)[0].sign_in.is_stored
-            print_lines(systemd.unit(agents.own_command(), store, path, {"--junk": junk} | sign_in, signs_in))
+            print_lines(service.unit(agents.own_command(), store, path, {"--junk": junk} | sign_in, signs_in))
         return
     if name in ("procmail", "maildrop") and not store and os.path.exists(config.model):
         trained = config.last_trained() or ""

@@ -16,7 +16,7 @@ from nbspam.model.file import model_path, read_mapped
 from nbspam.model.senders import typed_sender
 from nbspam.settings import HAM, SPAM
 from nbspam.training.corrections import change_senders
-from nbspam.training.train import Request
+from nbspam.training.train import TrainingOptions
 
 
 @examples(
@@ -61,7 +61,7 @@ def train_command(
     model, base = user.model_and_base(model, base)
     options = shared.given(kind=kind, alpha=alpha, select=select, max_features=max_features)
     options |= learning.given() | thresholds.given()
-    request = Request(options, rebuild, force, defaults, dropped_roles or (), list_set_aside, base)
+    request = TrainingOptions(options, rebuild, force, defaults, dropped_roles or (), list_set_aside, base)
     # A rebuild without one store would lose its mail.
     sources = mail.unchecked_sources(model, or_all=True, forgiving=not rebuild)
     with reporting_failures(sources.failures):

@@ -27,7 +27,7 @@ from nbspam.stores.roles import DOUBTFUL
 from nbspam.stores.sources import Folder, Source, Sources
 from nbspam.stores.store import NoDownloads
 from nbspam.training.stages import train_in_stages
-from nbspam.training.train import Request, Training, preview
+from nbspam.training.train import Training, TrainingOptions, preview
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -45,12 +45,14 @@ _HEADINGS = {
 
 
 def train_plainly(paths: list[str], model: str | None = None) -> None:
-    train_and_report(Sources(list(map(Source, paths)), login=Config(model)), Request(), Workers(), model, as_json=False)
+    train_and_report(
+        Sources(list(map(Source, paths)), login=Config(model)), TrainingOptions(), Workers(), model, as_json=False
+    )
 
 
 def train_and_report(
     sources: Sources,
-    request: Request,
+    request: TrainingOptions,
     workers: Workers,
     model: str | None,
     as_json: bool,
@@ -75,7 +77,7 @@ def train_and_report(
         _print_set_aside(result, as_json)
 
 
-def preview_and_report(sources: Sources, request: Request, model: str | None, as_json: bool) -> None:
+def preview_and_report(sources: Sources, request: TrainingOptions, model: str | None, as_json: bool) -> None:
     sources.downloads = NoDownloads()
     preview(model_path(model), sources, request)
     _print_folders(sources, as_json, learnt=False)
@@ -101,7 +103,7 @@ def _notices(sources: Sources, spam_like: list[Folder]) -> list[str]:
 def _print_folders(sources: Sources, as_json: bool, learnt: bool) -> None:
     for name in sources.unused_roles():
         report(f"warning: --role {name} matches no folder")
-    columns = ["messages", *["new", "moved", "set_aside"] * learnt, "deleted", "unreadable"]
+    columns = list(_HEADINGS) if learnt else ["messages", "deleted", "unreadable"]
     if as_json:
         for folder in sources.folders:
             print_json(
@@ -115,7 +117,7 @@ def _print_folders(sources: Sources, as_json: bool, learnt: bool) -> None:
     print_table(["Folder", "Class", *(f">{_HEADINGS[name]}" for name in columns)], rows)
 
 
-def _print_summary(sources: Sources, result: Training, path: str, request: Request) -> None:
+def _print_summary(sources: Sources, result: Training, path: str, request: TrainingOptions) -> None:
     new, moved, set_aside = (
         sum(getattr(each, name) for each in sources.folders) for name in ("new", "moved", "set_aside")
     )

@@ -296,7 +296,7 @@ class Answers:
                 field,
                 f"X-Spam-Checker-Version: nbspam {__version__}",
                 # spamass-milter takes any X-Spam-Flag for spam, even NO.
-                *["X-Spam-Flag: YES"] * (label == SPAM),
+                *(["X-Spam-Flag: YES"] if label == SPAM else []),
                 f"X-Spam-Level: {'*' * min(int(score), 50)}",
                 f"X-Spam-Status: {'Yes' if label == SPAM else 'No'}, {status} tests={symbol} {_STATUS_ENDING}",
             ]

@@ -266,7 +266,7 @@ class RequestLog:
         name, identifier = (
             quote_from_bytes(text, _PLAIN) or "-" for text in (user.encode()[:200], (found and found[1]) or b"")
         )
-        dropped = f" lines_dropped={self._dropped}" * bool(self._dropped)
+        dropped = f" lines_dropped={self._dropped}" if self._dropped else ""
         line = f"nbspam: {verb} user={name} {outcome} bytes={len(raw)} ms={1000 * seconds:.1f} id={identifier}{dropped}"
         self._dropped += 1
         # A log that nobody reads, or a full disk, must not stop the mail.

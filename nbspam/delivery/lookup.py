@@ -26,9 +26,9 @@ from nbspam.stores.roles import SENT, SKIP
 from nbspam.stores.sort_log import Delivery, SortLog
 from nbspam.stores.sources import Folder, Source, Sources
 from nbspam.stores.store import Cache, Entry, Item
-from nbspam.training import train as labelling
 from nbspam.training.message_learner import MessageLearner
 from nbspam.training.moves import fingerprint_in, sort_log_of
+from nbspam.training.train import recall
 
 # `review`: recent mail in the junk folders, least certain first.
 
@@ -46,7 +46,7 @@ def junked_since(since: int, sources: Sources, path: str, base: str | None = Non
     """What came since then, and older mail that `sort` has moved since then."""
     model, judge = read_model(path, base=base), Judge(path, for_many=True, base=base)
     sources.name_classes(model.classes)
-    labelling.recall(model.labelling, sources, ())
+    recall(model.labelling, sources, ())
     records, moves = MessageLog(model).records, sort_log_of(path).moves()
     lately = {known_as: move for known_as, (*_, move) in moves.items() if move.time >= since}
     dates = {move.date for move in lately.values()}

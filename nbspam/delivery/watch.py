@@ -16,7 +16,7 @@ from nbspam.stores.login import Locked, Login
 from nbspam.stores.sources import Source, Sources
 from nbspam.stores.store import Unreachable, WrongPassword
 from nbspam.training.stages import has_learnt, train_in_stages
-from nbspam.training.train import Request
+from nbspam.training.train import TrainingOptions
 
 # How long one turn of learning or sorting may spend on a server's older mail, while new mail waits.
 BACKLOG_SECONDS = 30
@@ -115,7 +115,7 @@ class Watcher:
         by_address = {store.sorter.mailbox.address: store for store in stores}
         sources = Sources(list(map(Source, by_address)), login=self._login, forgiving=True)
         try:
-            request = Request(base=sorter.options.base)
+            request = TrainingOptions(base=sorter.options.base)
             is_collection = train_in_stages(
                 sorter.model_path, sources, request, Workers(), BACKLOG_SECONDS
             ).is_collection

@@ -53,7 +53,7 @@ def maildir_letters(maildir: str = "") -> dict[str, int]:
 def imap_marks(flags: Iterable[object]) -> int:
     names = {flag.decode("latin-1").lower() for flag in flags if isinstance(flag, bytes)}
     marks = sum({(_IMAP_FLAGS | _KEYWORDS).get(name, 0) for name in names})
-    return _without_contradiction(marks) | UNREAD * ("\\seen" not in names)
+    return _without_contradiction(marks) | (0 if "\\seen" in names else UNREAD)
 
 
 def letter_marks(flags: str, letters: dict[str, int]) -> int:

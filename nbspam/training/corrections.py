@@ -101,12 +101,12 @@ def _read(file: BinaryIO) -> Iterator[Lesson]:
             yield Lesson(label, text if is_text else text.encode("latin-1"), occurrence)
 
 
-# Learning or forgetting one message by adding a change to the model's journal, at a cost that is the message's.
+# One message is learnt or forgotten by appending a change to the journal, which takes no longer in a large model.
 
 # The thresholds are refitted only when the journal is folded in, so a small model keeps a short one.
 _MIN_CHANGES, _MAX_CHANGES, _MAX_SHARE = 16, 256, 0.25
 _MAX_BYTES = 64 * 2**20
-# Each layer slows `classify`, and merging them takes time and room.
+# Each change since the last cumulative one slows `classify`, while a cumulative change is slow to write and large.
 _MAX_LAYERS = 20
 
 
@@ -199,7 +199,8 @@ def correct(
     with locked(path):
         if model.torn_bytes:
             regain_changes(path)
-        if stamp != (stamp := file_stamp(path)):
+        if file_stamp(path) != stamp:
+            stamp = file_stamp(path)
             settings.check_still((model := _open(path, base, forget, read_layers)).settings)
         is_small = len(samples) == 1 and not (base and has_another_base(path, model, read_layers))
         correction = _appended(path, model, stamp, samples[0], names, forget) if is_small else None

@@ -33,7 +33,7 @@ from nbspam.settings import HAM, SPAM
 from nbspam.stores import marks as mark
 from nbspam.stores.sources import Folder
 from nbspam.training.message_learner import MAX_BY_HAND
-from nbspam.training.moves import DEFAULT_PLACES, Changes, Copy, Move, folder_sizes, whereabouts
+from nbspam.training.moves import DEFAULT_PLACES, Changes, Copy, ObservedMove, folder_sizes, whereabouts
 from nbspam.training.survey import Survey
 
 GUESS, MARKED, NAMED, MOVED = range(4)  # The grounds for a label, from the weakest.
@@ -136,7 +136,7 @@ class Evidence:
             return not was_declined(self._model.conversations, sample)
         return bool(copy.marks & mark.VALUED)
 
-    def _meaning_of(self, identity: int, record: Record | None, move: Move) -> str | None:
+    def _meaning_of(self, identity: int, record: Record | None, move: ObservedMove) -> str | None:
         """The class that the owner has given a message by this move, if it was theirs and can mean only that."""
         source, copy = move
         folder = copy.folder
@@ -156,7 +156,7 @@ class Evidence:
         is_by_hand = self._filed[folder] <= MAX_BY_HAND and not copy.marks & mark.UNREAD
         return HAM if is_filed and is_by_hand and (not record or _is_open(record)) else None
 
-    def _is_new_store(self, move: Move) -> bool:
+    def _is_new_store(self, move: ObservedMove) -> bool:
         """What a store holds when it is first read may have lain there all along."""
         return move.source.store != UNKNOWN and not self._survey.is_known(move.copy.folder.store)
 
@@ -251,7 +251,7 @@ def _is_doubted_by_client(copy: Copy) -> bool:
     return bool(copy.marks & mark.JUNK) and copy.folder.by_default
 
 
-def _cleared_into(moves: list[Move], sizes: Counter[int], in_junk: int) -> set[Folder]:
+def _cleared_into(moves: list[ObservedMove], sizes: Counter[int], in_junk: int) -> set[Folder]:
     """The folders that have been given most of a class's folder at once, as when Junk is renamed. That is no rescue."""
     moves = [move for move in moves if not move.source.place & DEFAULT_PLACES]
     moved_out, sources = Counter(move.source.folder for move in moves), defaultdict(list)

@@ -8,7 +8,7 @@ import numpy as np
 from nbspam.bayes.arrays import Array, Floats
 from nbspam.bayes.calibration import Line, budget_threshold, fit_logistic, recency_weights
 from nbspam.features.samples import Sample, interleaved
-from nbspam.kinds import opinion as envelope
+from nbspam.kinds import opinion
 from nbspam.kinds.accumulator import Accumulator
 from nbspam.kinds.statistics import Calibration
 from nbspam.model.log import (
@@ -116,7 +116,8 @@ class Learner(MessageLearner):
         """Get ready to score. The parameters may lag behind the counts by this share of the messages."""
         self.accumulator.drop_empty_classes()
         messages, changes = sum(self.model.messages), self.accumulator.changes - self._calibrated_at
-        if changes > messages * _RECALIBRATE_SHARE * (messages > _ALWAYS_RECALIBRATE_BELOW):
+        tolerated = messages * _RECALIBRATE_SHARE if messages > _ALWAYS_RECALIBRATE_BELOW else 0
+        if changes > tolerated:
             self._recalibrate()
         self.accumulator.refit(stale_share)
 
@@ -161,19 +162,19 @@ def calibrate(model: Model, log: MessageLog) -> Calibration:
     """Also fits the shift of the envelope's opinion."""
     records = [*(latest_records(model.base, _BASE_MESSAGES) if model.base else ()), *log.records.values()]
     records = [record for record in records if not record.flags & REPEAT]
-    # The same share of each side, so that one which stopped arriving long ago is still there.
+    # The same share is taken of ham and of spam, so a class that stopped arriving long ago still has scores.
     share = min(1 - _WARM_UP_SHARE, _RECENT_MESSAGES / max(len(records), 1))
     labelled = [record for record in records if record.label]
     scores, envelope_scores, spam, weights = _held_out(_without_handful(labelled), share)
     if model.kind.envelope:
-        model.statistics.envelope_shift = envelope.fit_shift(scores, envelope_scores, spam)
-    scores = envelope.combined(model.statistics, scores, envelope_scores)
+        model.statistics.envelope_shift = opinion.fit_shift(scores, envelope_scores, spam)
+    scores = opinion.combined(model.statistics, scores, envelope_scores)
     axis, prior = model.kind.calibration_axis(scores), [Line(*each) for each in model.kind.calibration_prior]
 
     tested = min(spam.sum(), (~spam).sum()) >= _MIN_SCORES
     line = prior[0]
     if tested:
-        # Doubted mail holds the hardest ham, and like the rest it counts towards the budget as its chance of being ham.
+        # The good mail that looks most like spam has been set aside, so that mail must count towards the budget too.
         set_aside = [each for each in records if not each.label and not each.flags & UNFAMILIAR]
         doubted, discarded = _latest(
             np.array([(each.spam_score, each.flags & DISCARDED) for each in set_aside]).reshape(-1, 2), share
@@ -181,7 +182,7 @@ def calibrate(model: Model, log: MessageLog) -> Calibration:
         all_scores = np.append(axis, model.kind.calibration_axis(doubted))
         all_spam = np.append(spam, np.ones(len(doubted), dtype=bool))
         all_weights = np.append(weights, recency_weights(len(doubted)))
-        # An owner who answers doubted ham and deletes doubted spam labels only the ham. Alone, that skews the line.
+        # Owners answer doubtful good mail and delete doubtful spam. So what was deleted joins the fit, as probable spam.
         fitted = np.append(np.ones(len(axis), dtype=bool), discarded > 0)
         is_contradicted = np.where(spam, -axis, axis) > model.kind.contradicting_score
         guessed = np.append(is_contradicted, discarded > 0)
@@ -200,10 +201,10 @@ def calibrate(model: Model, log: MessageLog) -> Calibration:
     temperature = _temperature(_latest(np.array([record.lead for record in records]), share))
     calibration = Calibration(line.slope * trust, line.intercept * trust, temperature, spam_threshold, ham_threshold)
     if tested:
-        # The figures leave nothing out.
+        # The reported figures also count the disputed labels that the fit left out.
         scores, envelope_scores, spam, weights = _held_out(labelled, share)
         called = (
-            envelope.combined(model.statistics, scores, envelope_scores) >= calibration.thresholds(model.settings)[1]
+            opinion.combined(model.statistics, scores, envelope_scores) >= calibration.thresholds(model.settings)[1]
         )
         calibration.expected_catch = float(np.average(called[spam], weights=weights[spam]))
         calibration.expected_false_alarms = float(np.average(called[~spam], weights=weights[~spam]))

@@ -97,7 +97,7 @@ class MessageLearner:
             self.model.senders.relabel(sample.vector, sample.label)
         self._take_out(sample)
         self.log.records.pop(sample.identity, None)
-        # What teaches the words next to nothing must not move the thresholds either, so no score is kept for it.
+        # A label that is barely trusted must not move the thresholds, so no score is kept for it.
         known = known_classes(self.model.known_messages().items()) if thinned.trust >= _MIN_TRUST_TO_TEST else []
         if self.model.senders.correction_of(sample.vector.origin):
             thinned = thinned._replace(is_correction=True)

@@ -132,13 +132,13 @@ class Copy(NamedTuple):
     marks: int
 
 
-class Move(NamedTuple):
+class ObservedMove(NamedTuple):
     source: Sighting
     copy: Copy
 
 
 class Changes(NamedTuple):
-    moves: list[Move]
+    moves: list[ObservedMove]
     arrivals: list[Copy]  # New copies that came from no other folder.
     vanished: list[Sighting]  # Earlier copies that are now in no folder.
 
@@ -249,7 +249,7 @@ def _paired(earlier: list[Sighting], copies: Sequence[Copy]) -> Changes:
     for copy in new:
         route, date = copy.sighting.route, copy.sighting.date
         if source := _take(earlier, (old for old in earlier if is_same_delivery(old, route, date, copy.marks))):
-            moves.append(Move(source, copy))
+            moves.append(ObservedMove(source, copy))
         else:
             arrivals.append(copy)
     return Changes(moves, arrivals, earlier)

@@ -18,13 +18,13 @@ from nbspam.stores.roles import SKIP
 from nbspam.stores.sources import Folder, Sources
 from nbspam.stores.store import DAILY_BYTES, Allowance, Cache, Downloads, Fetch, Item
 from nbspam.training.moves import sort_log_of
-from nbspam.training.train import Request, Training, train
+from nbspam.training.train import Training, TrainingOptions, train
 
 _FIRST_SLICE, _MAX_SLICE = 25, 200
 _MIN_WORTH_SAVING = 25
 _STAGE_SECONDS = 10  # Of waiting for the server in the first stage. Each later one is twice as long as the last.
 _LARGE_BYTES = 10**6  # A message that is larger teaches no more than a small one.
-# Mail that is judged again must be downloaded again, so that is done once in this many messages learnt.
+# Judging doubtful mail again means downloading it again, so that waits until this many more messages are learnt.
 _REVISIT_EVERY = 50
 
 
@@ -40,7 +40,7 @@ def has_learnt(path: str, mailbox: str) -> bool:
 
 
 def train_in_stages(
-    path: str, sources: Sources, request: Request, workers: Workers, seconds: float = math.inf
+    path: str, sources: Sources, request: TrainingOptions, workers: Workers, seconds: float = math.inf
 ) -> Training:
     """After so many `seconds` of downloading, the rest is left for a later run."""
     sources.sort_log, sources.cache = sort_log_of(path), Cache(path)
@@ -58,7 +58,7 @@ def train_in_stages(
         try:
             training = train(path, sources, request, workers)
         except StoreError:
-            # What came before the interruption may have been of one class.
+            # An interrupted download may hold only one class. Then the interruption is the error to report.
             stage.end()
             raise
         finally:

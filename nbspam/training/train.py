@@ -39,7 +39,7 @@ _SET_ASIDE_REVISITED, _WEAK_HAM_REVISITED, _RECENT = 200, 60, 2_000
 
 
 @dataclass
-class Request:
+class TrainingOptions:
     options: Mapping[str, object] = field(default_factory=dict)  # Only the settings that the user gave.
     rebuild: bool = False
     force: bool = False
@@ -60,7 +60,7 @@ class Training:
     set_aside: list[tuple[str, float, Sample]] = field(default_factory=list)  # Location, score and sample.
 
 
-def train(path: str, sources: Sources, request: Request, workers: Workers) -> Training:
+def train(path: str, sources: Sources, request: TrainingOptions, workers: Workers) -> Training:
     """Learn what is new, or has been moved or marked."""
     if (request.force or request.defaults) and not request.rebuild:
         raise SettingsError("--force and --defaults only go with --rebuild")
@@ -71,7 +71,9 @@ def train(path: str, sources: Sources, request: Request, workers: Workers) -> Tr
         return _train(path, sources, request, workers, lessons)
 
 
-def _train(path: str, sources: Sources, request: Request, workers: Workers, lessons: Iterable[Lesson]) -> Training:
+def _train(
+    path: str, sources: Sources, request: TrainingOptions, workers: Workers, lessons: Iterable[Lesson]
+) -> Training:
     stamp = file_stamp(path)
     model, is_changed = _starting_model(path, sources, request)
     log = MessageLog(model)
@@ -158,7 +160,7 @@ def _note_in_sort_log(survey: Survey, decisions: Mapping[int, Decision]) -> None
     sorted_mail.close()
 
 
-def preview(path: str, sources: Sources, request: Request) -> None:
+def preview(path: str, sources: Sources, request: TrainingOptions) -> None:
     """Fill in `sources` as `train` would, and learn nothing."""
     model, classes = emptied(path, {}, request.base, request.defaults)
     sources.name_classes(classes)
@@ -169,7 +171,7 @@ def preview(path: str, sources: Sources, request: Request) -> None:
         sources.check_not_empty()
 
 
-def _starting_model(path: str, sources: Sources, request: Request) -> tuple[Model, bool]:
+def _starting_model(path: str, sources: Sources, request: TrainingOptions) -> tuple[Model, bool]:
     """The model with the request applied, and whether that makes it differ from the file. Tells `sources` its roles."""
     if request.rebuild or not os.path.exists(path):
         model, classes = emptied(path, request.options, request.base, request.defaults)
@@ -216,7 +218,7 @@ def _to_revisit(log: MessageLog, all_set_aside: bool) -> set[int]:
     return {*(set_aside if all_set_aside else set_aside[-_SET_ASIDE_REVISITED:]), *weightiest}
 
 
-def _outcome(training: Training, survey: Survey, request: Request) -> Training:
+def _outcome(training: Training, survey: Survey, request: TrainingOptions) -> Training:
     suspect: Counter[Folder] = Counter()
     spam_threshold = training.model.thresholds()[1]
     for identity, copies in survey.copies.items():

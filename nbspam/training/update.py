@@ -58,7 +58,7 @@ def update(
     }
     is_mail = any(sample.vector.origin.is_mail for sample in samples.values())
     labels = {sample.label for sample in samples.values()}
-    # For mail, the built-in counts stand in for spam. Nothing can for the owner's good mail, or for texts.
+    # A model of mail can start without spam, thanks to the built-in counts. A model of texts needs both classes.
     can_wait_for_spam = model.kind.everyday and any(not sample.group for sample in samples.values())
     if not model.classes and len(labels) == 1 and (SPAM in labels or not can_wait_for_spam):
         raise one_class_error(*labels)
@@ -107,7 +107,7 @@ def _outcomes(learner: Learner, survey: Survey, is_collection: bool) -> dict[int
     for identity, sample in survey.samples.items():
         record, label = learner.log.records.get(identity), survey.sorted_mail.verdict(identity)
         is_judged = bool(label or sample.marks & mark.STAMPED)
-        # `learn` or `sort` may have got to a message after or before `train` first saw it.
+        # A known message has news only if `learn` met it before `train` did, or `sort` has judged it since.
         if record and (record.flags & STAMPED or not is_judged or (record.places and not label)):
             continue
         if not label and sample.marks & mark.STAMPED_ON_TOP:
@@ -125,8 +125,8 @@ def _learn(
     learner: Learner, samples: dict[int, Sample], weak: set[int], is_collection: bool, is_old_mail: bool
 ) -> None:
     unseen = {identity for identity in weak if not learner.label_of(identity)}
-    # A collection is first learnt on trust, since there is too little to judge it by, but for what is plainly spam.
-    # A model of another account calls much good mail spam, so then only the review below can tell.
+    # The model knows too little to judge a whole collection, so that is learnt on trust and reviewed afterwards.
+    # What it already calls spam is held back, unless the mail is another account's, where it is often wrong.
     plainly_spam = _called_spam(learner, samples, unseen) if is_collection and not is_old_mail else set()
     on_trust = unseen - plainly_spam if is_collection else set()
     gated = unseen - on_trust
@@ -274,7 +274,7 @@ def withdraw_misfiled(learner: Learner, samples: Sequence[Sample]) -> list[Sampl
     clears them. The first suspects are those that surprised the model as it learnt them.
     """
     if learner.model.awaits_spam():
-        # The built-in counts alone would convict a whole run of good mail, so here each message vouches for its like.
+        # Taken out together, a whole run of unusual good mail would look like spam. So each is judged by the others.
         withdraw_contradicted(learner, [each for each in samples if learner.log.records[each.identity].everyday_weight])
         return []
     if not _can_review(learner):

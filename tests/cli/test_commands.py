@@ -190,7 +190,8 @@ def test_the_help_lists_every_command_under_a_task():
     printed = run("--help").stdout.decode()
     assert re.search(r"(?m)^Correct it:\n  learn ", printed)
     assert re.findall(r"(?m)^  ([a-z][a-z-]+)  ", printed) == list(COMMANDS)
-    assert set(COMMANDS) == {path.stem.replace("_", "-") for path in ROOT.glob("nbspam/cli/commands/[a-z]*.py")}
+    source = "".join(path.read_text() for path in ROOT.glob("nbspam/cli/*.py"))
+    assert {name.replace("-", "_") for name in COMMANDS} == set(re.findall(r"(?m)^def (\w+)_command\(", source))
 
 
 @pytest.mark.parametrize("command", [["learn", "x"], ["vectorize", "x"], ["suggest-rule", "x"], ["recipe"]])

@@ -25,7 +25,7 @@ from mangling import mail_like
 from monsters import MONSTERS, MULTIPART, attachment
 
 import nbspam
-from nbspam.cli import fast_path
+from nbspam.__main__ import parse
 from nbspam.delivery import judge as pipe
 from nbspam.delivery.judge import Judge
 from nbspam.stores.store import Entry
@@ -128,9 +128,10 @@ def test_exit_statuses_are_bogofilters(sample_model):
 
 
 def test_both_routes_agree(sample_model):
-    quick = ["classify", f"--model={sample_model}"]
-    full = [*quick, "--spam-threshold", "auto"]
-    assert fast_path.parse(quick) and not fast_path.parse(full)
+    quick = ["classify", f"--model={sample_model}", "--spam-threshold", "1e3", "--ham-threshold=AUTO"]
+    full = [*quick, "--"]
+    assert parse(quick)
+    assert not parse(full)
     assert run(*quick, stdin=SPAM_MESSAGE).stdout == run(*full, stdin=SPAM_MESSAGE).stdout
 
 

@@ -22,7 +22,7 @@ from helpers import (
     trained,
 )
 
-from nbspam.delivery import answers as users
+from nbspam.delivery import answers
 from nbspam.delivery.answers import Users
 from nbspam.model.file import read_model
 from nbspam.scoring.verdict import Scorer
@@ -73,8 +73,8 @@ def test_a_user_whose_model_is_locked_holds_up_nobody_else(daemon, tmp_path):
 
 
 def test_only_the_latest_users_stay_in_memory(model, tmp_path, monkeypatch):
-    monkeypatch.setattr(users, "_MAX_BYTES_KEPT", 2.5 * model.stat().st_size)
-    monkeypatch.setattr(users, "_QUICK_BYTES", 0)
+    monkeypatch.setattr(answers, "_MAX_BYTES_KEPT", 2.5 * model.stat().st_size)
+    monkeypatch.setattr(answers, "_QUICK_BYTES", 0)
     kept, base = Users(str(tmp_path), str(model)), Scorer(read_model(str(model)))
     for name in "abc":
         (tmp_path / f"{name}.joblib").write_bytes(model.read_bytes())

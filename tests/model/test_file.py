@@ -32,7 +32,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nbspam
-from nbspam.delivery import judge as pipe
+from nbspam.delivery import judge
 from nbspam.delivery.judge import Judge
 from nbspam.model.dump import dump, restore
 from nbspam.model.file import read_file, read_model
@@ -72,7 +72,7 @@ def test_a_damaged_model_is_an_error_or_gives_a_verdict(kind, tmp_path, data):
     (path := tmp_path / "damaged").unlink(missing_ok=True)
     path.write_bytes(bad)
     output = io.BytesIO()
-    pipe.filter_message(io.BytesIO(HAM_MESSAGE), output.write, Judge(str(path)))
+    judge.filter_message(io.BytesIO(HAM_MESSAGE), output.write, Judge(str(path)))
     field, rest = output.getvalue().split(b"\n", 1)
     assert (rest, b"reason=error" in field, b"nan" in field) == (HAM_MESSAGE, False, False)
     try:

@@ -32,7 +32,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nbspam
-from nbspam.counts import counts as lookup
+from nbspam.counts import counts
 from nbspam.delivery import judge as pipe
 from nbspam.delivery.answers import Answers, parse_head
 from nbspam.delivery.judge import Judge
@@ -41,7 +41,6 @@ from nbspam.model import file, held
 from nbspam.model.dump import dump
 from nbspam.model.file import read_file, read_mapped
 from nbspam.training import corrections
-from nbspam.training import corrections as journalling
 
 NEW = [SPAM_MESSAGE, HAM_MESSAGE, *topical_mail("other", 3), mail(" ".join(f"w{n:x}z" for n in range(4000)))]
 
@@ -93,8 +92,8 @@ def test_the_journal_gives_the_model_and_the_verdicts_that_rewriting_gives(start
     quick, slow = shutil.copy(original, tmp_path / "quick"), shutil.copy(original, tmp_path / "slow")
     messages, daemon = NEW + [raw for raw, _ in known], Judge(str(quick), for_many=True)
     lessons = st.tuples(st.sampled_from(messages), st.sampled_from([*classes, None]))
-    monkeypatch.setattr(journalling, "_MAX_LAYERS", 3)
-    monkeypatch.setattr(lookup, "_MIN_TO_INDEX", 2000)
+    monkeypatch.setattr(corrections, "_MAX_LAYERS", 3)
+    monkeypatch.setattr(counts, "_MIN_TO_INDEX", 2000)
     changes, readers = 0, st.sampled_from([read_mapped, daemon.read])
     for raw, label in data.draw(st.lists(lessons, min_size=5, max_size=8)):
         with monkeypatch.context() as patch:
@@ -298,9 +297,9 @@ def test_several_messages_at_once_rewrite_the_model(model):
 
 
 def test_a_model_that_is_moved_into_place_meanwhile_is_not_appended_to(model, grown, tmp_path, monkeypatch):
-    def replacing(*arguments):
+    def replacing(*arguments, real=corrections.journal_learner):
         (other := tmp_path / "other").write_bytes(grown[1][0])
-        learner = journalling.journal_learner(*arguments)
+        learner = real(*arguments)
         other.replace(model)
         return learner
 

@@ -21,7 +21,7 @@ from nbspam.stores.containers import split_mbox
 from nbspam.stores.roles import name_parts, role_of
 from nbspam.stores.sources import Source, Sources
 from nbspam.stores.store import Entry, Store
-from nbspam.training.train import Request, train
+from nbspam.training.train import TrainingOptions, train
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -228,6 +228,6 @@ def test_a_store_needs_no_files_and_only_new_mail_is_fetched(tmp_path, monkeypat
     monkeypatch.setitem(globals(), "Remote", Remote)
     monkeypatch.setattr(registry, "STORES", {"Remote": __name__} | registry.STORES)
     for _ in range(2):
-        model = train(str(tmp_path / "model"), Sources([Source("remote:")]), Request(), Workers()).model
+        model = train(str(tmp_path / "model"), Sources([Source("remote:")]), TrainingOptions(), Workers()).model
         messages.append((ONE, "ham"))
     assert (list(map(len, fetched)), model.message_counts()) == ([64, 1], {"ham": 33, "spam": 32})

@@ -12,7 +12,7 @@ from owner import FILED, Home, about
 import nbspam
 from nbspam.model import log
 from nbspam.model.file import read_file
-from nbspam.training import train as folders
+from nbspam.training import train
 from nbspam.training.repair import undo
 
 SECRET = mail("the walnut is under the marmot", Message_ID="<secret@example.com>", From="zebedee@example.net")
@@ -88,7 +88,7 @@ def test_undo_that_is_killed_between_renames_loses_neither_model(home, renames):
 @pytest.mark.parametrize("options", [{}, {"stemmer": "none"}])
 def test_lessons_given_during_a_rebuild_are_in_the_new_model(home, monkeypatch, tmp_path, options):
     (tmp_path / "file.eml").write_bytes(about("file", 1))
-    survey = folders.Survey
+    survey = train.Survey
 
     def slow_survey(*arguments):
         found = survey(*arguments)
@@ -99,7 +99,7 @@ def test_lessons_given_during_a_rebuild_are_in_the_new_model(home, monkeypatch, 
         spam_filter.save()
         return found
 
-    monkeypatch.setattr(folders, "Survey", slow_survey)
+    monkeypatch.setattr(train, "Survey", slow_survey)
     home.train(rebuild=True, options=options)
     taught = [SECRET, about("file", 1), FILED[1][0], FILED[0][0]]
     assert list(map(home.label_of, taught)) == ["spam", "spam", None, "spam"]
