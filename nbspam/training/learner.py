@@ -182,7 +182,7 @@ def calibrate(model: Model, log: MessageLog) -> Calibration:
         all_scores = np.append(axis, model.kind.calibration_axis(doubted))
         all_spam = np.append(spam, np.ones(len(doubted), dtype=bool))
         all_weights = np.append(weights, recency_weights(len(doubted)))
-        # Owners answer doubtful good mail and delete doubtful spam. So what was deleted joins the fit, as probable spam.
+        # Owners answer doubtful good mail and delete doubtful spam, so what was deleted is fitted as probable spam.
         fitted = np.append(np.ones(len(axis), dtype=bool), discarded > 0)
         is_contradicted = np.where(spam, -axis, axis) > model.kind.contradicting_score
         guessed = np.append(is_contradicted, discarded > 0)
