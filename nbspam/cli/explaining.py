@@ -45,7 +45,7 @@ from nbspam.setup.config import Config
 from nbspam.stores.files import STANDARD_INPUT
 from nbspam.stores.login import is_imap, parse_address
 from nbspam.stores.maildir import maildir_root, renamed_to
-from nbspam.stores.registry import message_at
+from nbspam.stores.sources import message_at
 from nbspam.training.moves import sort_log_of
 
 

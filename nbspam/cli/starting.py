@@ -29,9 +29,8 @@ from nbspam.setup import service as systemd
 from nbspam.setup.agents import own_command
 from nbspam.setup.config import Config, Configured, Provider, resolved
 from nbspam.stores.login import Locked, Login, SignIn, is_imap, keep_in_keyring, parse_address
-from nbspam.stores.mailbox import Mailbox
 from nbspam.stores.sources import Source, Sources, all_mail
-from nbspam.stores.store import Cache
+from nbspam.stores.store import Cache, Mailbox
 from nbspam.training.learner import Learner
 from nbspam.training.train import Request
 

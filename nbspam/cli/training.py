@@ -24,8 +24,7 @@ from nbspam.scoring.verdict import training_shortfall
 from nbspam.settings import MIN_MESSAGES, SPAM
 from nbspam.setup.config import Config
 from nbspam.stores.roles import DOUBTFUL
-from nbspam.stores.sources import Folder, Source, Sources
-from nbspam.stores.store import NoDownloads
+from nbspam.stores.sources import Folder, NoDownloads, Source, Sources
 from nbspam.training.stages import train_in_stages
 from nbspam.training.train import Request, Training, preview
 

@@ -15,13 +15,12 @@ from nbspam.model.state import Model
 from nbspam.settings import SPAM
 from nbspam.stores.imap.mailbox import ImapMailbox
 from nbspam.stores.login import Login, is_imap, parse_address
-from nbspam.stores.mailbox import Mailbox, Names, plain_name
 from nbspam.stores.maildir_mailbox import MaildirMailbox
 from nbspam.stores.marks import DELETED
-from nbspam.stores.registry import store_at
-from nbspam.stores.roles import SKIP, name_parts, role_of, with_special_uses
+from nbspam.stores.roles import SKIP, Names, name_parts, plain_name, role_of, with_special_uses
 from nbspam.stores.sort_log import SortLog
-from nbspam.stores.store import Cache, Entry
+from nbspam.stores.sources import store_at
+from nbspam.stores.store import Cache, Entry, Mailbox
 from nbspam.training.moves import History, SortedMail, covered_stores, fingerprint_in, is_same_delivery
 
 # Which folder each class's mail is moved to.

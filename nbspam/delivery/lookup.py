@@ -24,8 +24,8 @@ from nbspam.stores.maildir import maildir_name
 from nbspam.stores.marks import STAMPED_ON_TOP, header_marks
 from nbspam.stores.roles import SENT, SKIP
 from nbspam.stores.sort_log import Delivery, SortLog
-from nbspam.stores.sources import Folder, Source, Sources
-from nbspam.stores.store import Cache, Entry, Item
+from nbspam.stores.sources import Folder, Item, Source, Sources
+from nbspam.stores.store import Cache, Entry
 from nbspam.training import train as labelling
 from nbspam.training.message_learner import MessageLearner
 from nbspam.training.moves import fingerprint_in, sort_log_of

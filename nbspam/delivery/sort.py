@@ -20,10 +20,10 @@ from nbspam.model.log import UNKNOWN, WEAK, MessageLog
 from nbspam.model.state import Model
 from nbspam.scoring.verdict import training_shortfall
 from nbspam.settings import HAM, SPAM, UNSURE
-from nbspam.stores.mailbox import Mailbox, Names, plain_name
 from nbspam.stores.marks import DELETED, JUNK, UNREAD, VOUCHED_FOR
+from nbspam.stores.roles import Names, plain_name
 from nbspam.stores.sort_log import DONE, RESCUED, STARTED, UNDONE, Delivery, Move, SortLog
-from nbspam.stores.store import Entry, Refused
+from nbspam.stores.store import Entry, Mailbox, Refused
 from nbspam.training.corrections import correct
 from nbspam.training.moves import sort_log_of
 

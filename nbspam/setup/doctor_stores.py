@@ -19,8 +19,8 @@ from nbspam.setup.config import Config, Configured
 from nbspam.setup.doctor import FAILURE, OK, WARNING, Finding
 from nbspam.stores import marks
 from nbspam.stores.login import is_imap
-from nbspam.stores.mailbox import Mailbox
 from nbspam.stores.sort_log import SortLog
+from nbspam.stores.store import Mailbox
 from nbspam.training.moves import sort_log_of
 from nbspam.training.stages import has_learnt
 

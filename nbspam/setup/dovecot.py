@@ -12,11 +12,9 @@ from nbspam.setup.doveconf import DELIVER, GATE, LEARN, PROGRAM, Dovecot, Instal
 from nbspam.setup.quoting import posix_pattern, shell_file, shell_line, shell_word, sieve_list, sieve_string
 from nbspam.setup.server import UNITS, Daemon
 from nbspam.stores import roles as folder_names
-from nbspam.stores.roles import SKIP
+from nbspam.stores.roles import SKIP, Names
 
 # Two Sieve scripts: one files mail as it arrives, and the other learns from moves.
-
-Names = tuple[str, ...]
 
 # A server may give each user a namespace of their own, which its configuration does not show.
 _USUAL_NAMESPACES = [Namespace("", "."), Namespace("", "/"), Namespace("INBOX.", "."), Namespace("INBOX/", "/")]

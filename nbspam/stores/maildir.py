@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from nbspam.stores.mailbox import Names
-from nbspam.stores.roles import name_parts, to_modified_utf7
+from nbspam.stores.roles import Names, name_parts, to_modified_utf7
 
 _INFO = re.compile(r"[:;!]2,([A-Za-z]*)$")
 _renamed: dict[str, dict[str, str]] = {}

@@ -10,7 +10,6 @@ from string import ascii_lowercase
 
 from nbspam.errors import StoreError, printable
 from nbspam.stores.local import Directory, maildir_entries
-from nbspam.stores.mailbox import Mailbox, Names, is_named_as_shared, is_placed_as_own
 from nbspam.stores.maildir import (
     STAGES,
     folders_in,
@@ -23,8 +22,9 @@ from nbspam.stores.maildir import (
     renamed_to,
 )
 from nbspam.stores.marks import DELETED, KEYWORDS_FILE, VOUCHED_FOR, letter_marks, maildir_keywords, maildir_letters
-from nbspam.stores.registry import open_store
-from nbspam.stores.store import Entry, Refused
+from nbspam.stores.roles import Names, is_named_as_shared, is_placed_as_own
+from nbspam.stores.sources import open_store
+from nbspam.stores.store import Entry, Mailbox, Refused
 
 _MBSYNC_FILES = (".uidvalidity", ".isyncuidmap.db", ".mbsyncstate")
 _OFFLINEIMAP_FIELD = ",FMD5="

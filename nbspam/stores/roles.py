@@ -3,13 +3,15 @@
 import base64
 import re
 import unicodedata
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from functools import cache, lru_cache
 
 from xxhash import xxh32_hexdigest
 
 from nbspam.errors import SettingsError
 from nbspam.settings import HAM, SPAM, UNSURE, class_name
+
+Names = tuple[str, ...]  # Those of a folder and of the folders around it, outermost first.
 
 # The names that mail clients and providers give to their folders, between commas.
 
@@ -245,6 +247,37 @@ def gmail_folder(labels: str) -> str:
             if role_of([name]) == role and _words(name) != ["all", "mail"]:
                 return name
     return next((name for name in given if not _NOT_A_PLACE.fullmatch(name) and not role_of([name])), "Inbox")
+
+
+# Which folders are the owner's own, rather than shared by others.
+
+# Where Cyrus, Dovecot, Courier and Exchange show folders that are not the owner's.
+_SHARED = {"shared", "shared folders", "public", "public folders", "user", "users", "other users"}
+
+
+def plain_name(folder: Names) -> str:
+    """Without case, or the INBOX that some servers put every folder under."""
+    names = [name.casefold() for name in folder]
+    return "/".join(names[names[:1] == ["inbox"] :])
+
+
+def is_named_as_shared(folder: Names) -> bool:
+    return bool(folder) and folder[0].casefold().lstrip("#") in _SHARED
+
+
+def is_all_under_inbox(folders: Collection[Names]) -> bool:
+    """Whether the owner's folders are: by where Sent and Trash lie, or else all of them."""
+    telling = [folder for folder in folders if len(folder) < 3 and meaning_of(folder[-1]) in (SENT, TRASH)] or folders
+    return bool(telling) and all(folder[0].casefold() == "inbox" for folder in telling)
+
+
+def is_placed_as_own(folder: Names, folders: Collection[Names]) -> bool:
+    """Where nothing says whose a folder is. Shared ones lie inside a folder of any name, or outside the inbox."""
+    if folder[0].casefold() == "inbox" or folder[0] in GMAIL_FOLDERS:
+        return True
+    others = [other for other in folders if other != folder and not is_named_as_shared(other)]
+    has_own_under_inbox = is_all_under_inbox(others) and any(meaning_of(other[-1]) for other in others)
+    return len(folder) == 1 and not has_own_under_inbox
 
 
 # Names of classes: those that the user types, and those made for `--by-folder`.

@@ -1,19 +1,21 @@
-"""Which class each message in the user's stores belongs to."""
+"""Opening the stores that a command was given, and finding the class of each message in them."""
 
+import os
 from collections import Counter, deque
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
+from importlib import import_module
 from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
 
 from nbspam.errors import SettingsError, StoreError, TooFewMessages
 from nbspam.mail.message import Message
 from nbspam.settings import HAM, SPAM
-from nbspam.stores.files import STANDARD_INPUT
+from nbspam.stores.exports import unread_format
+from nbspam.stores.files import STANDARD_INPUT, one_message
 from nbspam.stores.login import Login
 from nbspam.stores.marks import DELETED
-from nbspam.stores.registry import open_store
 from nbspam.stores.roles import (
     DOUBTFUL,
     SENT,
@@ -27,12 +29,64 @@ from nbspam.stores.roles import (
     role_of,
     with_special_uses,
 )
-from nbspam.stores.store import IS_DELETED, IS_STUB, Cache, Downloads, Entry, Store, TableOptions
+from nbspam.stores.store import IS_DELETED, IS_STUB, Cache, Entry, Store, TableOptions
 
 if TYPE_CHECKING:
     from nbspam.stores.sort_log import SortLog
 
-_HEADER_BYTES = 2_000  # About.
+# Which kind of store an address names.
+
+# Each class, with its module, which is imported only if no earlier one takes the address. File takes any, and says
+# what is wrong with a path that leads nowhere.
+STORES = {
+    "StandardInput": "nbspam.stores.local",
+    "Imap": "nbspam.stores.imap.store",
+    "Directory": "nbspam.stores.local",
+    "TrecIndex": "nbspam.stores.local",
+    "TableFile": "nbspam.stores.tables.store",
+    "File": "nbspam.stores.local",
+}
+
+
+def store_at(address: str) -> Store:
+    """It is not yet connected."""
+    stores = (getattr(import_module(module), name).open(address) for name, module in STORES.items())
+    store: Store = next(filter(None, stores))
+    return store
+
+
+def open_store(address: str, login: Login | None = None) -> Store:
+    (store := store_at(address)).connect(login)
+    return store
+
+
+def message_at(address: str, login: Login) -> bytes:
+    """The content of one message: in a file or an mbox, on standard input or on a server."""
+    from nbspam.stores.imap.store import Imap
+
+    mbox, _, number = address.rpartition(":")
+    if number.isdigit() and os.path.isfile(mbox) and not os.path.exists(address):
+        if found := [entry.data for entry in store_at(mbox).entries() if entry.location == address]:
+            return found[0]
+        raise StoreError(f"{mbox} has no message {number}; `nbspam score` lists those that it has")
+    if (store := Imap.open(address)) is None:
+        # Plain text is welcome here, and may be JSON.
+        if b"\0" in (data := one_message(address)) and (advice := unread_format(data)):
+            raise StoreError(f"cannot read {address}: {advice}")
+        return data
+    if store.is_lasting:
+        raise StoreError(f"{store.title} is not one message; `score` and `review --json` print their addresses")
+    store.connect(login)
+    [entry] = store.fetch(store.entries())
+    if entry.problem:
+        raise StoreError(f"cannot read {store.title}: {entry.problem}")
+    return entry.data
+
+
+# The mail that a command was given, and the class of each folder in it.
+
+_HEADER_BYTES = 2_000  # The usual size of a header, which is all that is downloaded of sent mail.
+_PROGRESS_STEP = 50
 
 
 class Source(NamedTuple):
@@ -61,11 +115,38 @@ class Folder:
         return "/".join([self.store.title.rstrip("/"), *self.names])
 
 
+Item = tuple[Entry, Folder]
+Fetch = Callable[[Sequence[Item]], Iterable[Item]]
 Wanted = Callable[[Entry, Folder], bool]
 
 
 def has_class(entry: Entry, folder: Folder) -> bool:
     return folder.label != SKIP
+
+
+class Downloads:
+    """Which messages of remote stores are fetched, and in what order: here all, as listed. `train` fetches less."""
+
+    def __init__(self, progress: Callable[[int, int], None] = lambda done, total: None) -> None:
+        self.progress = progress
+        self.backlog = 0  # How many of those fetched are older than mail that was already known.
+
+    def wanted(self, items: Sequence[Item], fetch: Fetch) -> Iterator[Item]:
+        for done, item in enumerate(fetch(items), 1):
+            if done % _PROGRESS_STEP == 1 or done == len(items):
+                self.progress(done, len(items))
+            yield item
+
+    def again(self, items: Sequence[Item], fetch: Fetch) -> Iterable[Item]:
+        """Those that an earlier run has read."""
+        return fetch(items)
+
+
+class NoDownloads(Downloads):
+    """For counting messages. Only the folders that could not be listed get through, to be reported."""
+
+    def wanted(self, items: Sequence[Item], fetch: Fetch) -> Iterator[Item]:
+        return (item for item in items if item[0].problem)
 
 
 class Sources:
@@ -128,11 +209,11 @@ class Sources:
                 with suppress(StoreError):
                     self.stores[key] = open_store(key, self.login), label
 
-    def entries(self, wanted: Wanted = has_class) -> Iterator[tuple[Entry, Folder]]:
+    def entries(self, wanted: Wanted = has_class) -> Iterator[Item]:
         """Each wanted message, with its folder. The others are counted and never fetched."""
         self.folders.clear()
         self.problems.clear()
-        remote: list[tuple[Entry, Folder]] = []
+        remote: list[Item] = []
         for store, label in self.stores.values():
             takes_labels = not self.every_folder
             store.choose_columns(self.table_options, self.roles, takes_labels, needs_labels=takes_labels and not label)
@@ -146,12 +227,12 @@ class Sources:
                     remote += [(entry, waiting.popleft()) for entry in listed]
         yield from self.downloads.wanted(remote, self._fetched)
 
-    def again(self, items: Sequence[tuple[Entry, Folder]]) -> Iterator[tuple[Entry, Folder]]:
+    def again(self, items: Sequence[Item]) -> Iterator[Item]:
         """Fetch some that `entries` passed over."""
         yield from self._fetched([item for item in items if not item[1].store.is_remote])
         yield from self.downloads.again([item for item in items if item[1].store.is_remote], self._fetched)
 
-    def _fetched(self, items: Iterable[tuple[Entry, Folder]]) -> Iterator[tuple[Entry, Folder]]:
+    def _fetched(self, items: Iterable[Item]) -> Iterator[Item]:
         for title, group in groupby(items, key=lambda item: item[1].store.title):
             entries, folders = zip(*group, strict=True)
             if title not in self.failures:

@@ -1,4 +1,4 @@
-"""What every kind of store provides."""
+"""What every kind of store provides: a `Store` lists each message as an `Entry`, and a `Mailbox` can move it."""
 
 import os
 import re
@@ -6,7 +6,7 @@ import time
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from xxhash import xxh3_128_hexdigest
 
@@ -15,10 +15,7 @@ from nbspam.mail.message import Message
 from nbspam.stores.exports import check_not_mdbox, unread_format
 from nbspam.stores.login import Login
 from nbspam.stores.marks import DELETED, header_marks
-
-if TYPE_CHECKING:
-    from nbspam.stores.sources import Folder
-
+from nbspam.stores.roles import Names
 
 # What is kept of servers between runs, to ask less of them. It holds no text from mail, and may be deleted.
 
@@ -238,34 +235,63 @@ class Store(Protocol):
         return False
 
 
-# The order and pace at which the messages of remote stores are fetched.
+class Mailbox(Protocol):
+    """What `sort` needs of a store: an inbox, and folders to move its mail to."""
 
-Item = tuple[Entry, "Folder"]
-Fetch = Callable[[Sequence[Item]], Iterable[Item]]
+    address: str  # Of the store that has all its folders.
+    key: str  # The same for every way of addressing it.
 
-_PROGRESS_STEP = 50
+    def connect(self) -> None:
+        """Before anything else."""
+        return
 
+    @abstractmethod
+    def may_be(self, key: str) -> bool:
+        """False only if that is surely another mailbox, rather than this one by an old name or a synced copy."""
 
-class Downloads:
-    """Everything, in the order of listing. `train` has a subclass that fetches less."""
+    @abstractmethod
+    def folders(self) -> dict[Names, str]:
+        """All but the inbox, each with its special use, if it has one."""
 
-    def __init__(self, progress: Callable[[int, int], None] = lambda done, total: None) -> None:
-        self.progress = progress
-        self.backlog = 0  # How many of those fetched are older than mail that was already known.
+    @abstractmethod
+    def entries(self, folder: Names = ()) -> list[Entry]:
+        """Those of the inbox or of one of `folders`, with their dates and the UNREAD mark."""
 
-    def wanted(self, items: Sequence[Item], fetch: Fetch) -> Iterator[Item]:
-        for done, item in enumerate(fetch(items), 1):
-            if done % _PROGRESS_STEP == 1 or done == len(items):
-                self.progress(done, len(items))
-            yield item
+    @abstractmethod
+    def is_surely_own(self, folder: Names) -> bool:
+        """Of one of `folders`. Mail goes to any other only if the owner has named it in full."""
 
-    def again(self, items: Sequence[Item], fetch: Fetch) -> Iterable[Item]:
-        """Those that an earlier run has read."""
-        return fetch(items)
+    @abstractmethod
+    def fetch(self, entries: Iterable[Entry]) -> Iterable[Entry]:
+        """The same entries with their data."""
 
+    def fetch_in_turn(self, entries: list[Entry]) -> Iterable[Entry]:
+        """The same, but from a server the latest come first, and a backlog may be left for later runs."""
+        return self.fetch(entries)
 
-class NoDownloads(Downloads):
-    """For counting messages. Only the folders that could not be listed get through, to be reported."""
+    @abstractmethod
+    def create(self, folder: Names) -> Names:
+        """Returns its names with any prefix that it had to have. Raises Refused."""
 
-    def wanted(self, items: Sequence[Item], fetch: Fetch) -> Iterator[Item]:
-        return (item for item in items if item[0].problem)
+    @abstractmethod
+    def move(self, entry: Entry, folder: Names) -> bool:
+        """To one of `folders`, or with no names back to the inbox. Refused means that nothing changed.
+
+        False if the owner has meanwhile moved or deleted it, or has vouched for it in the inbox.
+        """
+
+    def finish_move(self, entry: Entry, folder: Names) -> bool:
+        """If an interrupted move got as far as a copy in the folder, remove the original."""
+        return False
+
+    @abstractmethod
+    def stamp(self) -> object:
+        """Changes when the inbox does."""
+
+    def listen(self) -> tuple[int | None, float]:
+        """Start to wait for a change: a socket on which any news will come, and the seconds until the next look."""
+        return None, 1
+
+    def stop_listening(self) -> bool:
+        """Say whether there was news."""
+        return False

@@ -18,8 +18,7 @@ from nbspam.model.log import IN_INBOX, IN_OTHER_FOLDER, UNKNOWN, WEAK, MessageLo
 from nbspam.settings import HAM
 from nbspam.stores import marks as mark
 from nbspam.stores import sort_log
-from nbspam.stores.mailbox import plain_name
-from nbspam.stores.roles import name_parts
+from nbspam.stores.roles import name_parts, plain_name
 from nbspam.stores.sort_log import DONE, GONE, RESCUED, STARTED, UNDONE, Delivery, SortLog
 from nbspam.stores.sources import Folder
 

@@ -13,10 +13,9 @@ from typing import Any
 from nbspam.bulk import Workers
 from nbspam.errors import ModelError, StoreError, report
 from nbspam.model.file import read_outline
-from nbspam.stores.registry import store_at
 from nbspam.stores.roles import SKIP
-from nbspam.stores.sources import Folder, Sources
-from nbspam.stores.store import DAILY_BYTES, Allowance, Cache, Downloads, Fetch, Item
+from nbspam.stores.sources import Downloads, Fetch, Folder, Item, Sources, store_at
+from nbspam.stores.store import DAILY_BYTES, Allowance, Cache
 from nbspam.training.moves import sort_log_of
 from nbspam.training.train import Request, Training, train
 

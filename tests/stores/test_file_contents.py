@@ -2,7 +2,7 @@ import gzip
 
 from helpers import mail, make_maildir
 
-from nbspam.stores.registry import open_store
+from nbspam.stores.sources import open_store
 
 
 def test_a_long_compressed_message_is_read_to_its_end(tmp_path):

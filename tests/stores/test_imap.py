@@ -21,8 +21,7 @@ from nbspam.model.log import ARRIVED, MessageLog
 from nbspam.setup.doctor import examine
 from nbspam.stores.imap import connection
 from nbspam.stores.login import Login, parse_address
-from nbspam.stores.registry import message_at, open_store
-from nbspam.stores.sources import Source, Sources, all_mail
+from nbspam.stores.sources import Source, Sources, all_mail, message_at, open_store
 from nbspam.training import stages
 
 ONLY_READING = {

@@ -14,7 +14,7 @@ from nbspam.model.log import ARRIVED, MessageLog
 from nbspam.stores import store as cache
 from nbspam.stores.imap import messages
 from nbspam.stores.login import Login
-from nbspam.stores.registry import open_store
+from nbspam.stores.sources import open_store
 
 LONG_AGO = datetime(2020, 2, 3)
 

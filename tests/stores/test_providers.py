@@ -11,7 +11,7 @@ from imap_server import JUNK, TOKEN, Proxy, asks_for, dovecot, refusing
 
 from nbspam.stores.imap import connection
 from nbspam.stores.login import Login
-from nbspam.stores.registry import open_store
+from nbspam.stores.sources import open_store
 from nbspam.stores.store import Unreachable, WrongPassword
 
 STUB = (

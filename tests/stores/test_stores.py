@@ -16,10 +16,9 @@ from mangling import SAVED_ANOTHER_WAY
 
 from nbspam.bulk import Workers
 from nbspam.mail.identity import identity
-from nbspam.stores import registry
 from nbspam.stores.containers import split_mbox
 from nbspam.stores.roles import name_parts, role_of
-from nbspam.stores.sources import Source, Sources
+from nbspam.stores.sources import STORES, Source, Sources, open_store
 from nbspam.stores.store import Entry, Store
 from nbspam.training.train import Request, train
 
@@ -166,7 +165,7 @@ def test_a_file_renamed_in_mid_scan_is_followed(tmp_path):
     make_maildir(tmp_path)
     for name, raw in (("1", ONE), ("2", TWO), ("3", THREE)):
         (tmp_path / "new" / name).write_bytes(raw)
-    entries = registry.open_store(str(tmp_path)).entries()
+    entries = open_store(str(tmp_path)).entries()
     first = next(entries)
     for name in "123":
         (tmp_path / "new" / name).rename(tmp_path / "cur" / f"{name}:2,S")
@@ -226,7 +225,7 @@ def test_a_store_needs_no_files_and_only_new_mail_is_fetched(tmp_path, monkeypat
             return [entry._replace(data=messages[int(entry.location)][0]) for entry in fetched[-1]]
 
     monkeypatch.setitem(globals(), "Remote", Remote)
-    monkeypatch.setattr(registry, "STORES", {"Remote": __name__} | registry.STORES)
+    monkeypatch.setattr("nbspam.stores.sources.STORES", {"Remote": __name__} | STORES)
     for _ in range(2):
         model = train(str(tmp_path / "model"), Sources([Source("remote:")]), Request(), Workers()).model
         messages.append((ONE, "ham"))

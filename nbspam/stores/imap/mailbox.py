@@ -10,10 +10,9 @@ from nbspam.errors import StoreError, report
 from nbspam.stores.imap.messages import Reference
 from nbspam.stores.imap.store import INBOX, Imap, ImapFolder, is_own, list_folders, personal_prefix
 from nbspam.stores.login import Address, Login
-from nbspam.stores.mailbox import Mailbox, Names, is_named_as_shared, is_placed_as_own
 from nbspam.stores.marks import DELETED, VOUCHED_FOR, imap_marks
-from nbspam.stores.roles import to_modified_utf7
-from nbspam.stores.store import IS_STUB, Allowance, Cache, Entry, Refused
+from nbspam.stores.roles import Names, is_named_as_shared, is_placed_as_own, to_modified_utf7
+from nbspam.stores.store import IS_STUB, Allowance, Cache, Entry, Mailbox, Refused
 
 if TYPE_CHECKING:
     from nbspam.stores.imap.connection import Client

@@ -7,9 +7,15 @@ from nbspam import limits
 from nbspam.errors import StoreError
 from nbspam.stores.imap.messages import Listing, Reference, download
 from nbspam.stores.login import Login, is_imap, parse_address
-from nbspam.stores.mailbox import is_all_under_inbox, is_named_as_shared, plain_name
 from nbspam.stores.marks import imap_marks
-from nbspam.stores.roles import from_modified_utf7, name_parts, with_special_uses
+from nbspam.stores.roles import (
+    from_modified_utf7,
+    is_all_under_inbox,
+    is_named_as_shared,
+    name_parts,
+    plain_name,
+    with_special_uses,
+)
 from nbspam.stores.store import Cache, Entry, Refused, Store
 
 if TYPE_CHECKING:

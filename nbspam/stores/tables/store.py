@@ -52,7 +52,7 @@ class _Record(NamedTuple):
     text: str
 
 
-class Table(PathStore):
+class TableFile(PathStore):
     """Each class is a folder."""
 
     def __init__(self, path: str) -> None:
@@ -63,7 +63,7 @@ class Table(PathStore):
         self._is_learnt: Callable[[Entry], bool] | None = None
 
     @classmethod
-    def open(cls, address: str) -> "Table | None":
+    def open(cls, address: str) -> "TableFile | None":
         name = os.path.basename(address)
         if _WORKBOOK.fullmatch(name) and os.path.isfile(address):
             raise StoreError(f"cannot read {address}: only tables in plain text are read; save it as CSV")
