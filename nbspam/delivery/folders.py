@@ -17,15 +17,13 @@ from nbspam.stores.imap.mailbox import ImapMailbox
 from nbspam.stores.login import Login, is_imap, parse_address
 from nbspam.stores.maildir_mailbox import MaildirMailbox
 from nbspam.stores.marks import DELETED
-from nbspam.stores.roles import SKIP, Names, name_parts, plain_name, role_of, with_special_uses
+from nbspam.stores.roles import JUNK, SKIP, Names, likeliest_folder, name_parts, plain_name, role_of, with_special_uses
 from nbspam.stores.sort_log import SortLog
 from nbspam.stores.sources import store_at
 from nbspam.stores.store import Cache, Entry, Mailbox
 from nbspam.training.moves import History, SortedMail, covered_stores, fingerprint_in, is_same_delivery
 
 # Which folder each class's mail is moved to.
-
-_USUAL_JUNK = ("junk", "spam", "junk e-mail", "junk email", "bulk", "bulk mail")
 
 
 def open_mailbox(address: str, login: Login, cache: Cache | None = None, seconds: float = math.inf) -> Mailbox:
@@ -36,12 +34,14 @@ def open_mailbox(address: str, login: Login, cache: Cache | None = None, seconds
 
 
 class Destinations:
+    """The folder of a mailbox that each class's mail is moved to. `junk` names the one for spam."""
+
     def __init__(self, mailbox: Mailbox, model: Model, junk: str | None) -> None:
         self._mailbox, self._model, self._uses = mailbox, model, mailbox.folders()
         self._special = {names: use for names, use in self._uses.items() if use}
-        self._chosen = {SPAM: self._named(junk) if junk else self._best(SPAM) or ("Junk",)}
+        self._chosen = {SPAM: self._named(junk) if junk else self._best(SPAM) or (JUNK,)}
         if not junk and self.exists(SPAM) and not mailbox.is_surely_own(self._chosen[SPAM]):
-            del self._uses[self._chosen[SPAM]]
+            del self._uses[self._chosen[SPAM]]  # It may be a shared folder, so the owner gets one of their own.
         if self._role(self._chosen[SPAM]) not in (SPAM, SKIP):
             name = "/".join(self._chosen[SPAM])
             raise SettingsError(f"`train` would take {name} for good mail; first train with --role '{name}=spam'")
@@ -66,21 +66,11 @@ class Destinations:
         return role_of(with_special_uses(folder, self._special, roles), roles)
 
     def _best(self, label: str) -> Names | None:
-        """The server's choice, or else one with a usual name rather than such as `spam-2019`."""
-        return min(
-            (folder for folder in self._uses if self._role(folder) == label and self._mailbox.is_surely_own(folder)),
-            key=lambda folder: (
-                not self._uses[folder],
-                plain_name(folder).count("/"),
-                folder[-1].lower() not in _USUAL_JUNK,
-                len(folder[-1]),
-                folder,
-            ),
-            default=None,
-        )
+        own = [folder for folder in self._uses if self._role(folder) == label and self._mailbox.is_surely_own(folder)]
+        return likeliest_folder(label, own, self._model.labelling.roles, self._special)
 
     def _named(self, path: str) -> Names:
-        """With or without the folders around it, unless they have a role of their own, as Trash has."""
+        """The folder with this name. Outer folders may be left out of it, unless they have a role, as Trash has."""
         names = tuple(name for level in path.split("/") for name in name_parts(level))
         if not (wanted := plain_name(names)) or not path.isprintable():
             raise StoreError(f"{path!r} is not a folder that mail can be moved to; give a name such as Junk")
@@ -91,7 +81,9 @@ class Destinations:
             and not self._role(folder[: -1 - wanted.count("/")])
             and (self._mailbox.is_surely_own(folder) or len(folder) == len(names))
         ]
-        return min(found, key=len, default=names[names[0].lower() == "inbox" :])
+        if found:
+            return min(found, key=len)
+        return names[1:] if names[0].lower() == "inbox" else names
 
 
 # What is known of the owner's own choices, which `sort` must not undo.

@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -15,26 +16,22 @@ from nbspam.settings import HAM, SPAM
 from nbspam.setup.quoting import maildrop_block, maildrop_delivery, maildrop_string, mutt_string, shell_line, shell_word
 from nbspam.stores.containers import starts_as_mbox
 from nbspam.stores.files import is_bookkeeping, is_single_message
-from nbspam.stores.maildir import is_maildir, maildir_root
-from nbspam.stores.roles import SKIP, name_parts, role_of, to_modified_utf7
+from nbspam.stores.maildir import directories_in, folders_in, is_maildir, maildir_root, new_folder_path
+from nbspam.stores.roles import JUNK, SKIP, Names, likeliest_folder, name_parts, role_of
 
 # The folders that someone has, so that a recipe files mail where they will look for it.
 
-JUNK = "Junk"
-_USUAL_JUNK = ("junk", "spam")
-_MAX_DEPTH = 4
 
-
-class Folder(NamedTuple):
+class LocalFolder(NamedTuple):
     path: str  # As agents take it: a maildir's ends with a slash, and an mbox's does not.
-    names: tuple[str, ...]  # Outermost first.
+    names: Names
 
     @property
     def is_mbox(self) -> bool:
         return not self.path.endswith("/")
 
 
-class Folders:
+class LocalFolders:
     """Maildir++ folders, plain nested ones as mbsync makes them, and mboxes."""
 
     def __init__(self, root: str, roles: Mapping[str, str]) -> None:
@@ -42,63 +39,48 @@ class Folders:
             raise NbspamError(f"{root} is a file; give --maildir the folder that holds your mailboxes, such as ~/mail")
         self._root = maildir_root(root)
         self._roles = roles
-        self._existing = list(_walk(self._root, ()))
+        maildirs = [LocalFolder(path + "/", names) for names, path in folders_in(self._root)]
+        self._existing = sorted([*maildirs, *_mboxes_in(self._root)], key=lambda folder: folder.path.split("/"))
 
-    def junk(self) -> Folder:
+    def junk(self) -> LocalFolder:
         """The likeliest of those that hold spam, or else a new one."""
-        found = [
-            folder
-            for folder in self._existing
-            if role_of(folder.names, self._roles) == SPAM and role_of(folder.names[:-1], self._roles) != SKIP
-        ]
-        if not found:
-            return self.named(JUNK)
-        return min(found, key=lambda folder: (folder.names[-1].lower() not in _USUAL_JUNK, len(folder.names)))
+        names = likeliest_folder(SPAM, [folder.names for folder in self._existing], self._roles, uses={})
+        return next((folder for folder in self._existing if folder.names == names), None) or self.named(JUNK)
 
-    def skipped(self) -> list[Folder]:
+    def skipped(self) -> list[LocalFolder]:
         """Those that hold neither spam nor ham, such as Trash."""
         return [folder for folder in self._existing if role_of(folder.names, self._roles) == SKIP]
 
-    def named(self, name: str) -> Folder:
+    def named(self, name: str) -> LocalFolder:
         """The folder with this name or path. One that does not exist is laid out like those that do."""
         path, names = os.path.normpath(os.path.join(self._root, name)), split_name(name)
         for folder in self._existing:
             if folder.names == names or folder.path.rstrip("/") == path:
                 return folder
         if os.path.isabs(name):
-            return Folder(path + "/" * (not os.path.isfile(path)), split_name(os.path.basename(path)))
+            return LocalFolder(path if os.path.isfile(path) else path + "/", split_name(os.path.basename(path)))
         plain = [folder for folder in self._existing if not folder.path.startswith(os.path.join(self._root, "."))]
-        if is_maildir(self._root) or not plain:
-            on_disk = to_modified_utf7("." + ".".join(names))
-            return Folder(os.path.join(self._root, on_disk, ""), names)
-        return Folder(os.path.join(self._root, *names) + "/" * (not plain[0].is_mbox), names)
+        if plain and plain[0].is_mbox and not is_maildir(self._root):
+            return LocalFolder(os.path.join(self._root, *names), names)
+        return LocalFolder(new_folder_path(self._root, names) + "/", names)
 
 
-def split_name(name: str) -> tuple[str, ...]:
+def split_name(name: str) -> Names:
     """The names in `Work/Club` or `.Work.Club`."""
     if names := tuple(part for part in re.split(r"[./]", name) if part):
         return names
     raise NbspamError(f"{name!r} is not the name of a folder; give one such as {JUNK}")
 
 
-def _walk(directory: str, outer: tuple[str, ...], depth: int = 1) -> Iterator[Folder]:
-    try:
-        children = sorted(os.listdir(directory))
-    except OSError:
-        return
-    in_maildir = is_maildir(directory)
-    for name in children:
-        path, names = os.path.join(directory, name), outer + name_parts(name)
-        if names == outer or (in_maildir and name in ("cur", "new", "tmp")):
+def _mboxes_in(root: str) -> Iterator[LocalFolder]:
+    for outer, directory in directories_in(root):
+        if any(map(is_bookkeeping, os.path.relpath(directory, root).split("/"))):
             continue
-        if is_maildir(path):
-            yield Folder(path + "/", names)
-        elif is_bookkeeping(name):
-            continue
-        elif _is_mbox(path):
-            yield Folder(path, names)
-        if depth < _MAX_DEPTH:
-            yield from _walk(path, names, depth + 1)
+        with suppress(OSError):
+            for name in os.listdir(directory):
+                path = os.path.join(directory, name)
+                if name_parts(name) and not is_bookkeeping(name) and _is_mbox(path):
+                    yield LocalFolder(path, outer + name_parts(name))
 
 
 def _is_mbox(path: str) -> bool:
@@ -130,11 +112,11 @@ class Setup:
         return shell_line(*self.command, "classify", "--model", self.model)
 
     @cached_property
-    def folders(self) -> Folders:
-        return Folders(self.maildir, self.roles)
+    def folders(self) -> LocalFolders:
+        return LocalFolders(self.maildir, self.roles)
 
     @cached_property
-    def destinations(self) -> dict[str, Folder]:
+    def destinations(self) -> dict[str, LocalFolder]:
         """By class, spam first. Ham and unsure mail stay in the inbox."""
         junk = self.folders.named(self.junk) if self.junk else self.folders.junk()
         return {SPAM: junk} | {label: self.folders.named(name) for label, name in self.class_folders.items()}
@@ -208,7 +190,7 @@ _MUTT_SETTINGS = {"auto_tag": "yes", "pipe_split": "yes", "pipe_decode": "no", "
 def cron(program: list[str], store: str | None, model: str, options: dict[str, str | None]) -> list[str]:
     """Without a store, for all that are set up. `options` are for `train`, by flag."""
     given = [word for flag, value in options.items() if value for word in (flag, value)]
-    command = " ".join(map(shell_word, [*program, "train", *filter(None, [store]), "--model", model, *given]))
+    command = shell_line(*program, "train", *filter(None, [store]), "--model", model, *given)
     # To cron a bare % ends the command.
     line = "17 * * * * " + command.replace("%", "\\%") + " > /dev/null"
     return ["# For `crontab -e`. Each hour it learns what is new; cron mails you only errors.", line]
@@ -219,7 +201,7 @@ def mutt(setup: Setup) -> list[str]:
     after = [f"{name}=$my_{name}" for name in _MUTT_SETTINGS]
     lines = ["# For ~/.muttrc. S learns the current message, or each tagged one, as spam, and H as ham."]
     for label, key in _MUTT_KEYS.items():
-        command = " ".join(map(shell_word, [*setup.command, "learn", "--as", label, "--model", setup.model]))
+        command = shell_line(*setup.command, "learn", "--as", label, "--model", setup.model)
         keys = (
             f"<enter-command>set {' '.join(before)}<enter>"
             f"<pipe-message>{command} > /dev/null<enter>"
@@ -231,7 +213,7 @@ def mutt(setup: Setup) -> list[str]:
 
 def notmuch(setup: Setup) -> list[str]:
     """A second tag remembers what nbspam takes for spam, so where the two differ, the owner has spoken."""
-    program, model = " ".join(map(shell_word, setup.command)), shell_word(setup.model)
+    program, model = shell_line(*setup.command), shell_word(setup.model)
     return [
         "#!/bin/sh",
         "# notmuch's post-new hook. It tags new spam, and learns when you add or remove the tag spam.",

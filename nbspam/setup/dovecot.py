@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 
 from nbspam.errors import NbspamError
 from nbspam.settings import HAM, SPAM
-from nbspam.setup.agents import JUNK, Setup, split_name
+from nbspam.setup.agents import Setup, split_name
 from nbspam.setup.doveconf import DELIVER, GATE, LEARN, PROGRAM, Dovecot, Installation, Namespace
 from nbspam.setup.quoting import posix_pattern, shell_file, shell_line, shell_word, sieve_list, sieve_string
 from nbspam.setup.server import UNITS, Daemon
 from nbspam.stores import roles as folder_names
-from nbspam.stores.roles import SKIP, Names
+from nbspam.stores.roles import JUNK, SKIP, Names
 
 # Two Sieve scripts: one files mail as it arrives, and the other learns from moves.
 

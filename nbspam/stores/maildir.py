@@ -77,20 +77,29 @@ def is_subfolder(path: str) -> bool:
     return not (_is_inbox(name) or _child_maildirs(path)) and any(map(_is_inbox, _child_maildirs(parent)))
 
 
-def folders_in(path: str, names: Names = (), depth: int = 0) -> Iterator[tuple[Names, str]]:
-    """The names and path of each maildir below this directory."""
-    if names and is_maildir(path):
-        yield names, path
+def directories_in(path: str, names: Names = (), depth: int = 0) -> Iterator[tuple[Names, str]]:
+    """The folder names and path of this directory and of each below it. Links are listed, but not entered."""
+    yield names, path
     if depth < _DEEPEST_FOLDER and not (depth and os.path.islink(path)):
         for name in _subfolders(path):
-            yield from folders_in(os.path.join(path, name), names + name_parts(name), depth + 1)
+            yield from directories_in(os.path.join(path, name), names + name_parts(name), depth + 1)
+
+
+def folders_in(root: str) -> Iterator[tuple[Names, str]]:
+    """The names and path of each maildir below this directory."""
+    return ((names, path) for names, path in directories_in(root) if names and is_maildir(path))
 
 
 def new_folder_path(root: str, folder: Names) -> str:
-    """In the layout of the folders that are there."""
+    """Where to make a maildir: as `Work/Club` if the others lie so, or else as `.Work.Club`, which is Maildir++."""
     names = list(map(to_modified_utf7, folder))
-    is_plain = any(name[0] != "." for name in _child_maildirs(root))
-    return os.path.join(root, *names) if is_plain else os.path.join(root, "." + ".".join(names))
+    if is_maildir(root):
+        others = _child_maildirs(root)
+    else:
+        others = [os.path.relpath(path, root) for _, path in folders_in(root)]
+    if any(not other.startswith(".") for other in others):
+        return os.path.join(root, *names)
+    return os.path.join(root, "." + ".".join(names))
 
 
 def _child_maildirs(path: str) -> list[str]:

@@ -258,7 +258,7 @@ _SHARED = {"shared", "shared folders", "public", "public folders", "user", "user
 def plain_name(folder: Names) -> str:
     """Without case, or the INBOX that some servers put every folder under."""
     names = [name.casefold() for name in folder]
-    return "/".join(names[names[:1] == ["inbox"] :])
+    return "/".join(names[1:] if names[:1] == ["inbox"] else names)
 
 
 def is_named_as_shared(folder: Names) -> bool:
@@ -278,6 +278,33 @@ def is_placed_as_own(folder: Names, folders: Collection[Names]) -> bool:
     others = [other for other in folders if other != folder and not is_named_as_shared(other)]
     has_own_under_inbox = is_all_under_inbox(others) and any(meaning_of(other[-1]) for other in others)
     return len(folder) == 1 and not has_own_under_inbox
+
+
+# Which folder a class's mail is filed in. `recipe` and `sort` both choose here, so that they agree.
+
+JUNK = "Junk"  # The folder that is made for spam if there is none.
+_USUAL_JUNK = ("junk", "spam", "junk e-mail", "junk email", "bulk", "bulk mail")
+
+
+def likeliest_folder(
+    label: str, folders: Iterable[Names], overrides: Mapping[str, str], uses: Mapping[Names, str]
+) -> Names | None:
+    """The folder that the owner is likeliest to look in for this class. `uses` are those that a server declares."""
+
+    def role(folder: Names) -> str | None:
+        return role_of(with_special_uses(folder, uses, overrides), overrides)
+
+    def is_discarded_junk(folder: Names) -> bool:
+        """Such as Trash/Junk."""
+        return label == SPAM and folder not in uses and role(folder[:-1]) == SKIP
+
+    def rank(folder: Names) -> tuple[bool, int, bool, int, Names]:
+        """First the server's choice, then the outermost, then a usual name, then the shortest."""
+        name, depth = folder[-1], plain_name(folder).count("/")
+        return folder not in uses, depth, name.lower() not in _USUAL_JUNK, len(name), folder
+
+    candidates = [folder for folder in folders if role(folder) == label and not is_discarded_junk(folder)]
+    return min(candidates, key=rank, default=None)
 
 
 # Names of classes: those that the user types, and those made for `--by-folder`.

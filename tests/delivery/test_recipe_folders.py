@@ -3,7 +3,7 @@
 import pytest
 from helpers import HAM_MESSAGE, SPAM_MESSAGE, delivered, maildrop, make_maildir, mbox, procmail, refusal, run
 
-from nbspam.setup.agents import Folders
+from nbspam.setup.agents import LocalFolders
 
 
 def lay_out(root, folders):
@@ -29,22 +29,42 @@ def lay_out(root, folders):
         (["INBOX/", "Sent/"], "Junk/"),
         (["inbox", "Junk.lock", "Junk.msf", "spam.eml", "empty/Spam"], "empty/Spam"),
         (["inbox", "sent"], "Junk"),
+        (["account/INBOX/"], "Junk/"),
     ],
 )
 def test_the_junk_folder_is_found_or_laid_out_like_the_rest(tmp_path, folders, junk):
     lay_out(tmp_path, folders)
-    assert Folders(str(tmp_path), {}).junk().path == f"{tmp_path}/{junk}"
+    assert LocalFolders(str(tmp_path), {}).junk().path == f"{tmp_path}/{junk}"
+
+
+@pytest.mark.parametrize(
+    ("folders", "junk"),
+    [
+        (["./", ".Bulk Mail/", ".2019-spam/"], ".Bulk Mail/"),
+        (["./", ".Archive.Junk/", ".caughtspam/"], ".caughtspam/"),
+        (["./", ".Trash.Junk/"], ".Junk/"),
+        (["./", "Sent/"], "Junk/"),
+        (["INBOX/", "Sent/"], "Junk/"),
+    ],
+)
+def test_a_recipe_and_sort_choose_the_same_junk_folder(printed, model, tmp_path, folders, junk):
+    lay_out(root := tmp_path / "mail", folders)
+    assert f"{root}/{junk}" in printed("recipe", "procmail", "--maildir", root, "--model", model)
+    inbox = root / folders[0]
+    (inbox / "new" / "1.host").write_bytes(SPAM_MESSAGE)
+    run("sort", root, "--model", model)
+    assert delivered(root / junk) == [SPAM_MESSAGE]
 
 
 def test_the_owners_roles_count_and_folders_may_lie_beside_the_inbox(tmp_path):
     lay_out(tmp_path, ["INBOX/", "Bulk/", "Rubbish/"])
-    folders = Folders(str(tmp_path / "INBOX"), {"Bulk": "ham", "Rubbish": "spam"})
+    folders = LocalFolders(str(tmp_path / "INBOX"), {"Bulk": "ham", "Rubbish": "spam"})
     assert folders.junk().path == f"{tmp_path}/Rubbish/"
 
 
 def test_a_folder_may_be_given_by_name_or_by_path(tmp_path):
     lay_out(tmp_path, ["mail/Old/Rubbish.mbox", "elsewhere"])
-    folders = Folders(str(tmp_path / "mail"), {})
+    folders = LocalFolders(str(tmp_path / "mail"), {})
     paths = [folders.named(name).path for name in ("Old/Rubbish", f"{tmp_path}/elsewhere", f"{tmp_path}/.New")]
     assert paths == [f"{tmp_path}/{name}" for name in ("mail/Old/Rubbish.mbox", "elsewhere", ".New/")]
 
