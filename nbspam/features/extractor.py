@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from array import array
 from collections import Counter, namedtuple
-from itertools import compress, pairwise
+from itertools import pairwise
 
 from nbspam.features.origin import Origin
 from nbspam.features.tokeniser import Tokeniser, Tokens
@@ -13,18 +13,16 @@ from nbspam.mail.message import Message
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Sequence
 
-    from nbspam.bayes.arrays import Array
-
-# Raised when a feature's name comes to mean something else, which needs a migration. Reading mail better does not.
+# Increase this, and write a migration, if a feature's name comes to mean something else. Reading mail better needs
+# neither.
 FEATURE_SET_VERSION = 1
 # What a vector's values are: none; how often each word and pair occurs; or measures of the whole message.
 PRESENCE, COUNTS, MEASURES = "presence", "counts", "measures"
 
 _CACHE_BYTES = 120_000_000
 _MAX_NAMES = 1_000_000
-_RECENT_KEYS = 2**18
 
 # All that decides a message's vector.
 FeatureSpec = namedtuple("FeatureSpec", "features stemmer encoding", defaults=[PRESENCE])
@@ -79,17 +77,9 @@ class NamingExtractor(Extractor):
     def reset(self) -> None:
         """Forget the names, so that `take_names` gives each again when it is next met."""
         super().reset()
-        self._hashed: list[bytes] = []  # With repeats, until they are sifted.
-        self._hashed_keys: list[PackedKeys] = []
-        self._recent_keys: Array | None = None
         self._met: set[bytes] = set()
         self._taken: set[bytes] = set()
         self._by_key: dict[int, str] = {}
-
-    def vectors(self, messages: Sequence[Message]) -> list[FeatureVector]:
-        vectors = super().vectors(messages)
-        self._sift()
-        return vectors
 
     def take_names(self) -> bytes:
         """The names met since the last call, a line each."""
@@ -99,11 +89,10 @@ class NamingExtractor(Extractor):
         return lines
 
     def names(self, message: Message) -> list[str]:
-        """Every occurrence of every feature, or with text features the words in order. Instead of `take_names`."""
+        """The message's words in order, then any pairs and other features. Do not mix this with `take_names`."""
         if len(self._taken) > _MAX_NAMES:
             self.reset()
         [tokens] = self._tokeniser.tokens([message])
-        self._sift()
         new = self._take()
         self._by_key.update(zip(unpacked(packed(new)), map(bytes.decode, new), strict=True))
         words = [self._by_key[key] for key in unpacked(tokens.words)]
@@ -111,25 +100,8 @@ class NamingExtractor(Extractor):
         return [*words, *map(" ".join, pairwise(words) if self._has_pairs else ()), *sorted(others - set(words))]
 
     def _hash(self, names: Sequence[bytes]) -> PackedKeys:
-        self._hashed += names
-        self._hashed_keys.append(keys := packed(names))
-        return keys
-
-    def _sift(self) -> None:
-        self._met.update(self._not_recent() if self.in_bulk else self._hashed)
-        self._hashed, self._hashed_keys = [], []
-
-    def _not_recent(self) -> Iterable[bytes]:
-        """Most names are repeats. Dropping them by their keys, before they reach a set, saves 3%."""
-        import numpy as np
-
-        if self._recent_keys is None:
-            self._recent_keys = np.zeros(_RECENT_KEYS, dtype=np.int64)
-        keys = np.frombuffer(b"".join(self._hashed_keys), dtype=np.int64)
-        slots = keys & (_RECENT_KEYS - 1)
-        is_fresh = self._recent_keys.take(slots) != keys
-        self._recent_keys[slots] = keys
-        return compress(self._hashed, is_fresh.tobytes())
+        self._met.update(names)
+        return packed(names)
 
     def _take(self) -> set[bytes]:
         new, self._met = self._met - self._taken, set()
@@ -138,7 +110,10 @@ class NamingExtractor(Extractor):
 
 
 def _distinct(keys: array[int], second: int, third: int) -> tuple[array[int], int, int]:
-    """Each part's keys once and in order, and where the second and third then begin. Only the third repeats others'."""
+    """Sort the keys of the text, the envelope and the delivery, and drop repeats.
+
+    `second` and `third` say where the last two parts begin, and are returned as they are afterwards.
+    """
     kept = dict.fromkeys(sorted(keys[:second]))
     envelope_start = len(kept)
     kept.update(dict.fromkeys(sorted(keys[second:third])))
@@ -148,6 +123,7 @@ def _distinct(keys: array[int], second: int, third: int) -> tuple[array[int], in
 
 
 def _sorted_distinct(keys: array[int], second: int, third: int) -> tuple[array[int], int, int]:
+    """The same as `_distinct`, with numpy. Without this, `train` takes a sixth longer."""
     import numpy as np
 
     whole = np.frombuffer(keys, dtype=np.uint64)
@@ -158,6 +134,7 @@ def _sorted_distinct(keys: array[int], second: int, third: int) -> tuple[array[i
     kept = np.empty(len(whole) + 1, dtype=bool)  # One more, since an empty part may begin at the end.
     np.not_equal(whole[1:], whole[:-1], kept[1:-1])
     kept[0] = kept[second] = kept[third] = True
+    # Only the delivery can have keys that another part has too.
     for part in (text, envelope):
         if len(part):
             kept[third:-1] &= part.take(part.searchsorted(delivery), mode="clip") != delivery
