@@ -202,7 +202,7 @@ def mail_owner(model_path: str, model: Model) -> os.stat_result | None:
     """When root is looking after someone else's mail, the status of something that they own."""
     if os.geteuid():
         return None
-    places = [*_stores(model)[::-1], *map(str, Path(model_path).absolute().parents)]
+    places = [*reversed(model.labelling.stores), *map(str, Path(model_path).absolute().parents)]
     return next((status for place in places if os.path.exists(place) and (status := os.stat(place)).st_uid), None)
 
 
@@ -263,11 +263,6 @@ def _is_shadowed(path: str, catch_all: str) -> bool:
     )
 
 
-def _stores(model: Model) -> list[str]:
-    """Format 1 did not say where the mail is."""
-    return model.labelling.stores or ([os.path.expanduser("~/Maildir")] if model.stored_format == 1 else [])
-
-
 def _latest_are_stamped(model: Model, log: MessageLog, sort_log: SortLog) -> list[bool]:
     """Of the mail that has come since the first training: what `train` has seen, and then what it has not."""
     stamped = deque(
@@ -279,7 +274,7 @@ def _latest_are_stamped(model: Model, log: MessageLog, sort_log: SortLog) -> lis
         return folder.is_inbox and not entry.problem and not is_known
 
     # A server is not asked: that would need the network and a password.
-    for address in filter(os.path.exists, _stores(model)[-1:]):
+    for address in filter(os.path.exists, model.labelling.stores[-1:]):
         with suppress(StoreError):
             for entry, _ in deque(Sources([Source(address)]).entries(is_new), _LATEST):
                 with suppress(StoreError):

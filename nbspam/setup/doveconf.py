@@ -165,14 +165,11 @@ class Installation:
             lines.append(f"mail_access_groups = {groups}")
         for protocol, plugin in _MAIL_PLUGINS.items():
             lines += _section(f"protocol {protocol}", [f"mail_plugins = $mail_plugins {plugin}"])
-        # One person may still call the program from a script of their own, as the first release had them do.
-        extensions = "sieve_global_extensions" if self.account else "sieve_extensions"
-        enabled = {extensions: _EXTENSIONS}
-        enabled["sieve_global_extensions"] = [*enabled.get("sieve_global_extensions", []), *self._editheader()]
+        extensions = [f"+{name}" for name in _EXTENSIONS + self._editheader()]
         mailbox = self._free("imapsieve_mailbox{}", "1", "_name", "_before")
         settings = {
             "sieve_plugins": _with(dovecot.sieve_setting("sieve_plugins"), _SIEVE_PLUGINS),
-            **{key: _with(dovecot.sieve_setting(key), [f"+{name}" for name in enabled[key]]) for key in enabled},
+            "sieve_global_extensions": _with(dovecot.sieve_setting("sieve_global_extensions"), extensions),
             **{setting: self._path(folder, "%h") for setting, folder in self.program_folders().items()},
             self._free("sieve_before{}", "", "", ""): self._path(f"{self.folder}/{DELIVER}", "%h"),
             f"{mailbox}_name": "*",

@@ -16,7 +16,6 @@ from helpers import (
     maildrop,
     make_mailbox,
     make_maildir,
-    needs_nbspam_for,
     procmail,
     program,
     records,
@@ -133,22 +132,6 @@ def dovecot(monkeypatch):
         monkeypatch.setenv("HOME", folder)
         make_maildir(Path(folder, "Maildir"))
         yield Dovecot(Path(folder))
-
-
-def test_the_delivery_script_still_works_as_the_users_own(dovecot):
-    """The first release had people save it as ~/.dovecot.sieve."""
-    needs_nbspam_for(dovecot.user)
-    maildir = make_mailbox(
-        dovecot.home / "Maildir", [(raw, "ham") for raw in WORK[:40]] + [(raw, "spam") for raw in SPAM[:40]]
-    )
-    run("train", maildir)
-    subprocess.run(["sh", "-e"], input=run("recipe", "sieve", "--part", "commands").stdout, check=True)
-    dovecot.settings += run("recipe", "sieve", "--part", "config").stdout.decode()
-    script = run("recipe", "sieve").stdout.decode()
-    for raw, folder, verdict in ((SPAM[40], ".Junk", b"spam"), (WORK[40], "", b"ham")):
-        dovecot.sieve(script, raw, "-e")
-        [field], rest = split_verdict(*delivered(maildir / folder))
-        assert (field.split()[1], rest) == (verdict + b";", raw)
 
 
 def suggestion(tmp_path, examples, others, *options, command=run):
