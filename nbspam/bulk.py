@@ -4,7 +4,6 @@ import multiprocessing
 import os
 import signal
 import threading
-from _thread import _local as ThreadLocal  # Importing threading would slow `learn`.
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -23,9 +22,8 @@ from nbspam.mail.message import Message
 from nbspam.stores.sources import Folder, Sources
 from nbspam.stores.store import Entry
 
-# Worker processes that are forked.
-# joblib's start a fresh interpreter each, which costs up to a second. Forked workers also inherit their work, with any
-# model that it holds, so nothing big is pickled.
+# Worker processes. They are forked, since each of joblib's would start a fresh interpreter, which takes up to a second.
+# A forked worker also inherits its work, with any model that this holds, so nothing big is pickled.
 
 _TASKS_PER_WORKER = 4
 _work: list[Callable[[Any], Any]] = []
@@ -75,7 +73,7 @@ def _leave_with_parent() -> None:
 
 
 def _watch(stopping: threading.Event) -> None:
-    """A worker killed in mid-reply leaves the pool unable even to stop. No model is being written, so leave."""
+    """Exit if a worker is killed, since the pool may then hang. That is safe, as no model is being written."""
     wait([worker.sentinel for worker in multiprocessing.active_children()])
     if not stopping.is_set():
         report("a worker process was killed, perhaps for want of memory; try --jobs 1")
@@ -130,8 +128,10 @@ class Workers:
         results = _on_cluster(work, arguments(), self.cluster) if self.cluster else _here(work, arguments(), jobs)
         with closing(results):
             for result in results:
-                yield (batch := waiting.popleft()), result
-                self.progress(done := done + len(batch), total)
+                batch = waiting.popleft()
+                yield batch, result
+                done += len(batch)
+                self.progress(done, total)
 
 
 def _here(work: Callable[[list[Entry]], Any], batches: Iterator[list[Entry]], jobs: int) -> Generator[Any]:
@@ -189,11 +189,11 @@ def _look_ahead(batches: Iterator[Batch[Tag]]) -> tuple[list[Batch[Tag]], int | 
 # From stores to samples or vectors, in bulk.
 
 _STAGE_BYTES = 4 * 2**20
-_worker = ThreadLocal()
+_worker = threading.local()
 
 
 class Job:
-    """Sent to the workers. Each keeps an extractor for as long as the job lasts, since it gives each name once."""
+    """The work that is sent to the workers. Each keeps one extractor for the job, and so reports a name only once."""
 
     def __init__(self, spec: FeatureSpec, keep_names: bool = False) -> None:
         self.spec, self.keep_names, self.token = spec, keep_names, os.urandom(8)
@@ -277,7 +277,7 @@ def read_samples(
 def readable(
     sources: Sources, results: Iterable[tuple[Batch[Folder], list[Outcome | str]]]
 ) -> Iterator[tuple[Outcome, Entry, Folder]]:
-    """Note the outcomes that are the cause of a failure, and pass on the rest."""
+    """Yield each message's outcome. One that is a string says why the message is unreadable, and is only noted."""
     for batch, outcomes in results:
         for (entry, folder), outcome in zip(batch, outcomes, strict=True):
             if isinstance(outcome, str):

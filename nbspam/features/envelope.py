@@ -73,7 +73,7 @@ def same_site(host: str, other: str) -> bool:
 
 
 def _may_be_public(domain: str) -> bool:
-    """Whether a rule of the public suffix list may be for it or for names under it. Few domains have one."""
+    """Whether the public suffix list may have a rule at or below this domain. If not, the list need not be parsed."""
     rules = _suffix_list()
     return (
         "xn--" in domain
@@ -158,7 +158,7 @@ def field_features(name: bytes, value: bytes) -> list[str]:
 
 
 def bounded(fields: list[tuple[bytes, bytes]]) -> list[tuple[bytes, bytes]]:
-    """Past a size, values are cut short and not dropped, so that long fields cannot hide those that follow."""
+    """Once the fields pass a total size, the rest are cut short. Dropping them would let long fields hide others."""
     if sum([len(value) for _, value in fields]) <= limits.WHOLE_FIELDS_BYTES:
         return fields
     sizes = accumulate(len(value) for _, value in fields)
@@ -185,19 +185,22 @@ def shape(value: bytes) -> str:
 
 
 def shapes(chunks: Iterable[bytes], longest: int) -> set[bytes]:
-    """Those of many values without white space, all at once."""
+    """The `shape` of each chunk, all worked out at once. The chunks must have no white space."""
     joined = b" ".join([chunk[:_SHAPE_BYTES] for chunk in chunks if len(chunk) <= longest])
     return set(_without_repeats(joined.translate(_CLASSES_AND_SPACES, _NOT_ASCII)).split())
 
 
 def _without_repeats(text: bytes) -> bytes:
-    """Of ASCII. XOR with the byte before gives zero at each repeat, and is quicker than a regular expression."""
+    """Shorten each run of one ASCII character to a single one.
+
+    XOR with the text shifted by a byte gives zero at each repeat. A regular expression would slow `train` by over 2%.
+    """
     changes = int.from_bytes(text) ^ int.from_bytes((b"\xff" + text)[:-1])
     return bytes(compress(text, changes.to_bytes(len(text))))
 
 
 def _reader(name: bytes) -> Callable[[bytes], list[str] | None] | None:
-    """None for a field that gives no features. The reader returns None for a value that gives none."""
+    """The function that reads this field's values, or None to ignore the field. It returns None to ignore a value."""
     if _leaks_label(name) or name == b"reply-by" or _name_words(name)[-1] in _DATE_WORDS:
         return None
     if name in _PRESENCE_ONLY:
@@ -322,7 +325,7 @@ def _html_features(content: Content) -> list[str]:
 def _names_another_host(target: str, text: str) -> bool:
     if not target.lstrip()[:4].lower().startswith(("http", "//")):
         return False
+    if not re.fullmatch(_SHOWN_HOST, text[:300].lower()):
+        return False
     # What is shown may be a wrapped link too.
-    return re.fullmatch(_SHOWN_HOST, text[:300].lower()) is not None and not same_site(
-        link_host(text), link_host(target)
-    )
+    return not same_site(link_host(text), link_host(target))

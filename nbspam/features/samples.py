@@ -31,7 +31,7 @@ class Sample(NamedTuple):
     is_correction: bool = False  # Whether the owner has picked it out to give it that label.
     group: int = 0  # Shared by texts and rows that repeat each other; 0 for other mail.
     route: int = 0  # See `route_of`.
-    wording: int = 0  # The same, but mail has one too, whatever its header; 0 if it has no words.
+    wording: int = 0  # Shared by any messages with the same words, whatever their headers; 0 if it has no words.
 
     @property
     def arrival(self) -> int:

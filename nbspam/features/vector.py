@@ -16,9 +16,8 @@ if TYPE_CHECKING:
     from nbspam.features.origin import Origin
 
 
-# Features are stored under 64-bit keys.
-# A feature's key is the XXH3 hash of its name. A word pair's key is the upper half of each word's key, so pairs cost no
-# hashing and their names need not be stored.
+# Features are stored under 64-bit keys. A feature's key is the XXH3 hash of its name. A word pair's key is made of the
+# upper halves of its words' keys, so pairs cost no hashing and their names need not be stored.
 
 PackedKeys = bytes  # Eight bytes each, big-endian as the hash gives them. Lists of these are joined by copying.
 
@@ -56,7 +55,7 @@ def unpacked(keys: PackedKeys) -> array[int]:
     return numbers
 
 
-# A message as a model sees it.
+# The vector of one message.
 
 _MIX = 0x9E3779B97F4A7C15
 _SKETCH_BYTES = 32
@@ -101,7 +100,7 @@ class FeatureVector:
         return list(map(dict(zip(self.keys, self.values, strict=True)).__getitem__, keys))
 
     def sketch(self) -> bytes:
-        """A MinHash of the text: two agree in about the share of their bytes that the texts do in their features."""
+        """A MinHash of the text. Two sketches share about the same fraction of bytes as their texts do of features."""
         if (size := self.envelope_start) < _SKETCH_BYTES:
             return b""
         starts = range(0, 2**64, 2**64 // _SKETCH_BYTES)
@@ -117,7 +116,7 @@ class FeatureVector:
         return FeatureVector(self.keys[:start] + others, values, self.envelope_start, start, self.origin)
 
     def thinned(self, max_text: int) -> FeatureVector:
-        """With at most so many of the text's keys, and a fifth as many in each other part.
+        """A copy with at most `max_text` keys of the text, and a fifth as many in each other part.
 
         The choice is by hash, so it is a fair sample, and the same for every copy of the message.
         """

@@ -55,6 +55,8 @@ def vectorize(
     return vocabulary, matrix.sign() if binary else matrix
 
 
+# The transformer.
+
 Documents = Iterable[str | bytes]
 
 

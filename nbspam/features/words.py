@@ -20,11 +20,12 @@ if TYPE_CHECKING:
     Key = TypeVar("Key")
     Value = TypeVar("Value")
 
-# A cache that `map` and `str.translate` can read at the speed of a dict.
-
 
 class Memo(dict["Key", "Value"]):
-    """Computes the value of a missing key, and starts afresh when the keys' `cost` adds up to `capacity`."""
+    """A cache that `map` and `str.translate` can read at the speed of a dict.
+
+    It computes the value of a missing key, and starts afresh when the keys' `cost` adds up to `capacity`.
+    """
 
     __slots__ = ("_capacity", "_compute", "_cost", "_used")
 
@@ -71,13 +72,19 @@ def _plain_character(code: int) -> str:
 
 
 def _mark_role(code: int) -> str:
-    """A tone, a general mark or one script's mark; or an accented Latin letter, or one of a script that has marks."""
+    """A letter that stands for the character in the patterns of marks above, or a space if it has no role.
+
+    The marks are t for a tone, g for a general one, and m for one that belongs to a script. The letters are a for an
+    accented Latin one, and s for one of a script that has marks.
+    """
     character = chr(code)
     # Some characters are not marks themselves, but decompose into them.
     first = unicodedata.normalize("NFKD", character)[0]
     name = unicodedata.name(first, "")
     if unicodedata.category(first)[0] == "M":
-        return "t" if first in _TONES else "g" if name.startswith("COMBINING") and "KATAKANA" not in name else "m"
+        if first in _TONES:
+            return "t"
+        return "g" if name.startswith("COMBINING") and "KATAKANA" not in name else "m"
     if name.startswith("LATIN"):
         return " " if unicodedata.normalize("NFKC", character).isascii() else "a"
     return "s" if character.isalpha() and not name.startswith((*_ALPHABETS, "CJK")) else " "
@@ -227,10 +234,17 @@ def _address_spans(text: str) -> list[tuple[int, int]]:
 
 
 def _address_role(code: int) -> str:
-    """An ASCII letter or digit, another letter, one of an unspaced script, or the punctuation of addresses."""
+    """What stands for the character in _WIDE_ADDRESS.
+
+    That is a for an ASCII letter or digit, u for a letter of an unspaced script, and l for any other letter.
+    """
     character = chr(code)
     if character.isascii():
-        return "a" if character.isalnum() else character if character in "@.-" else "+" if character in "_+=%" else " "
+        if character in "@.-":
+            return character
+        if character in "_+=%":
+            return "+"
+        return "a" if character.isalnum() else " "
     return _letter_kind(code).replace("s", "l")
 
 
@@ -253,6 +267,7 @@ def words(lowered: str) -> list[str]:
 
 
 def _letter_kind(code: int) -> str:
+    """s for a letter of a script that puts spaces between words, u for one of an unspaced script, or else a space."""
     character = chr(code)
     # Indic scripts and Thai write their vowels as marks.
     if unicodedata.category(character)[0] not in "LM":
@@ -301,10 +316,8 @@ def stemmer(name: str) -> Callable[[str], str]:
     return stem
 
 
-# The outside code that shapes features, and gives others in another build.
-
-
 def library_versions(stemmer: str) -> dict[str, str]:
+    """The versions of the libraries that shape features. Other versions may give other features."""
     from importlib.metadata import version
 
     from lxml.etree import LIBXML_VERSION

@@ -1,4 +1,4 @@
-"""The work that is left for one message. limits.py has the prices."""
+"""A limit on the work of reading one message, so that none can stall delivery. limits.py has the prices."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _LONGEST_STEP, _SHORTEST_STEP = 2**14, 16  # Characters that are paid for at onc
 
 
 class Budget:
-    """A step that could use it all up is given a share, so that a pitch after a costly decoy is still read."""
+    """The work that is left. A costly step gets only a share, so that spam cannot hide its text behind a decoy."""
 
     __slots__ = ("_whole", "left")
 

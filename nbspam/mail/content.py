@@ -7,7 +7,7 @@ import re
 from nbspam import limits
 from nbspam.mail.budget import Budget, TextMeter
 from nbspam.mail.mime import Part
-from nbspam.mail.text import codec, has_base64_run, markup_label, to_text
+from nbspam.mail.text import codec, has_base64_run, markup_label, to_text, unflowed
 
 # Lines of base64 (PGP armour, keys, a quoted attachment) with the short last line and checksum that follow them.
 _MIN_DIGITS = 56
@@ -55,7 +55,7 @@ class Content:
         return "\n".join(map(texts.__getitem__, part.children))
 
     def _each(self, parts: list[Part], budget: Budget) -> dict[Part, str]:
-        """Each is sure of half an equal share. The smallest go first, and leave the rest to those that need it."""
+        """Each part's text. The smallest are read first, and half of an equal share is held back for each other."""
         if len(parts) < 2:
             return {part: self._shown(part, budget) for part in parts}
         reserve = max(budget.left, 0) // (2 * len(parts))
@@ -76,8 +76,8 @@ class Content:
 
     def _leaf(self, part: Part, budget: Budget) -> str:
         form = self._formats[part]
-        is_attachment = not form or bool(part.headers.filename())
-        is_attachment |= not part.content_type.startswith(("text/", "message/", "multipart/"))
+        is_of_text_type = part.content_type.startswith(("text/", "message/", "multipart/"))
+        is_attachment = not form or bool(part.headers.filename()) or not is_of_text_type
         if is_attachment:
             self.attachments.append(part)
         if not form:
@@ -129,14 +129,12 @@ class Content:
 def _plain_text(part: Part, budget: Budget) -> str:
     text = to_text(part.head(budget.share(5)), part.headers.charset())
     if part.headers.keyword(b"delsp") == "yes" and part.headers.keyword(b"format") == "flowed":
-        from nbspam.mail.text import unflowed
-
         return unflowed(text, budget.share(4).take(text.count("\n"), limits.FLOWED_LINE))
     return text
 
 
 def _markup(part: Part, budget: Budget) -> str:
-    """Embedded pictures go first, since they may be nearly all of it."""
+    """A part's HTML or XML. Embedded pictures are removed before it is decoded, since they may be most of it."""
     data = part.body(part.affordable(budget.share(2)))
     if b";base64," in data:
         data = re.sub(_EMBEDDED_FILE, b"", data)
@@ -187,7 +185,7 @@ def format_of(part: Part, budget: Budget) -> str:
 
 
 # What a client shows of an iCalendar file (RFC 5545).
-# Not by icalendar, which takes as long to import as all of `classify`, and refuses a file that is cut short or untidy.
+# The icalendar package would take as long to import as all of `classify`, and refuses a file that is untidy.
 
 _FOLD = r"\r?\n[ \t]"
 _PROPERTY = (

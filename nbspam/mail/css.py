@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import namedtuple
 from functools import lru_cache
@@ -132,7 +133,8 @@ class Stylesheet:
             *ancestors, subject = selector.replace(">", " ").split() or [""]
             simple = re.fullmatch(r"\*|\w*(?:[.#][\w-]+)?", subject) and {"html", "body"}.issuperset(ancestors)
             if simple and not conditional:
-                specificity = ("#" in subject, "." in subject, subject[:1].isalpha() + len(ancestors))
+                tags = len(ancestors) + 1 if subject[:1].isalpha() else len(ancestors)
+                specificity = ("#" in subject, "." in subject, tags)
                 known = self._certain.setdefault(subject, {})
                 for name, value in rule.items():
                     ranked = (value.endswith("!"), (False, *specificity, self._rules), value.rstrip("!"))
@@ -236,7 +238,8 @@ def has_low_lines(style: Declarations) -> bool:
     """Whether it may make a line much lower than usual."""
     sizes = [style[name] for name in LINE_SIZES if name in style]
     # A line's height may be a bare multiple of the font's size.
-    return any((pixels(size + "em" * size[-1:].isdigit()) or 0) < _LOW_LINE_PIXELS for size in sizes)
+    heights = [pixels(size + "em" if size[-1:].isdigit() else size) for size in sizes]
+    return any(height is None or height < _LOW_LINE_PIXELS for height in heights)
 
 
 def _is_size(word: str) -> bool:
@@ -275,7 +278,7 @@ _FAR_PIXELS = 3_000  # To the right or below: several blank screens.
 _TALLER_THAN_ANY_MAIL = 50_000
 _FAR_LINES = 150
 _SLIT_PIXELS = 5
-_UNKNOWN = float("nan")
+_UNKNOWN = math.nan  # A length that cannot be worked out. Any sum with it is unknown too.
 _CLIPPING = ("hidden", "clip", "auto", "scroll")
 _CELLS = ("td", "th")
 _ROW_PARTS = ("tr", *_CELLS)
@@ -290,8 +293,9 @@ Box = namedtuple(
     defaults=(0, 0, 0, 0, 0, None, "static", False, False, True, 0),
 )
 CELL = Box(isolated=True)
-# `leapt` takes one great step: small ones add up wrongly where the parser nests unclosed tags. `clip` is "", or
-# "static" if an absolute box escapes it, or "positioned" if only a fixed one does.
+# Where content lies. Only after one large step, which sets `leapt`, can it be off the screen: small steps add up
+# wrongly where the parser nests unclosed tags. `clip` is "" if the content is not clipped, "static" if an absolute box
+# would escape the clip, and "positioned" if only a fixed one would.
 _Place = namedtuple("_Place", "x y indent leapt clip stacks")
 
 
@@ -303,8 +307,7 @@ def box_of(tag: str, style: Declarations) -> Box | None:
     is_lifted = position in ("absolute", "fixed") or style.get("float", "none") != "none"
     display = style.get("display", "block" if tag in BLOCKS else "inline")
     is_box = is_lifted or display not in ("inline", "contents")
-    has_margins = tag not in ("tr", "tbody", *_CELLS)
-    x = _length(style, "padding-left") + has_margins * _length(style, "margin-left")
+    x = _length(style, "padding-left") + _margin(tag, style, "left")
     y = before = after = height = 0.0
     if position != "static":
         x += _length(style, "left") or -_length(style, "right")
@@ -312,8 +315,8 @@ def box_of(tag: str, style: Declarations) -> Box | None:
     if is_box:
         across, down = _translation(style)
         x, y = x + across, y + down
-        before = _spacer(has_margins * _length(style, "margin-top")) + _spacer(_length(style, "padding-top"))
-        after = _spacer(has_margins * _length(style, "margin-bottom")) + _spacer(_length(style, "padding-bottom"))
+        before = _spacer(_margin(tag, style, "top")) + _spacer(_length(style, "padding-top"))
+        after = _spacer(_margin(tag, style, "bottom")) + _spacer(_length(style, "padding-bottom"))
         if "max-height" not in style:
             height = max(_length(style, "height"), _length(style, "min-height"))
     row = height if tag in _ROW_PARTS and display == "block" else 0
@@ -338,16 +341,25 @@ def _length(style: Declarations, name: str) -> float:
     return _offset(value) if value else 0
 
 
+def _margin(tag: str, style: Declarations, side: str) -> float:
+    """The rows and cells of a table have no margins. One of unknown length stays unknown, which leaves text visible."""
+    length = _length(style, f"margin-{side}")
+    return 0 if tag in ("tbody", *_ROW_PARTS) and not math.isnan(length) else length
+
+
 def _offset(value: str) -> float:
     size = pixels(value)
     if size is None:
         return _UNKNOWN if "(" in value or "?" in value else 0
+    if not value.endswith("%"):
+        return size
     # Layouts move boxes by up to their parent's width, and centre them with 50% and a negative margin.
-    return size if not value.endswith("%") else 0 if -100 <= float(value[:-1]) <= 0 else 10 * float(value[:-1])
+    percent = float(value[:-1])
+    return 0 if -100 <= percent <= 0 else 10 * percent
 
 
 def _spacer(length: float) -> float:
-    """Small margins collapse into each other, so only a great one counts, and any that takes back."""
+    """Small margins collapse into each other, so only a very large or a negative one counts."""
     return 0 if 0 <= length < _FAR_PIXELS else length
 
 
@@ -385,7 +397,7 @@ def _is_small(value: str) -> bool:
 
 def _moved(start: float, step: float) -> float:
     """After a step of unknown length, content is taken to be in sight."""
-    return start + step if step == step else 0
+    return 0 if math.isnan(step) else start + step
 
 
 class Layout:
@@ -396,7 +408,7 @@ class Layout:
         self.depth = -1  # That of the innermost open box's element.
         self._place = _Place(0, 0, 0, False, "", True)
         self._pushed = 0.0  # How far down spacers have moved the flow.
-        self._lowest = 0.0  # A long page of positioned boxes has no blank screens.
+        self._lowest = 0.0  # The lowest box in sight so far. "Far below" is measured from there.
         self._row_height, self._shown_before_row = 0.0, 0
         self._blank_lines, self._shown_before_lines = 0, 0
         self._open: list[tuple[Box, _Place, float, int, int]] = []
@@ -435,7 +447,7 @@ class Layout:
             if box.isolated:
                 self._pushed = _moved(pushed, box.before)
             is_blank = shown == shown_before or box.height >= _TALLER_THAN_ANY_MAIL
-            self._pushed = _moved(self._pushed, box.after + is_blank * box.height)
+            self._pushed = _moved(self._pushed, box.after + box.height if is_blank else box.after)
         self._look_around()
 
     def start_row(self, shown: int) -> None:

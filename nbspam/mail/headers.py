@@ -1,4 +1,4 @@
-"""A header block: its fields, and the parameters of the MIME ones."""
+"""A header block: its fields, the parameters of the MIME ones, and the time of arrival that it gives."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Headers:
         self._filename: str | None = None
 
     def use_body_charset(self, label: str) -> None:
-        """For raw bytes in the fields, which have no label of their own."""
+        """Read any raw bytes in the fields in the body's charset, since they have no label of their own."""
         self.body_charset, self._parameters, self._filename = label, {}, None
 
     def raw(self, name: bytes) -> bytes:
@@ -74,13 +74,13 @@ class Headers:
         return self.keyword(b"charset")
 
     def boundaries(self) -> Iterator[bytes]:
-        """The readings to try, of which the standard's is first."""
+        """Each way of reading the boundary, starting with the standard's."""
         if standard := _boundary(self.parameters(b"content-type")):
             yield standard
         yield from (boundary for boundary in self.written_boundaries() if boundary != standard)
 
     def written_boundaries(self) -> list[bytes]:
-        """With comments and backslashes left in, since some senders quote nothing; and only its first word."""
+        """The boundary with any comments and backslashes, since some senders quote nothing; then its first word."""
         written = _boundary(written_parameters(self.raw(b"content-type")))
         return list(dict.fromkeys([written, *written.split()[:1]])) if written else []
 
@@ -138,7 +138,7 @@ def _long_parameter(parameters: dict[bytes, bytes], name: bytes) -> str:
 def split_headers(data: bytes, start: int, end: int) -> tuple[Headers, int]:
     """Parse the header block of `data[start:end]`, whose lines end in LF; return it and where the body starts."""
     if not _FIELD.match(data, start, min(end, start + 200)):
-        return Headers([]), start + data.startswith(b"\n", start, end)
+        return Headers([]), start + 1 if data.startswith(b"\n", start, end) else start
     gap = data.find(b"\n\n", start, end)
     block_end, body = (end, end) if gap < 0 else (gap, gap + 2)
     found = _FIELD.findall(data, start, min(block_end, start + limits.HEADER_BYTES))
@@ -159,7 +159,7 @@ def split_headers(data: bytes, start: int, end: int) -> tuple[Headers, int]:
 
 
 def date_stamps(headers: Headers) -> tuple[bytes, bytes]:
-    """The last server's and the sender's, as they were written."""
+    """The dates that the last server and the sender gave the message, as they were written."""
     return headers.raw(b"received").rpartition(b";")[2], headers.raw(b"date")
 
 

@@ -40,7 +40,7 @@ _PLAIN = _Look()
 _UNSTYLED = _Look(low=True)
 _REMOVED = _Look(hidden="removed", removed=True)
 _CODE = _Look(hidden="code", removed=True)
-# Setting up a parser takes as long as reading a short message.
+# Readers are used again, since setting up a parser takes as long as reading a short message.
 _idle_readers: list[_Reader] = []
 
 
@@ -123,8 +123,13 @@ def _inherit(look: _Look, style: css.Declarations) -> _Look:
         overrides = overrides[: _MAX_OVERRIDES - 1] + (RIGHT_TO_LEFT if direction == "rtl" else LEFT_TO_RIGHT)
     if "white-space" in style:
         preformatted = style["white-space"] not in ("normal", "nowrap")
-    same_colour = transparent or css.blends_in(ink, paper)
-    hidden = "invisible" if invisible else "" if drawn else "tiny" if tiny else "colour" if same_colour else ""
+    hidden = ""
+    if invisible:
+        hidden = "invisible"
+    elif tiny and not drawn:
+        hidden = "tiny"
+    elif (transparent or css.blends_in(ink, paper)) and not drawn:
+        hidden = "colour"
     return _Look(
         hidden, False, invisible, tiny, transparent, ink, paper, direction, overrides, preformatted, drawn, low
     )
@@ -230,7 +235,7 @@ class _Reader:
                     self._layout.start_row(self._shown)
                 elif tag != "table":
                     box = CELL
-                # Only a great height matters, and the others would defeat the cache.
+                # Only a height of four digits or more matters. Passing on the others would defeat the cache of styles.
                 if attributes and len(height := attributes.get("height", "")) > 3 and height[:4].isdigit():
                     attributes["style"] = f"height:{height};{attributes.get('style', '')}"
             if self._is_styled and (
@@ -283,7 +288,8 @@ class _Reader:
         elif self._has_controls or look.overrides or not text.isascii():
             self._show_wide(text, look)
         else:
-            self._shown += not text.isspace()
+            if not text.isspace():
+                self._shown += 1
             self._pieces.append(text)
 
     def _hide(self, text: str, way: str) -> None:

@@ -96,14 +96,14 @@ def lf_line_ends(data: bytes) -> bytes:
 
 
 def _after(opening: bytes, data: bytes) -> bytes:
-    """Most mail starts with a field, and is spared compiling the pattern."""
+    """What follows any match of `opening`. Most mail starts with a field, and is spared compiling the pattern."""
     name, colon, _ = data[:80].partition(b":")
     found = None if colon and name.replace(b"-", b"").isalnum() else re.match(opening, data)
     return data[found.end() :] if found else data
 
 
 def _unquoted(data: bytes) -> bytes:
-    """A block at a time, since re.sub holds a hundred bytes for each match."""
+    """Undo mbox's quoting of `From `. It goes a block at a time, since re.sub holds 100 bytes for each match."""
     blocks, start = [], 0
     while start < len(data):
         end = data.find(b"\n", start + _BLOCK_BYTES)
@@ -130,7 +130,7 @@ _WHOLE_HEADER = rb"(?>[!-9;-~]++:.*+\n(?>[ \t].*+\n)*+)++\n"
 
 
 def is_mail(root: Part, was_text: bool) -> bool:
-    """Bytes are mail if they could be, since a model may know them as that. A `str` needs a proper header."""
+    """Bytes are mail if they could be, since a model may have learnt them as mail. A `str` needs a proper header."""
     headers, data = root.headers, root.data
     names = {name for name, _ in headers.fields}
     if names & _MACHINE_FIELDS:

@@ -115,14 +115,15 @@ def _split(part: Part, budget: Budget) -> None:
         data = part.body(part.affordable(budget)).replace(b"\r\n", b"\n")
         _add_child(part, data, 0, len(data), budget)
     else:
-        envelope = part.data.startswith((b"From ", b">From "), part.start)
-        start = (envelope and part.data.find(b"\n", part.start, part.end) + 1) or part.start
+        start = part.start
+        if part.data.startswith((b"From ", b">From "), start):
+            start = part.data.find(b"\n", start, part.end) + 1 or start
         budget.spend((part.end - part.start) * limits.SEARCHED_BYTE)  # For the end of its header.
         _add_child(part, part.data, start, part.end, budget)
 
 
 def _is_smime(part: Part) -> bool:
-    """A gateway may have taken its type away (RFC 8551, section 3.10)."""
+    """It may be known only by its file's name, if a gateway has changed its type (RFC 8551, section 3.10)."""
     if part.content_type == "application/octet-stream":
         return part.headers.filename().lower().endswith(".p7m")
     return part.content_type in _SMIME_TYPES
@@ -151,7 +152,7 @@ def _add_child(part: Part, data: bytes, start: int, end: int, budget: Budget) ->
 
 
 def _spans(part: Part, boundary: bytes, budget: Budget) -> Iterator[tuple[int, int]]:
-    """When the budget runs out, the rest is one last span."""
+    """The start and end of each part between the boundaries. When the budget runs out, the rest is one last part."""
     data, delimiter = part.data, b"\n--" + boundary
     opened, position = None, max(part.start - 1, 0)
     while budget.left > 0:
@@ -174,7 +175,7 @@ def _spans(part: Part, boundary: bytes, budget: Budget) -> Iterator[tuple[int, i
 
 
 def _body_charset(part: Part, budget: Budget) -> str:
-    """The first label, of a text or inside its HTML, that is for more than ASCII. An attached file's is its own."""
+    """The first charset other than ASCII that a part, or the HTML in it, declares. Attached files do not count."""
     for inner in part.walk()[:_LABELLED_PARTS]:
         if inner is not part and inner.is_file():
             continue
@@ -186,7 +187,7 @@ def _body_charset(part: Part, budget: Budget) -> str:
     return ""
 
 
-# The content of opaque S/MIME-signed mail, which lies inside its signature (RFC 5652). That is not checked.
+# The content of opaque S/MIME-signed mail, which lies inside its signature (RFC 5652). The signature is not checked.
 # asn1crypto cannot be held to a budget: it joins a streamed message's pieces in quadratic time, 4.6 s for 10 MB.
 
 _OCTET_STRING, _IDENTIFIER, _CONSTRUCTED, _LONG_FORM = 0x04, 0x06, 0x20, 0x80

@@ -63,7 +63,7 @@ def without_fields(name: bytes, lines: bytes) -> bytes:
 
 
 def _copy_header(source: _Source, write: Callable[[bytes], object], replaces: bytes) -> None:
-    """Many lines at a time, since a header may have millions. It may copy some of the body too."""
+    """Copy the header, and perhaps some of the body. It goes many lines at a time, since there may be millions."""
     previous, dropping = b"\n", False
     while piece := source.lines():
         # The byte before the piece tells whether a line starts there.
@@ -75,7 +75,7 @@ def _copy_header(source: _Source, write: Callable[[bytes], object], replaces: by
         if gaps := [gap + 1 for gap in map(text.find, (b"\n\n", b"\n\r\n")) if gap >= 0]:
             write(without_fields(replaces, text[: min(gaps)])[1:] + text[min(gaps) :])
             return
-        # The space continues the last field, and so goes if that does.
+        # The added space continues the last field. If it disappears, that field is one that is being dropped.
         kept = without_fields(replaces, text + b" ")
         dropping = not kept.endswith(b" ")
         write(kept[1:] if dropping else kept[1:-1])

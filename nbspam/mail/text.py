@@ -1,4 +1,4 @@
-"""From the bytes of mail to text."""
+"""From the bytes of mail to text: charsets, transfer encodings, flowed lines, and the order of reading."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 
 # From a charset's label to text. The label decides; nothing is guessed from the bytes.
 
-# What the web's list says of the commonest labels, which spares loading it.
+# The commonest labels, as webencodings reads them. They are listed here to spare importing it.
 _COMMON = {"utf-8": "utf-8", "us-ascii": "cp1252", "iso-8859-1": "cp1252", "windows-1252": "cp1252", "": ""}
 # Python's registry also holds zlib, rot13, punycode and the like, which a label must never reach.
 _CHARSET_MODULE = r"cp\d+|(?:iso|utf|euc|mac|koi8|gb|big5|shift_jis|latin|tis|hp|kz|ptcp)\w*|hz|johab"
@@ -39,7 +39,7 @@ _MAX_MARKUP_LABELS = 4
 
 
 def to_text(data: bytes, label: str = "") -> str:
-    """A byte-order mark is a label too, and outranks the other. With neither, the text is UTF-8."""
+    """Decode by any byte-order mark, or else by the label, or else as UTF-8."""
     marks = _BYTE_ORDER_MARKS
     name = marks.get(data[:4]) or marks.get(data[:3]) or marks.get(data[:2]) or codec(label) or "utf-8"
     # A code page is slower than ASCII, and must be imported.
@@ -71,7 +71,7 @@ def is_raw(value: bytes) -> bool:
 
 
 def header_codec(label: str, value: bytes) -> str:
-    """The codec for a field's raw bytes, given the body's label. One that cannot hold them says nothing of them."""
+    """The codec for a field's raw bytes, given the body's label; "" if a header could not be in that charset."""
     name = codec(label)
     if name.startswith("iso2022"):
         return name if value.isascii() else ""
@@ -111,7 +111,7 @@ def _bare(label: str) -> str:
 
 @cache
 def _modules() -> dict[str, str]:
-    """Asking the registry instead would try an import for each unknown label, and remember the label for ever."""
+    """Each charset's module. Python's registry would try an import for each unknown label, and never forget it."""
     from encodings.aliases import aliases
 
     import webencodings
@@ -252,7 +252,8 @@ def _runs(paragraph: str) -> list[tuple[int, str, int]]:
             if piece in _ISOLATES:
                 isolates += 1
                 runs.append((level, "", 0))
-            inner = level + 1 + (level % 2 == (piece in _FROM_THE_RIGHT))
+            # It opens the next odd level if it reads from the right, and otherwise the next even one.
+            inner = (level + 1) | 1 if piece in _FROM_THE_RIGHT else (level | 1) + 1
             # Past the deepest level a control has no effect, but must still be closed.
             opened.append((inner, piece) if inner <= _MAX_LEVEL else (level, piece if piece in _ISOLATES else opener))
         elif piece == POP:
@@ -266,12 +267,13 @@ def _runs(paragraph: str) -> list[tuple[int, str, int]]:
             runs.append((level | 1, "", 0))
         elif opener in _OVERRIDES:
             lean = _lean(piece)
-            runs.append((level, _reversed(piece) if level % 2 != (lean > 0) else piece, lean))
+            is_against_its_script = (level % 2 == 1) != (lean > 0)
+            runs.append((level, _reversed(piece) if is_against_its_script else piece, lean))
         elif level % 2 and (words := piece.strip()):
             # Words keep their own direction, and the spaces around them take that of the level.
             before, _, after = piece.partition(words)
             lean = _lean(words)
-            runs += [(level, before, 0), (level + (lean < 0), words, lean), (level, after, 0)]
+            runs += [(level, before, 0), (level + 1 if lean < 0 else level, words, lean), (level, after, 0)]
         else:
             runs.append((level, piece, _lean(piece) if level else 0))
     return runs

@@ -1,1 +1,1 @@
-"""Getting started: the configuration, what is known of providers, and the service that keeps `sort` running."""
+"""Getting started: the configuration, the recipes and services that run nbspam, and `doctor`."""

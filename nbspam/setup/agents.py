@@ -101,6 +101,8 @@ USUAL_MAILDIR = "~/Maildir"
 
 @dataclass
 class Setup:
+    """All that one person's recipes need to know."""
+
     command: list[str]
     model: str
     maildir: str
@@ -212,7 +214,7 @@ def mutt(setup: Setup) -> list[str]:
 
 
 def notmuch(setup: Setup) -> list[str]:
-    """A second tag remembers what nbspam takes for spam, so where the two differ, the owner has spoken."""
+    """The tag nbspam-spam records our verdict, so where it differs from the tag spam, the owner has corrected us."""
     program, model = shell_line(*setup.command), shell_word(setup.model)
     return [
         "#!/bin/sh",

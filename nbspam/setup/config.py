@@ -1,4 +1,4 @@
-"""config.toml, beside the model: the stores that a bare command covers, each with its way to sign in."""
+"""config.toml, which lists the stores that a bare command covers, and what is known of the usual providers."""
 
 import os
 import re
@@ -36,7 +36,7 @@ class Configured(NamedTuple):
 
 
 class Config(Login):
-    """It is read only once a command needs its stores or a password."""
+    """The file beside the model. It is not read until a command needs its stores or a password."""
 
     def __init__(self, model: str | None, password_command: str | None = None, token_command: str | None = None):
         super().__init__(password_command, token_command)
@@ -67,9 +67,9 @@ class Config(Login):
             # Another program's config.toml may lie beside a model, and must not stop a command that needs none.
             with suppress(NbspamError):
                 key = Configured(address).key
-                return [
-                    next((each for each in self.stores if each.key == key), Configured(""))._replace(address=address)
-                ]
+                for store in self.stores:
+                    if store.key == key:
+                        return [store._replace(address=address)]
             return [Configured(address)]
         if not self.stores:
             name = self.last_trained() or "STORE"
@@ -84,7 +84,7 @@ class Config(Login):
         return None
 
     def sign_in(self, account: Account) -> SignIn:
-        """An option is for the accounts that are named with it: it must not send one's password to all the others."""
+        """In a bare command, each account keeps its own way: an option must not send one password to them all."""
         stores = []
         try:
             stores = self.stores
@@ -97,7 +97,7 @@ class Config(Login):
         return self.given._replace(certificate=self.given.certificate or own.certificate)
 
     def add(self, store: Configured) -> None:
-        """In place of any for the same mail. The owner's comments are kept."""
+        """Save a store, in place of any other for the same mail. The owner's comments are kept."""
         import tempfile
 
         import tomlkit

@@ -30,8 +30,6 @@ from nbspam.stores.sources import Folder, Source, Sources
 from nbspam.stores.store import Entry
 from nbspam.training.moves import fingerprint_in, sort_log_of
 
-# The outcome of one check.
-
 OK, WARNING, FAILURE = "ok", "warning", "failure"
 
 
@@ -41,12 +39,12 @@ class Finding(NamedTuple):
     detail: str
 
 
-# The list of checks, and those of the model itself.
+# The checks of the model itself.
 
 _STALE_DAYS = 90
 _LOPSIDED = 20
 _MIN_SPAM_TO_JUDGE = 30
-# A catch fails if all of its interval is below the first, or this far below all of the earlier catch's.
+# The share of spam that is caught fails the check if it is surely below half, or has surely fallen by ten points.
 _POOR_CATCH, _FALL = 0.5, 0.1
 _FAR_OVER_BUDGET = 2
 _MANY_RESCUES, _MANY_UNFILTERED = 3, 5
@@ -64,8 +62,10 @@ def examine(path: str, from_environment: bool, command: list[str], is_sorted: bo
     if path == starter_path():
         yield Finding("model", WARNING, "the starter model knows nothing of your mail; train your own")
     else:
-        note = "; it comes from NBSPAM_MODEL, which delivery agents do not pass on, so recipes need --model"
-        yield Finding("model", OK, f"{path}, {model.settings.kind}{note * from_environment}")
+        detail = f"{path}, {model.settings.kind}"
+        if from_environment:
+            detail += "; it comes from NBSPAM_MODEL, which delivery agents do not pass on, so recipes need --model"
+        yield Finding("model", OK, detail)
         yield _permissions(path, owner)
         yield _age(path)
     if notice := torn_end(model, path):
@@ -82,9 +82,13 @@ def examine(path: str, from_environment: bool, command: list[str], is_sorted: bo
     if served := daemon(path):
         yield served
     test = test_delivery([*command, "classify", "--model", os.path.abspath(path)], owner)
-    if is_damaged := (sort_log := sort_log_of(path)).is_damaged():
+    sort_log = sort_log_of(path)
+    if is_damaged := sort_log.is_damaged():
         yield Finding("sort log", FAILURE, f"{sort_log.path} is damaged; {DAMAGE_REMEDY}")
-    yield test if test.status != OK or served or is_sorted or is_damaged else delivery(test, model, log, sort_log)
+    if test.status != OK or served or is_sorted or is_damaged:
+        yield test
+    else:
+        yield delivery(test, model, log, sort_log)
 
 
 def _permissions(path: str, owner: os.stat_result | None) -> Finding:
@@ -207,7 +211,7 @@ def mail_owner(model_path: str, model: Model) -> os.stat_result | None:
 
 
 def delivery(test: Finding, model: Model, log: MessageLog, sort_log: SortLog) -> Finding:
-    """For mail that a delivery agent is meant to pass through `classify`, once the `test` has worked."""
+    """Whether the delivery agent really passes mail through `classify`, given that the `test` has worked."""
     for name, catch_all in _CATCH_ALL.items():
         if _is_shadowed(os.path.expanduser(name), catch_all):
             return Finding(
@@ -264,7 +268,7 @@ def _is_shadowed(path: str, catch_all: str) -> bool:
 
 
 def _latest_are_stamped(model: Model, log: MessageLog, sort_log: SortLog) -> list[bool]:
-    """Of the mail that has come since the first training: what `train` has seen, and then what it has not."""
+    """Whether each of the latest messages has been judged. Those that `train` has seen come first."""
     stamped = deque(
         (bool(record.flags & STAMPED) for record in log.records.values() if record.flags & ARRIVED), _LATEST
     )
@@ -295,7 +299,7 @@ def address_file(model: str) -> str:
 
 
 def note_address(model: str, listener: socket.socket) -> None:
-    """A daemon that may not write there has had it written by its recipe."""
+    """Record where the daemon listens. If it may not write beside the model, its recipe has done so for it."""
     if model == starter_path():
         return
     address = listener.getsockname()

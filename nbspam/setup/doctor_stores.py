@@ -30,7 +30,7 @@ _START = "run `nbspam sort --watch`, or make it a service with `nbspam recipe sy
 
 
 def sorted_stores(config: Config) -> list[Configured]:
-    """Those that are set up, or else those learnt that are on a server or have been sorted. Raises SettingsError."""
+    """The stores that are set up, or else the learnt ones that are remote or were sorted. Raises SettingsError."""
     if sort_log_of(config.model).is_damaged():
         return []  # Examining them would mend it, and `doctor` changes nothing.
     if config.stores:
@@ -61,10 +61,12 @@ def _findings(store: Configured, config: Config, model: Model | None) -> Iterato
     if model and is_imap(store.address) and store not in config.stores:
         # Only a store that is set up may be signed in to, so this goes by what `train` last saw there.
         is_current = (log.last_run() or 0) < last_written(config.model)
-        yield _sorting(store, log, [0] * unfiltered_spam(MessageLog(model)) if is_current else [], False)
+        unknown_dates = [0] * unfiltered_spam(MessageLog(model)) if is_current else []
+        yield _sorting(store, log, unknown_dates, is_stamped=False)
         return
-    (mailbox := open_mailbox(store.address, config)).connect()
-    mailbox.stamp()
+    mailbox = open_mailbox(store.address, config)
+    mailbox.connect()
+    mailbox.stamp()  # This fails if the inbox cannot be read.
     if model is None or not has_learnt(config.model, mailbox.key):
         yield Finding("store", WARNING, f"{store.address} has not been learnt yet; run `nbspam train`")
     if model is None:

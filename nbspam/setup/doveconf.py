@@ -1,4 +1,4 @@
-"""What a recipe must know of the installed Dovecot, so that it fits in beside the settings that are there."""
+"""Dovecot's settings: reading those that are there, and writing ours so that they fit in beside them."""
 
 import os
 import re
@@ -22,7 +22,7 @@ class Namespace(NamedTuple):
     separator: str
 
     def name(self, names: tuple[str, ...]) -> str:
-        """As IMAP and Sieve write it. It may have been given with the prefix."""
+        """A folder's name as IMAP and Sieve write it. `names` may start with the prefix already."""
         return self.prefix + self.separator.join(names).removeprefix(self.prefix)
 
 
@@ -133,7 +133,7 @@ class Installation:
     account: str | None = None  # If given, the program runs as this, and Sieve reaches it through a socket.
 
     def program_folders(self) -> dict[str, str]:
-        """By setting. Dovecot has one folder for each purpose, so one that is in use already must serve us too."""
+        """Where our program goes, by setting. Each setting names one folder, so we share any that is in use."""
         sort, ours = ("socket", ".") if self.account else ("bin", f"{self.folder}/bin")
         folders = {}
         for setting in (f"sieve_filter_{sort}_dir", f"sieve_pipe_{sort}_dir"):
@@ -158,7 +158,7 @@ class Installation:
         return lines
 
     def _config_2_3(self) -> list[str]:
-        """A setting replaces any earlier one, so lists repeat what they hold and numbers go on from the last."""
+        """A setting replaces any earlier one, so our lists repeat its values, and we take unused numbers."""
         dovecot, lines = self.dovecot, []
         if self.account:
             groups = _with(dovecot.settings.get("mail_access_groups", ""), [self.account])
@@ -192,7 +192,7 @@ class Installation:
         return lines
 
     def _editheader(self) -> list[str]:
-        """Listing it for our scripts would take it away from users who have it."""
+        """The extension editheader, unless users have it already: listing it as global would take it from them."""
         setting = self.dovecot.sieve_setting
         has_it = "editheader" in setting("sieve_extensions") or setting("sieve_extensions/editheader") == "yes"
         return [] if has_it else ["editheader"]
@@ -204,11 +204,14 @@ class Installation:
         return _section(f"service {program}", lines)
 
     def _is_ours(self, value: str) -> bool:
-        """From an earlier run of this recipe, or of the other one for Dovecot."""
+        """Whether a setting's value comes from an earlier run of `recipe sieve` or `recipe dovecot`."""
         return f"{self.folder}/" in value or bool(re.search(r"/\.?nbspam/", value))
 
     def _free(self, pattern: str, first: str, in_use: str, script: str) -> str:
-        """The first of a numbered series that is unused, or ours."""
+        """The first name in a numbered series of settings that is unused, or that runs a script of ours.
+
+        `first` stands for the number 1. `in_use` and `script` are the suffixes of the settings that tell each of those.
+        """
         setting = self.dovecot.sieve_setting
         names = (pattern.format(first if number == 1 else number) for number in count(1))
         return next(name for name in names if not setting(name + in_use) or self._is_ours(setting(name + script)))

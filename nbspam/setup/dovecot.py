@@ -34,6 +34,8 @@ _NAMES_A_LINE = 6
 
 @dataclass
 class Filing:
+    """All that the two scripts need to know."""
+
     program: str
     classify: list[str]  # The program's arguments.
     learn: dict[str, list[str]]  # Likewise, by class.
@@ -115,7 +117,7 @@ def _block(test: list[str], commands: list[str]) -> list[str]:
     return [*opening.split("\n"), *(f"    {command}" for command in commands), "}"]
 
 
-# Dovecot for one person, with `classify` and `learn`, or for a whole server, with the daemon.
+# The two recipes. Each public method gives the lines of one `--part`.
 
 _CLIENT_SECONDS = 8  # Dovecot allows 10.
 _CATCH_UP = "nbspam-catch-up"
@@ -164,7 +166,8 @@ class ForOne:
 
     def config(self) -> list[str]:
         caution = "# These paths serve every account. If there are several, use `nbspam recipe dovecot` instead."
-        return [caution] * (not self._installation.home) + self._installation.config()
+        config = self._installation.config()
+        return config if self._installation.home else [caution, *config]
 
 
 class ForAll:

@@ -65,9 +65,8 @@ def posix_pattern(text: str) -> str:
 
 def maildrop_pattern(text: str) -> str:
     """Hexadecimal escapes, since maildrop expands `$` and ends the pattern at `/` before PCRE sees it."""
-    return re.sub(r"[^\w@\x80-\U0010ffff-]", lambda special: f"\\x{ord(special[0]):02x}", _one_line(text)).replace(
-        "\\x2e", "\\."
-    )
+    escaped = re.sub(r"[^\w@\x80-\U0010ffff-]", lambda special: f"\\x{ord(special[0]):02x}", _one_line(text))
+    return escaped.replace("\\x2e", "\\.")
 
 
 def folder_path(path: str) -> str:
@@ -78,8 +77,10 @@ def folder_path(path: str) -> str:
 def maildrop_delivery(path: str) -> list[str]:
     """Unlike procmail, maildrop does not make a missing maildir."""
     path = folder_path(path)
-    make = "mkdir -p " + " ".join(shell_word(path + stage) for stage in ("cur", "new", "tmp"))
-    return [*[f"system {maildrop_string(make)}"] * path.endswith("/"), f"to {maildrop_string(path)}"]
+    if not path.endswith("/"):
+        return [f"to {maildrop_string(path)}"]
+    make = shell_line("mkdir", "-p", *(path + stage for stage in ("cur", "new", "tmp")))
+    return [f"system {maildrop_string(make)}", f"to {maildrop_string(path)}"]
 
 
 def maildrop_block(opening: str, statements: list[str]) -> list[str]:

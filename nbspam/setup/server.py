@@ -1,4 +1,4 @@
-"""The daemon as a system service, which the recipes for Postfix and Dovecot share."""
+"""The recipes for a mail server: the daemon as a system service, and Postfix. Dovecot's uses the same service."""
 
 import json
 import os
@@ -91,8 +91,9 @@ class Daemon:
 
     def steps(self) -> list[str]:
         account = self.account
-        # `train` makes the base and its folder private. A folder that is not the usual one may have other uses.
-        shared = shell_line(self.base, *[os.path.dirname(BASE)] * (os.path.dirname(self.base) == os.path.dirname(BASE)))
+        # `train` makes the base and its folder private. Only the usual folder is opened up: another may hold more.
+        folder = os.path.dirname(self.base)
+        shared = shell_line(self.base, folder) if folder == os.path.dirname(BASE) else shell_line(self.base)
         return [
             "#!/bin/sh",
             "# Read this, and run it as root. It is safe to run again.",
@@ -131,7 +132,7 @@ def plan(command: list[str], base: str, users: str | None, socket: str, account:
 REJECT_POINTS = 100
 _MILTER_ACCOUNT = "spamass-milter"
 _MILTER_DEFAULTS = "/etc/default/spamass-milter"
-# Debian's place for it, from Postfix's queue folder, which holds with or without a chroot.
+# Where Debian puts it. The path is relative to Postfix's queue folder, so it is right with or without a chroot.
 _MILTER_SOCKET = "spamass/spamass.sock"
 _CLIENT_SECONDS = 30
 

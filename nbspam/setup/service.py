@@ -73,7 +73,10 @@ _PASSWORD_FILE = ".config/nbspam.env"
 def unit(
     command: list[str], store: str | None, model: str, options: dict[str, str | None], signs_in: bool = False
 ) -> list[str]:
-    """Without a store, for all that are set up. `options` are for `sort`, by flag. `signs_in` if it is set up."""
+    """The unit for one store, or with none for all that are set up.
+
+    `options` are those of `sort`, by flag. `signs_in` says that the configuration has a way to sign in to the store.
+    """
     is_remote = store is not None and is_imap(store)
     if store is not None:
         store = parse_address(store).account.url() if is_remote else os.path.abspath(os.path.expanduser(store))

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from tarfile import TarFile
 
 
-# Compressed files, known by their first bytes: Dovecot leaves no sign in the name.
+# Compressed files. They are recognised by their first bytes, since Dovecot compresses mail without renaming it.
 
 _DOVECOT_LZ4 = b"Dovecot-LZ4\x0d\x2a\x9b\xc5"
 _DOVECOT_LONGEST_CHUNK = 2**20
@@ -100,7 +100,7 @@ def _lz4(file: IO[bytes]) -> object:
 
 
 def _dovecot_lz4(file: IO[bytes]) -> object:
-    """The magic and the longest chunk's size, then LZ4 blocks, each after its length."""
+    """The file starts with a signature and the size of its longest chunk. LZ4 blocks follow, each after its length."""
     import lz4.block
 
     def blocks() -> Iterator[bytes]:
@@ -122,7 +122,7 @@ _FORMATS: dict[bytes | tuple[bytes, ...], Callable[[Any], Any]] = {
 }
 
 
-# Split an mbox as it streams by.
+# Mbox files, which are split as they are read.
 
 # Not every writer quotes "From " in bodies, so a separator must look like one and have a header field after it.
 _FIELD = rb"(?:\xef\xbb\xbf)?[!-9;-~]{1,100}+[ \t]*+:"
@@ -144,7 +144,7 @@ def split_mbox(chunks: Iterable[bytes]) -> Iterator[bytes]:
     size, pending = 0, b""
     for chunk in _with_lf(chunks):
         pending += chunk
-        # An empty chunk is the last. Before it, a separator near the end may be incomplete.
+        # The last chunk is empty. Until then, a separator near the end of what has been read may be incomplete.
         sure = max(len(pending) - _LONGEST_SEPARATOR, 0) if chunk else len(pending)
         start = 0
         for found in _SEPARATOR.finditer(pending):
@@ -154,7 +154,7 @@ def split_mbox(chunks: Iterable[bytes]) -> Iterator[bytes]:
             if message.strip(b"\xef\xbb\xbf \t\n"):
                 yield message
             pieces, size, start = [], 0, found.end()
-        # One byte more is held back, for the blank line before a separator.
+        # One more byte is held back, since a bare separator is known by the blank line before it.
         end = max(sure - 1, start) if chunk else sure
         if size < limits.MESSAGE_BYTES:
             pieces.append(pending[start:end])
@@ -164,24 +164,25 @@ def split_mbox(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _with_lf(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """The chunks with LF line ends, and then an empty one. A CR that ends a chunk waits for the LF in the next."""
     held = b""
     for chunk in chunks:
         chunk = held + chunk
         whole = max(len(chunk.rstrip(b"\r")), len(chunk) - 2)
         if whole:
             yield lf_line_ends(chunk[:whole])
-        held = chunk[max(whole, 0) :]
+        held = chunk[whole:]
     yield b""
 
 
-# The files in a tar archive, read as a stream.
+# Tar archives, which are read as a stream.
 
 # Eight times the longest path that Linux takes.
 _MAX_HEADER_BYTES = 2**15
 
 
 class _Fenced(Stream):
-    """tarfile holds a member's long name, pax records and sparse map whole, whatever size they claim to have."""
+    """A stream that cannot be read past `fence`, since tarfile would load a member's header however large it is."""
 
     fence = _MAX_HEADER_BYTES
     _position = 0
@@ -214,6 +215,6 @@ def tar_files(chunks: Iterator[bytes]) -> Iterator[Iterator[tuple[str, IO[bytes]
 def _files(archive: TarFile, stream: _Fenced) -> Iterator[tuple[str, IO[bytes]]]:
     while member := archive.next():
         stream.fence = archive.offset + _MAX_HEADER_BYTES  # The offset is that of the next member's header.
-        archive.members.clear()  # type: ignore[attr-defined]  # It would keep every name.
+        archive.members.clear()  # type: ignore[attr-defined]  # Otherwise it keeps every member's name.
         if member.isfile() and (file := archive.extractfile(member)):
             yield member.name, file

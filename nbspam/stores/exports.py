@@ -8,7 +8,7 @@ from typing import IO, Any
 from nbspam.errors import StoreError
 from nbspam.stores.marks import ANSWERED, FLAGGED
 
-# An object, or a list of objects, lists or strings. The NULs are those of UTF-16.
+# The start of a JSON object, or of a list of objects, lists or strings. A gap may hold NULs, as it does in UTF-16.
 _GAP, _STRING = rb"[\s\0]*+", rb'"[^"\n]*+"[\s\0]*+'
 _JSON = rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?%s(?:\{%s%s:|\[%s(?:[\[{]|%s,))" % (_GAP, _GAP, _STRING, _GAP, _STRING)
 # Formats that are not read, by their first bytes.
@@ -28,7 +28,8 @@ _APPLE_ATTACHMENT = r"(?:^|\.mbox/|\.imapmbox/|Data/(?:\d+/)*)Attachments/\d+/[\
 _APPLE_MAILBOX = r"/([^/]+\.(?:imap)?mbox)(?:/Messages|/[^/]+/Data(?:/\d+)*(?:/Messages)?)(?:/[^/]+\.emlx)?$"
 
 _PROTON_METADATA, _PROTON_LABELS = ".metadata.json", "labels.json"
-# A message has several of these, and the first decides. Sent mail keeps its 2 wherever it is moved.
+# Proton's labels for its own folders. A message may have several, since sent mail keeps the label 2 wherever it is
+# moved, so the first in this table decides.
 _PROTON_FOLDERS = {"4": "Spam", "3": "Trash", "2": "Sent", "7": "Sent", "1": "Drafts", "8": "Drafts", "9": "Outbox"}
 _PROTON_INBOX, _PROTON_ARCHIVE, _PROTON_STARRED = "0", "6", "10"
 _PROTON_TAG = 1  # The type of a label that is no folder.
@@ -42,7 +43,7 @@ def unread_format(data: bytes) -> str:
 
 
 def check_not_mdbox(data: bytes, location: str) -> None:
-    """A file of sdbox begins the same way, but is one message and lies in its folder."""
+    """Refuse a file of Dovecot's mdbox. One of sdbox begins the same way, but holds one message and can be read."""
     if data[:1].isdigit() and re.match(_DBOX, data) and not re.fullmatch(_SDBOX_NAME, location):
         raise StoreError(
             "it is part of Dovecot's mdbox, which mixes all folders and deleted mail; "
@@ -55,7 +56,7 @@ def is_apple_attachment(path: str) -> bool:
 
 
 def mailbox_name(path: str) -> str:
-    """The last name in an absolute path, unless that is only a part of the mailbox around it."""
+    """The last name in an absolute path; but for `Junk.mbox/mbox` and the like, that of the mailbox around it."""
     parent, name = os.path.split(path)
     if os.path.isfile(path) and re.fullmatch(r"(?i)mbox(?:\.(?:gz|bz2|xz|zst|lz4))?", name):
         return os.path.basename(parent)
@@ -91,7 +92,9 @@ class ProtonExport:
         if _PROTON_INBOX in labels:
             return ("Inbox",), marks
         own = [self._own_folders[label] for label in labels if not label.isdigit() and label in self._own_folders]
-        return own[0] if own else ("Archive" if _PROTON_ARCHIVE in labels else "Inbox",), marks
+        if own:
+            return own[0], marks
+        return ("Archive" if _PROTON_ARCHIVE in labels else "Inbox",), marks
 
     @cached_property
     def _own_folders(self) -> dict[str, tuple[str, ...]]:

@@ -22,8 +22,21 @@ from nbspam.stores.marks import DELETED, emlx_marks, letter_marks, maildir_lette
 from nbspam.stores.roles import DOUBTFUL, gmail_folder, name_parts, purpose_of, role_of
 from nbspam.stores.store import Entry
 
-# Which files may hold plain text in place of mail. One that lies among mail is a stray, and is not learnt.
+# What a file's name says of it.
 
+# What mail programs keep beside the mail.
+is_bookkeeping = re.compile(
+    r"dovecot[.-].*|courier(?:imap|pop).*|maildirfolder|maildirsize|subscriptions|cmds|table_of_contents"
+    r"|MailData|labels\.json|.*\.metadata\.json"
+    r"|filterlog\.html|.*\.(?:msf|plist|dat|lock|emlxpart|sqlite)|\.(?:uidvalidity|mbsyncstate.*|isyncuidmap\.db"
+    r"|mh_sequences|imap|xmhcache|DS_Store|notmuch|git|subscriptions|mixindex|claws_.*|sylpheed_.*|_.*)"
+).fullmatch
+# MH numbers its messages, but a number that looks like a date may be an archive's mbox.
+is_single_message = re.compile(
+    r"(?i)(?:(?!(?:19|20)\d\d(?:\d\d)?\b)\d+|.*\.emlx?)(?:\.(?:gz|bz2|xz|zst|lz4))?"
+).fullmatch
+is_deleted_by_mh = re.compile(r"[,#]\d+").fullmatch
+# Such a file may hold plain text in place of mail. If it lies among mail it is a stray, and is not learnt.
 is_text_name = re.compile(r"(?i)(?!(?:readme|licen[cs]e)\.).*\.txt(?:\.(?:gz|bz2|xz|zst|lz4))?").fullmatch
 
 
@@ -46,7 +59,8 @@ def file_entry(path: str, folder: tuple[str, ...], unique_name: str = "", marks:
         try:
             status = os.stat(path)
         except FileNotFoundError:
-            status = os.stat(path := renamed_to(path) or path)
+            path = renamed_to(path) or path
+            status = os.stat(path)
     except OSError as fault:
         return Entry(path, folder, problem=str(fault.strerror))
     if not stat.S_ISREG(status.st_mode):
@@ -57,7 +71,7 @@ def file_entry(path: str, folder: tuple[str, ...], unique_name: str = "", marks:
 
 
 def unwrapped_message(chunks: Iterable[bytes]) -> tuple[bytes, int]:
-    """The content, up to the limit, and without the wrapping of an .emlx file; and the marks in that."""
+    """The content up to the limit. If it is Apple's .emlx, the message inside it and the marks that it records."""
     pieces, size = [], 0
     for chunk in chunks:
         pieces.append(chunk)
@@ -65,7 +79,7 @@ def unwrapped_message(chunks: Iterable[bytes]) -> tuple[bytes, int]:
             break
     data = b"".join(pieces)
     if length := _EMLX_LENGTH.match(data):
-        # The count is off once line ends have been converted, and the property list is not.
+        # The stated length is wrong if line ends have been converted, so the property list is a surer end.
         plist = data.rfind(b"<?xml")
         if plist > 0 and b"<plist" in data[plist:]:
             return data[length.end() : plist], emlx_marks(data[plist:])
@@ -101,24 +115,12 @@ def one_message(path: str) -> bytes:
         raise StoreError(f"cannot read {path}: {fault}; give the path of one message") from None
 
 
-# What mail programs keep beside the mail.
-_BOOKKEEPING = re.compile(
-    r"dovecot[.-].*|courier(?:imap|pop).*|maildirfolder|maildirsize|subscriptions|cmds|table_of_contents"
-    r"|MailData|labels\.json|.*\.metadata\.json"
-    r"|filterlog\.html|.*\.(?:msf|plist|dat|lock|emlxpart|sqlite)|\.(?:uidvalidity|mbsyncstate.*|isyncuidmap\.db"
-    r"|mh_sequences|imap|xmhcache|DS_Store|notmuch|git|subscriptions|mixindex|claws_.*|sylpheed_.*|_.*)"
-)
-# MH numbers its messages, but a number that looks like a date may be an archive's mbox.
-_SINGLE_MESSAGE = re.compile(r"(?i)(?:(?!(?:19|20)\d\d(?:\d\d)?\b)\d+|.*\.emlx?)(?:\.(?:gz|bz2|xz|zst|lz4))?")
-_MH_DELETED = re.compile(r"[,#]\d+")
+# Files whose content tells whether they hold one message, an mbox or an archive.
+
 _MESSAGE_FILE = re.compile(r"(?i).*(?:\d{3}|\.(?:txt|msg)$)")
 _MAILBOX_FILE = re.compile(r"(?i).*\.(?:mbox|mbx)\b")
 _DEEPEST_ARCHIVE = 3
 _HEADER_BYTES = 2**16
-
-is_bookkeeping = _BOOKKEEPING.fullmatch
-is_single_message = _SINGLE_MESSAGE.fullmatch
-is_deleted_by_mh = _MH_DELETED.fullmatch
 
 
 def file_entries(
@@ -149,7 +151,7 @@ def _mbox_entries(chunks: Iterator[bytes], location: str, name: str, folder: tup
     messages = split_mbox(chunks)
     opening = list(islice(messages, 2))
     alone = len(opening) == 1
-    # A message on its own often has a `From ` line. Its file is numbered, where a mailbox's is named.
+    # A single saved message often has a `From ` line too. It is no folder, and is known by a name such as 0001.txt.
     if not alone or _MAILBOX_FILE.match(name) or not _MESSAGE_FILE.match(name):
         folder += name_parts(name)
     is_takeout = False
@@ -166,7 +168,7 @@ def _mbox_entries(chunks: Iterator[bytes], location: str, name: str, folder: tup
 
 
 def _gmail_labels(headers: Headers) -> str:
-    """Takeout writes them first. Below a server's fields, they are the sender's."""
+    """Takeout writes its labels above any Received field. Any that lie below one were written by the sender."""
     first = next((name for name, _ in headers.fields if name in (b"x-gmail-labels", b"received")), b"")
     return headers.text(first) if first == b"x-gmail-labels" else ""
 
@@ -191,11 +193,12 @@ def _tar_entries(chunks: Iterator[bytes], location: str, folder: tuple[str, ...]
             if stage == "tmp" or any(map(is_bookkeeping, [*directories, name])) or is_apple_attachment(path):
                 continue
             place = folder + tuple(part for directory in directories for part in name_parts(directory))
-            marks = letter_marks(maildir_name(name)[1], letters) | DELETED * bool(is_deleted_by_mh(name))
+            marks = letter_marks(maildir_name(name)[1], letters)
+            if is_deleted_by_mh(name):
+                marks |= DELETED
             # Its neighbours are not known yet, so only its folder's name can tell a text from a stray file.
             may_be_text = bool(not stage and is_text_name(name) and role_of(place[len(folder) :][-1:]) in (SPAM, HAM))
-            # Any file in a maildir is one message, as a numbered one is.
-            for entry in file_entries(
-                file, f"{location}:{path}", "0" if stage else name, place, depth + 1, may_be_text
-            ):
+            if stage:
+                name = "0"  # A file in a maildir is always one message, so it is read as MH's numbered files are.
+            for entry in file_entries(file, f"{location}:{path}", name, place, depth + 1, may_be_text):
                 yield entry._replace(marks=entry.marks | marks)

@@ -1,4 +1,4 @@
-"""Stores on this machine: standard input, a file, or a directory that holds any mix of them."""
+"""Stores on this machine: standard input, a file, a directory of any mix of mail, or the index of a corpus."""
 
 import os
 import re
@@ -79,7 +79,7 @@ class File(PathStore):
             return iter([file_entry(self.path, (os.path.basename(grandparent),))])
         if is_single_message(self._file_name) and os.path.isfile(self.path):
             name = stage if self.name == self._file_name else self.name
-            # As in a maildir, its folder is the store's own name, and so gives way to a class that the user names.
+            # Its folder is given as the store's name, so that a class that the user names outranks the folder's role.
             entry = _message_file(self.path, (), ProtonExport(self._parent))
             return iter([entry._replace(folder=(".".join(entry.folder) or name,))])
         return _opened(self.path, "", (stage if self.name.isdigit() else self.name,), bool(is_text_name(self.name)))
@@ -106,7 +106,7 @@ class _Walk:
         try:
             if depth > _DEEPEST_FOLDER:
                 raise OSError(0, f"it is more than {_DEEPEST_FOLDER} folders deep")
-            # A folder is read under its own name rather than that of a link to it.
+            # Links come last, so that a folder is read under its own name rather than that of a link to it.
             children = sorted(os.scandir(path), key=lambda child: (child.is_symlink(), _natural(child.name)))
             files = maildir_files(path) if in_maildir else []
         except OSError as fault:
@@ -134,6 +134,7 @@ def _stage(file: os.DirEntry[str]) -> str:
 
 
 def _natural(name: str) -> list[str]:
+    """A key that sorts 9 before 10."""
     return [piece.zfill(20) if piece.isdigit() else piece for piece in re.split(r"(\d+)", name)]
 
 
@@ -161,20 +162,27 @@ def _message_file(path: str, folder: tuple[str, ...], export: ProtonExport | Non
 def maildir_entries(
     files: list[os.DirEntry[str]], folder: tuple[str, ...], leave_out: Container[str]
 ) -> Iterator[Entry]:
-    named = {unique: (flags, file) for file in files for unique, flags in [maildir_name(file.name)]}
+    named = {}
+    for file in files:
+        unique, flags = maildir_name(file.name)
+        named[unique] = flags, file
     real_stages = {stage: os.path.realpath(stage) for stage in {os.path.dirname(file.path) for file in files}}
     letters = maildir_letters(os.path.dirname(next(iter(real_stages), "")))
     for unique in sorted(named):
         flags, file = named[unique]
         stage = real_stages[file.path[: -len(file.name) - 1]]
         if stage not in leave_out and f"{stage}/{file.name}" not in leave_out:
-            marks = letter_marks(flags, letters) | UNTOUCHED * (stage.endswith("/new") and not flags)
-            marks |= (0 if "S" in flags else UNREAD) | (SYNCED if _SYNCED_NAME in unique else 0)
-            yield (
-                Entry(file.path, folder, marks=marks)
-                if marks & DELETED
-                else file_entry(file.path, folder, unique, marks)
-            )
+            marks = letter_marks(flags, letters)
+            if stage.endswith("/new") and not flags:
+                marks |= UNTOUCHED
+            if "S" not in flags:
+                marks |= UNREAD
+            if _SYNCED_NAME in unique:
+                marks |= SYNCED
+            if marks & DELETED:
+                yield Entry(file.path, folder, marks=marks)
+            else:
+                yield file_entry(file.path, folder, unique, marks)
 
 
 def _opened(path: str, name: str, folder: tuple[str, ...], may_be_text: bool) -> Iterator[Entry]:

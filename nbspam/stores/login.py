@@ -34,7 +34,7 @@ class Account(NamedTuple):
         return f"{self.scheme}://{quote(self.user, safe='@+')}@{host}{port}{path}"
 
     def owner(self) -> str:
-        """The same by any port or scheme."""
+        """A name for the account that does not depend on the port or the scheme."""
         return f"{self.user.lower()}@{self.host}"
 
 
@@ -73,12 +73,12 @@ class Locked(StoreError):
 
 
 class SignIn(NamedTuple):
-    """One account's way. With none of the first three, it is the environment and then a prompt."""
+    """How to sign in to one account. With no command and no keyring, the environment is tried and then a prompt."""
 
     password_command: str | None = None
     token_command: str | None = None
     keyring: bool = False
-    certificate: str | None = None  # To trust, beside the system's.
+    certificate: str | None = None  # The path of one to trust, as well as the system's.
 
     @property
     def is_stored(self) -> bool:
@@ -90,6 +90,8 @@ class SignIn(NamedTuple):
 
 
 class Login:
+    """A command's source of passwords and tokens."""
+
     patience = 300  # The longest wait, in seconds, that a busy server may ask for.
 
     def __init__(self, password_command: str | None = None, token_command: str | None = None) -> None:
@@ -124,7 +126,7 @@ def _keyring() -> Iterator[Any]:
     import keyring.errors
 
     try:
-        # The others write passwords to a plain file.
+        # Backends that are not recommended write passwords to a plain file.
         keyring.core.init_backend(limit=keyring.core.recommended)
         yield keyring
     except keyring.errors.NoKeyringError:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from nbspam.stores.roles import Names, name_parts, to_modified_utf7
 
 _INFO = re.compile(r"[:;!]2,([A-Za-z]*)$")
-_renamed: dict[str, dict[str, str]] = {}
+_renamed: dict[str, dict[str, str]] = {}  # For the maildir that was last listed, each file's path by its unique name.
 
 
 def is_maildir(path: str) -> bool:
@@ -47,7 +47,7 @@ def maildir_files(maildir: str) -> list[os.DirEntry[str]]:
     return [file for stage in stages for file in os.scandir(stage) if not file.name.startswith(".")]
 
 
-# Where a mailbox's folders are: in Maildir++, below the inbox; as sync programs keep them, beside a folder INBOX.
+# Where a mailbox's folders lie. Maildir++ keeps them inside the inbox, and sync programs beside a folder called INBOX.
 
 STAGES = ("tmp", "new", "cur")
 _DEEPEST_FOLDER = 10

@@ -24,7 +24,7 @@ from nbspam.stores.maildir import (
 from nbspam.stores.marks import DELETED, KEYWORDS_FILE, VOUCHED_FOR, letter_marks, maildir_keywords, maildir_letters
 from nbspam.stores.roles import Names, is_named_as_shared, is_placed_as_own
 from nbspam.stores.sources import open_store
-from nbspam.stores.store import Entry, Mailbox, Refused
+from nbspam.stores.store import Entry, Mailbox, Refused, chown_like
 
 _MBSYNC_FILES = (".uidvalidity", ".isyncuidmap.db", ".mbsyncstate")
 _OFFLINEIMAP_FIELD = ",FMD5="
@@ -64,7 +64,7 @@ class MaildirMailbox(Mailbox):
         return list(maildir_entries(maildir_files(self._paths[folder] if folder else self._inbox), ("", *folder), ()))
 
     def fetch(self, entries: Iterable[Entry]) -> Iterator[Entry]:
-        """To move the stand-in that mbsync leaves for a big message would replace the real one on the server."""
+        """mbsync's stand-in for a big message counts as deleted: moving it would replace the real one on the server."""
         for entry in map(Entry.loaded, entries):
             yield entry._replace(marks=DELETED) if re.search(_MBSYNC_PLACEHOLDER, entry.data[-300:]) else entry
 
@@ -107,9 +107,8 @@ class MaildirMailbox(Mailbox):
         directory, name = os.path.split(path)
         unique, flags = maildir_name(name)
         source = os.path.dirname(directory)
-        if letter_marks(flags, maildir_letters(source)) & (
-            DELETED | (0 if destination == self._inbox else VOUCHED_FOR)
-        ):
+        marks = letter_marks(flags, maildir_letters(source))
+        if marks & DELETED or (marks & VOUCHED_FOR and destination != self._inbox):
             return False
         if os.path.islink(path) and not os.path.isabs(os.readlink(path)):
             raise Refused("it is a relative link, which would lead nowhere from there")
@@ -118,20 +117,19 @@ class MaildirMailbox(Mailbox):
         return True
 
     def _make_stages(self, path: str) -> None:
-        """Like the inbox in mode and owner, so that the owner can use what root's cron job makes."""
+        """Make any directories that a maildir lacks, with the mode and owner of the inbox."""
         like = os.stat(self._inbox)
         parents = [path[: slash.start()] for slash in re.finditer("/", path) if slash.start() > len(self.address)]
         for directory in (*parents, path, *(os.path.join(path, stage) for stage in STAGES)):
             with suppress(FileExistsError):
                 os.mkdir(directory, like.st_mode & 0o7777)
-                with suppress(PermissionError):
-                    os.chown(directory, like.st_uid, like.st_gid)
+                chown_like(directory, like)
 
 
 def _new_name(old: str) -> str:
-    """Without the UID that mbsync or offlineimap gave it, which in another folder is another message's.
+    """A new unique name for a file, which keeps Dovecot's record of its size.
 
-    Dovecot's record of its size is kept.
+    The old name may hold a UID from mbsync or offlineimap, which in another folder belongs to another message.
     """
     seconds, nanoseconds = divmod(time.time_ns(), 10**9)
     host = re.sub(r"[^A-Za-z0-9.-]", "_", socket.gethostname())
@@ -174,8 +172,7 @@ def _add(wanted: list[str], maildir: str) -> None:
         file.writelines(f"{ord(letter) - ord('a')} {keyword}\n" for letter, keyword in sorted(keywords.items()))
     like = os.stat(maildir)
     os.chmod(staged, like.st_mode & 0o666)
-    with suppress(PermissionError):
-        os.chown(staged, like.st_uid, like.st_gid)
+    chown_like(staged, like)
     # Dovecot reads the file again only if its time, in whole seconds, has changed.
     later = max(time.time(), os.stat(path).st_mtime + 1 if os.path.exists(path) else 0)
     os.utime(staged, (later, later))

@@ -1,4 +1,4 @@
-"""What a folder's name says of the mail in it."""
+"""What a folder's name says: which class its mail has, whether it is the owner's, and whether it is for junk."""
 
 import base64
 import re
@@ -106,6 +106,8 @@ QUALIFIERS = """
 """
 
 
+# The role of a folder: spam, ham, or to be skipped.
+
 SKIP = "skip"
 # Why a folder is skipped.
 SENT, TRASH, DOUBTFUL, OTHER = "sent", "trash", "doubtful", "other"
@@ -114,14 +116,14 @@ GMAIL_FOLDERS = "[Gmail]", "[Google Mail]"
 
 _FILE_SUFFIXES = re.compile(r"(?i)(?:\.(?:gz|bz2|xz|zst|lz4|tar|tgz|tbz2?|txz|mbox|mbx|sbd))+$")
 _NEUTRAL_WORDS = frozenset(NEUTRAL_WORDS.split())
-# Programs, lists and words that only have it in their name.
+# Programs, mailing lists and words that have "spam" or "junk" in their name without meaning it.
 _ABOUT_SPAM = "antispam|nbspam|rspam|spam(?:assassin|bayes|cop|haus|probe|dyke|alot)|junk(?:yard|ie|et)"
-# Gmail's labels say where a message is, and every message is in All Mail.
+# Those of Gmail's labels that do not name a folder of the owner's.
 _NOT_A_PLACE = re.compile(r"(?i)inbox|archived|opened|unread|important|starred|category .*")
 
 
 def _words(name: str) -> list[str]:
-    """Without case, accents or numbers, such as that in the public corpora's `spam_2`."""
+    """The words of a name, without case, accents or digits. The public corpora have folders such as `spam_2`."""
     return re.findall(r"[^\W\d_]+", without_accents(name.casefold()).replace("ı", "i"))
 
 
@@ -203,7 +205,7 @@ def role_of(folder: Sequence[str], overrides: Mapping[str, str] | None = None) -
 def with_special_uses(
     folder: tuple[str, ...], uses: Mapping[tuple[str, ...], str], overrides: Iterable[str] = ()
 ) -> tuple[str, ...]:
-    """The names to judge a folder by: what its store says it is for outranks its name, and an override both."""
+    """The names to judge a folder by. A use that the store declares replaces a name, unless an override names it."""
     return tuple(
         name if any(_ends_with(folder[:depth], pattern) for pattern in overrides) else uses.get(folder[:depth], name)
         for depth, name in enumerate(folder, 1)
@@ -216,7 +218,7 @@ def purpose_of(folder: Sequence[str]) -> str | None:
 
 
 def _meaning_at(folder: Sequence[str], depth: int) -> str | None:
-    """Those of Gmail's own folders whose names say nothing, such as Important in any language, show others' mail."""
+    """A folder in [Gmail] with an unknown name, such as Important, only shows mail that also lies in another."""
     is_gmails = depth > 1 and folder[depth - 2] in GMAIL_FOLDERS
     return meaning_of(folder[depth - 1]) or (OTHER if is_gmails else None)
 
@@ -256,7 +258,7 @@ _SHARED = {"shared", "shared folders", "public", "public folders", "user", "user
 
 
 def plain_name(folder: Names) -> str:
-    """Without case, or the INBOX that some servers put every folder under."""
+    """The folder's path in lower case, without the INBOX that some servers put every folder under."""
     names = [name.casefold() for name in folder]
     return "/".join(names[1:] if names[:1] == ["inbox"] else names)
 
@@ -266,13 +268,16 @@ def is_named_as_shared(folder: Names) -> bool:
 
 
 def is_all_under_inbox(folders: Collection[Names]) -> bool:
-    """Whether the owner's folders are: by where Sent and Trash lie, or else all of them."""
+    """Whether the server keeps the owner's folders under INBOX, judging by Sent and Trash if it has them."""
     telling = [folder for folder in folders if len(folder) < 3 and meaning_of(folder[-1]) in (SENT, TRASH)] or folders
     return bool(telling) and all(folder[0].casefold() == "inbox" for folder in telling)
 
 
 def is_placed_as_own(folder: Names, folders: Collection[Names]) -> bool:
-    """Where nothing says whose a folder is. Shared ones lie inside a folder of any name, or outside the inbox."""
+    """Whether a folder lies where only the owner's can, for a store that does not say which are shared.
+
+    A shared folder lies inside a folder of any name, or else outside the inbox when the owner's are all under it.
+    """
     if folder[0].casefold() == "inbox" or folder[0] in GMAIL_FOLDERS:
         return True
     others = [other for other in folders if other != folder and not is_named_as_shared(other)]
@@ -313,7 +318,7 @@ _READABLE_CHARACTERS = 50
 
 
 def meant_class(label: str, known: Container[str], insist: bool = False) -> str:
-    """A slip must not start a class, since that takes mail out of spam or ham."""
+    """The class that a typed label means. A typo is refused, since a new class would take mail from spam or ham."""
     name = label.lower()
     if insist or name in known:
         return class_name(label)

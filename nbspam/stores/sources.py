@@ -36,8 +36,8 @@ if TYPE_CHECKING:
 
 # Which kind of store an address names.
 
-# Each class, with its module, which is imported only if no earlier one takes the address. File takes any, and says
-# what is wrong with a path that leads nowhere.
+# The classes of store in the order in which they are tried, each with its module, which is imported only when its turn
+# comes. File takes any address, and says what is wrong with a path that leads nowhere.
 STORES = {
     "StandardInput": "nbspam.stores.local",
     "Imap": "nbspam.stores.imap.store",
@@ -49,14 +49,15 @@ STORES = {
 
 
 def store_at(address: str) -> Store:
-    """It is not yet connected."""
+    """The store at this address, not yet connected."""
     stores = (getattr(import_module(module), name).open(address) for name, module in STORES.items())
     store: Store = next(filter(None, stores))
     return store
 
 
 def open_store(address: str, login: Login | None = None) -> Store:
-    (store := store_at(address)).connect(login)
+    store = store_at(address)
+    store.connect(login)
     return store
 
 
@@ -70,8 +71,9 @@ def message_at(address: str, login: Login) -> bytes:
             return found[0]
         raise StoreError(f"{mbox} has no message {number}; `nbspam score` lists those that it has")
     if (store := Imap.open(address)) is None:
-        # Plain text is welcome here, and may be JSON.
-        if b"\0" in (data := one_message(address)) and (advice := unread_format(data)):
+        data = one_message(address)
+        # Only a binary format is refused, since any text will do here, even JSON.
+        if b"\0" in data and (advice := unread_format(data)):
             raise StoreError(f"cannot read {address}: {advice}")
         return data
     if store.is_lasting:
@@ -106,9 +108,9 @@ class Folder:
         self.is_inbox = self.is_archive = False
         self.is_given = False  # The user has named its class, for the whole path or in an index.
         self.messages = self.deleted = self.unreadable = self.new = self.moved = self.set_aside = 0
-        # Of a server's messages that are wanted: how many in all, how many of them came before one that is already
-        # known, and how many are left for a later run.
-        self.wanted = self.backlog = self.postponed = 0
+        self.wanted = 0  # How many messages are to be fetched.
+        self.backlog = 0  # How many of those came before a message that is already known.
+        self.postponed = 0  # How many of those are left on the server for a later run.
 
     @property
     def title(self) -> str:
@@ -188,10 +190,8 @@ class Sources:
         self.given_roles = dict(self.roles)
 
     def name_classes(self, known: Container[str] = (), insist: bool = False) -> None:
-        """Check each class that was named, beside those that the model has."""
-
+        """Turn each label that the user typed into a class. `known` are the model's classes."""
         checked = partial(meant_class, known=known, insist=insist or self.new_classes)
-
         self.roles = self.given_roles = {
             name: SKIP if role.lower() == SKIP else checked(role) for name, role in self.given_roles.items()
         }
@@ -297,9 +297,10 @@ class Sources:
 
     @contextmanager
     def blaming_skipped(self) -> Iterator[None]:
-        """If too few messages are left because most were skipped, or all of one class, give that as the cause.
+        """Add the likely cause to any TooFewMessages that is raised inside the block.
 
-        Otherwise the cause may be the columns that were taken from a table.
+        If most messages were unreadable, or all those of one class, that is the cause. Otherwise it may be that the
+        wrong columns were taken from a table.
         """
         try:
             yield
@@ -355,13 +356,14 @@ class Sources:
         name, inside = entry.folder[0], entry.folder[1:]
         # A Maildir++ subfolder that is given by itself still belongs to the mailbox above it.
         home = inside if given is None else name_parts(name) if name.startswith(".") else ()
-        printable = all(map(str.isprintable, home))
-        # The name of a whole store is not held against it, as in "enron-spam".
+        if not all(map(str.isprintable, home)):
+            home = ()
+        # A doubtful name such as "enron-spam" does not get a whole store skipped.
         outer = name_parts(name) if name.startswith(".") or purpose_of(name_parts(name)) != DOUBTFUL else ()
         by_use = with_special_uses(inside, store.special_uses, self.roles)
         names = (*outer, *by_use)
         label = self._label(given, entry._replace(folder=(name, *by_use)), names)
-        folder = Folder(store, inside, label or HAM, "/".join(home) * printable, by_default=label is None)
+        folder = Folder(store, inside, label or HAM, "/".join(home), by_default=label is None)
         folder.is_given = bool(given or entry.label)
         own_names = names if name.startswith(".") and name.lower() not in (".mail", ".maildir") else inside
         folder.is_inbox = label is None and (not own_names or own_names[-1].lower() == "inbox")
@@ -377,7 +379,7 @@ class Sources:
         if self.every_folder:
             return HAM
         if given:
-            # The user has said what the path holds, but its Trash is still not that, nor is its Junk ham.
+            # A class given for a whole path does not cover the Trash inside it, and ham does not cover its Junk.
             chosen, role = role_of(inside, self.roles), role_of(inside)
             if chosen != role and chosen:
                 return chosen

@@ -17,68 +17,6 @@ from nbspam.stores.login import Login
 from nbspam.stores.marks import DELETED, header_marks
 from nbspam.stores.roles import Names
 
-# What is kept of servers between runs, to ask less of them. It holds no text from mail, and may be deleted.
-
-# Gmail suspends IMAP for a day after 2,500 MB. `train` and `sort` may each take this much older mail from an account,
-# which leaves room for new mail and for the owner's own clients.
-DAILY_BYTES = 500 * 10**6
-_HOUR = 3600
-
-
-class Cache:
-    """A folder of small files beside the model. Without a model it lasts as long as the process."""
-
-    def __init__(self, model: str = "") -> None:
-        self._folder = model and os.path.realpath(model) + ".cache"
-        self._unsaved: dict[str, Any] = {}
-
-    def get(self, key: str) -> Any:
-        """None if it is missing or damaged."""
-        import json
-        import zlib
-
-        if key not in self._unsaved and self._folder:
-            with suppress(OSError, ValueError, zlib.error), open(self._path(key), "rb") as file:
-                return json.loads(zlib.decompress(file.read()))
-        return self._unsaved.get(key)
-
-    def put(self, key: str, value: object) -> None:
-        import json
-        import zlib
-
-        self._unsaved[key] = value
-        if self._folder:
-            with suppress(OSError):
-                for folder in (os.path.dirname(self._folder), self._folder):
-                    os.makedirs(folder, mode=0o700, exist_ok=True)
-                # A reader that finds half a file takes it for damaged, so no lock is needed.
-                flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW
-                with open(os.open(self._path(key), flags, 0o600), "wb") as file:
-                    file.write(zlib.compress(json.dumps(value).encode(), 1))
-                del self._unsaved[key]
-
-    def _path(self, key: str) -> str:
-        return os.path.join(self._folder, xxh3_128_hexdigest(os.fsencode(key)))
-
-
-class Allowance:
-    """What one job may still download from one account, by what it has in the last 24 hours."""
-
-    def __init__(self, cache: Cache, job: str, account: str) -> None:
-        self._cache, self._key, self._hour = cache, f"{job} {account}", int(time.time() // _HOUR)
-        self._spent = {hour: size for hour, size in cache.get(self._key) or () if 0 <= self._hour - hour <= 24}
-
-    @property
-    def left(self) -> int:
-        return DAILY_BYTES - int(sum(self._spent.values()))
-
-    def spend(self, size: int) -> None:
-        self._spent[self._hour] = self._spent.get(self._hour, 0) + size
-
-    def save(self) -> None:
-        self._cache.put(self._key, list(self._spent.items()))
-
-
 IS_DELETED = "it is marked as deleted"
 IS_STUB = "it is Exchange's stand-in for an item that is not mail"
 _LARGEST_STUB = 10_000
@@ -118,7 +56,7 @@ class Entry(NamedTuple):
     marks: int = 0  # From marks.py.
     label: str = ""  # From a store that labels each message, as a corpus's index does.
     may_be_text: bool = False  # Whether it is plain text if it is not mail.
-    occurrence: int = 0  # For a table's row, whose data is in UTF-8: which of the rows with this text it is, from 1.
+    occurrence: int = 0  # Only for a table's row: 1 for the first row with this text, 2 for the second, and so on.
     date: int = 0  # When it reached the store, in seconds since 1970, if that is known.
     size: int = 0  # On a server: about how much there is to download.
     is_header_only: bool = False  # Whether a server need not send the rest.
@@ -171,6 +109,71 @@ def is_stub(data: bytes) -> bool:
     return bool(re.search(_STUB_FIELD, header)) and not re.search(rb"(?im)^received:", header)
 
 
+# What is remembered of servers between runs, so as to ask less of them. It holds no text from mail.
+
+# Gmail suspends IMAP for a day after 2,500 MB. `train` and `sort` may each take this much older mail from an account,
+# which leaves room for new mail and for the owner's own clients.
+DAILY_BYTES = 500 * 10**6
+_HOUR = 3600
+
+
+class Cache:
+    """A folder of small files beside the model, which is safe to delete. Without a model it is kept in memory."""
+
+    def __init__(self, model: str = "") -> None:
+        self._folder = model and os.path.realpath(model) + ".cache"
+        self._unsaved: dict[str, Any] = {}
+
+    def get(self, key: str) -> Any:
+        """None if it is missing or damaged."""
+        import json
+        import zlib
+
+        if key not in self._unsaved and self._folder:
+            with suppress(OSError, ValueError, zlib.error), open(self._path(key), "rb") as file:
+                return json.loads(zlib.decompress(file.read()))
+        return self._unsaved.get(key)
+
+    def put(self, key: str, value: object) -> None:
+        import json
+        import zlib
+
+        self._unsaved[key] = value
+        if self._folder:
+            with suppress(OSError):
+                for folder in (os.path.dirname(self._folder), self._folder):
+                    os.makedirs(folder, mode=0o700, exist_ok=True)
+                # A reader that finds half a file takes it for damaged, so no lock is needed.
+                flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW
+                with open(os.open(self._path(key), flags, 0o600), "wb") as file:
+                    file.write(zlib.compress(json.dumps(value).encode(), 1))
+                del self._unsaved[key]
+
+    def _path(self, key: str) -> str:
+        return os.path.join(self._folder, xxh3_128_hexdigest(os.fsencode(key)))
+
+
+class Allowance:
+    """How much one job may still download from one account, given what it has taken in the last 24 hours."""
+
+    def __init__(self, cache: Cache, job: str, account: str) -> None:
+        self._cache, self._key, self._hour = cache, f"{job} {account}", int(time.time() // _HOUR)
+        self._spent = {hour: size for hour, size in cache.get(self._key) or () if 0 <= self._hour - hour <= 24}
+
+    @property
+    def left(self) -> int:
+        return DAILY_BYTES - int(sum(self._spent.values()))
+
+    def spend(self, size: int) -> None:
+        self._spent[self._hour] = self._spent.get(self._hour, 0) + size
+
+    def save(self) -> None:
+        self._cache.put(self._key, list(self._spent.items()))
+
+
+# The two interfaces: a store is read, and a mailbox is sorted.
+
+
 class TableOptions(NamedTuple):
     """What the user has said of their tables. The rest is found out."""
 
@@ -189,8 +192,8 @@ class Store(Protocol):
     is_lasting: bool = True  # Whether that address will name the same store another day.
     is_stream: bool = False  # Whether its entries are in order of arrival, copies and all.
     is_remote: bool = False
-    cache: Cache  # Of a remote store, as is the next.
-    account_key: str
+    cache: Cache  # Only a remote store has this.
+    account_key: str  # Only a remote store has this. It is the same for all the folders of one account.
     archives_deleted_mail: bool = False  # As Gmail does.
     description: str = ""  # Of a table: which columns were taken.
     # For each folder that the store itself says is for junk, sent mail or the like, a name with that role.
@@ -208,9 +211,9 @@ class Store(Protocol):
     def choose_columns(
         self, options: TableOptions, roles: Mapping[str, str], takes_labels: bool, needs_labels: bool
     ) -> None:
-        """A table is read here, before `entries`, with `roles` giving classes to its labels.
+        """Called before `entries`. A table reads its file here, and `roles` give classes to its labels.
 
-        Unless it `takes_labels`, a column of them is only kept out of the texts.
+        If `takes_labels` is false, a column of labels is ignored, except that it is kept out of the texts.
         """
         return
 
@@ -220,7 +223,7 @@ class Store(Protocol):
 
     @abstractmethod
     def entries(self, leave_out: Set[str] = frozenset()) -> Iterator[Entry]:
-        """List every message cheaply, in a fixed order, but for those of the stores within it that have these keys."""
+        """List every message cheaply, in a fixed order. `leave_out` has the keys of inner stores to pass over."""
 
     def fetch(self, entries: Iterable[Entry]) -> Iterable[Entry]:
         """The same entries in the same order, ready for `Entry.message`. A remote store downloads them here."""
@@ -238,42 +241,42 @@ class Mailbox(Protocol):
     key: str  # The same for every way of addressing it.
 
     def connect(self) -> None:
-        """Before anything else."""
+        """Called before any other method."""
         return
 
     @abstractmethod
     def may_be(self, key: str) -> bool:
-        """False only if that is surely another mailbox, rather than this one by an old name or a synced copy."""
+        """Whether the key may be this mailbox's, if only under an old name or as a synced copy."""
 
     @abstractmethod
     def folders(self) -> dict[Names, str]:
-        """All but the inbox, each with its special use, if it has one."""
+        """Every folder but the inbox, with the special use that the server gives it, if any."""
 
     @abstractmethod
     def entries(self, folder: Names = ()) -> list[Entry]:
-        """Those of the inbox or of one of `folders`, with their dates and the UNREAD mark."""
+        """The messages in the inbox or in one of `folders`, with their dates and the UNREAD mark."""
 
     @abstractmethod
     def is_surely_own(self, folder: Names) -> bool:
-        """Of one of `folders`. Mail goes to any other only if the owner has named it in full."""
+        """Whether the folder is surely not shared. Mail goes to any other only if the owner names it in full."""
 
     @abstractmethod
     def fetch(self, entries: Iterable[Entry]) -> Iterable[Entry]:
         """The same entries with their data."""
 
     def fetch_in_turn(self, entries: list[Entry]) -> Iterable[Entry]:
-        """The same, but from a server the latest come first, and a backlog may be left for later runs."""
+        """Like `fetch`, but a server sends the latest first, and may leave a backlog for later runs."""
         return self.fetch(entries)
 
     @abstractmethod
     def create(self, folder: Names) -> Names:
-        """Returns its names with any prefix that it had to have. Raises Refused."""
+        """Make a folder, and return its names with any prefix that the server requires. Raises Refused."""
 
     @abstractmethod
     def move(self, entry: Entry, folder: Names) -> bool:
-        """To one of `folders`, or with no names back to the inbox. Refused means that nothing changed.
+        """Move a message to one of `folders`, or to the inbox if `folder` is empty. Refused means no change.
 
-        False if the owner has meanwhile moved or deleted it, or has vouched for it in the inbox.
+        Returns False if the owner has meanwhile moved or deleted it, or vouched for it in the inbox.
         """
 
     def finish_move(self, entry: Entry, folder: Names) -> bool:
@@ -282,12 +285,18 @@ class Mailbox(Protocol):
 
     @abstractmethod
     def stamp(self) -> object:
-        """Changes when the inbox does."""
+        """A value that changes whenever the inbox does."""
 
     def listen(self) -> tuple[int | None, float]:
-        """Start to wait for a change: a socket on which any news will come, and the seconds until the next look."""
+        """Start to wait for a change. Returns any socket that news will come on, and the seconds to wait at most."""
         return None, 1
 
     def stop_listening(self) -> bool:
         """Say whether there was news."""
         return False
+
+
+def chown_like(file: str | int, like: os.stat_result) -> None:
+    """Give a file the owner of another, if we may, so that the owner can use what root's cron job makes."""
+    with suppress(PermissionError):
+        os.chown(file, like.st_uid, like.st_gid)

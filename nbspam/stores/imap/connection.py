@@ -1,4 +1,4 @@
-"""One logged-in connection, which is made again when it is lost."""
+"""Talking to an IMAP server: reading its replies, signing in, and coping with refusals and lost connections."""
 
 import atexit
 import hmac
@@ -23,7 +23,7 @@ from nbspam.errors import StoreError, report
 from nbspam.stores.login import Account, Login
 from nbspam.stores.store import Dropped, Refused, Unreachable, WrongPassword
 
-# IMAPClient, with our own reading of the replies that it and imaplib take in only some of their legal forms.
+# The client. IMAPClient and imaplib understand only some legal forms of certain replies, so we read those ourselves.
 
 Items = dict[bytes, Any]
 
@@ -57,7 +57,7 @@ class Client(IMAPClient):  # type: ignore[misc]
         return _Plain(self.host, self.port, self._timeout.connect)
 
     def folders(self) -> Iterator[tuple[set[bytes], str, str]]:
-        """Each one's attributes in lower case, separator and name, without any extension data."""
+        """Each folder's attributes in lower case, separator and name, without any extension data."""
         for reply in self._command_and_check("list", '""', '"*"'):
             line, literal = reply if isinstance(reply, tuple) else (reply or b"", None)
             if found := re.match(_LISTED, line):
@@ -66,7 +66,7 @@ class Client(IMAPClient):  # type: ignore[misc]
                 yield set(found[1].lower().split()), separator, name
 
     def prefixes(self) -> list[list[str]]:
-        """Those of the owner's folders, of other users' and of shared ones."""
+        """The prefixes of the three namespaces: the owner's, other users', and the shared one."""
         kinds = parse_response(self._command_and_check("namespace"))
         return [
             [each[0].decode(errors="replace") for each in kind] if isinstance(kind, tuple) else [] for kind in kinds
@@ -79,7 +79,7 @@ class Client(IMAPClient):  # type: ignore[misc]
         return [int(value.partition(b"]")[0]) for value in told]
 
     def folder_numbers(self, mailbox: str) -> list[int]:
-        """The same without opening it, from a server with CONDSTORE."""
+        """The same numbers as `open_folder` gives, without opening it. The server must have CONDSTORE."""
         names = [name.replace("EXISTS", "MESSAGES") for name in _NUMBERS]
         replies = self._command_and_check("status", self._normalise_folder(mailbox), f"({' '.join(names)})")
         told = dict(re.findall(rb"(\w+) (\d+)", (replies[-1] or b"").rpartition(b"(")[2].upper()))
@@ -90,7 +90,7 @@ class Client(IMAPClient):  # type: ignore[misc]
         return [int(uid) for reply in replies for uid in (reply or b"").partition(b"(")[0].split()]
 
     def items_of(self, uids: Sequence[int | str], names: str, changed_since: int = 0) -> dict[int, Items]:
-        """By UID. News of flags comes among them without one, and would be taken for another message's."""
+        """Fetch these items of each message, by UID. Unasked news of flags has no UID, and is left out."""
         modifier = f"(CHANGEDSINCE {changed_since})" if changed_since else None
         # Not imaplib's `uid`, which takes no modifier in Python 3.14.
         status, text = self._imap._simple_command("UID", "FETCH", ",".join(map(str, uids)), f"({names})", modifier)
@@ -135,11 +135,11 @@ _PAUSES, _SILENT_PAUSE = (1, 2, 4, 8), 10
 _QUOTED_CHARACTERS = 300
 _LONG_BASE64 = r"[A-Za-z0-9+/]{32,}"
 _HOSTNAME_MISMATCH = 62  # OpenSSL's code.
-# Refusals that pass. The first are of the whole account, in providers' words. The rest, mostly RFC 5530's, may instead
-# be of one folder or message, and last.
+# How providers say that the whole account must wait.
 _OVERLOADED = (
     r"(?i)backoff|throttl|but not connected|too many \w* ?connections|number of connections|rate limit|bandwidth"
 )
+# These codes, mostly from RFC 5530, may mean the same, or else a lasting fault of one folder or message.
 _UNAVAILABLE = r"(?i)\[(?:UNAVAILABLE|INUSE|SERVERBUG|LIMIT)\]|try again later|temporar"
 
 
@@ -148,7 +148,7 @@ class _Busy(Unreachable):
 
 
 class _Unavailable(_Busy, Refused):
-    pass
+    """It is tried again as if the server were busy, and counts as a refusal if it lasts."""
 
 
 class Connection:
@@ -163,7 +163,7 @@ class Connection:
         self.change(lambda client: None)
 
     def close(self) -> None:
-        """Without CLOSE, which would expunge."""
+        """Log out without sending CLOSE, which would expunge deleted mail."""
         if self._client is not None:
             with suppress(IMAPClientError, OSError, ValueError):
                 self._client.socket().settimeout(_LOGOUT_SECONDS)
@@ -223,7 +223,7 @@ class Connection:
         return self.change(request)
 
     def select(self, mailbox: str, uid_validity: int = 0, writable: bool = False) -> list[int]:
-        """Within a request. Given `uid_validity`, make sure that UIDs from then still mean the same messages."""
+        """Open a folder, from inside a request. Given its earlier `uid_validity`, check that its UIDs still hold."""
         if self._client and (not uid_validity or self._selected != (mailbox, writable)):
             self._selected = None
             self._numbers = self._client.open_folder(mailbox, writable)
@@ -246,7 +246,8 @@ class Connection:
                 raise
             # iCloud offers PLAIN, and has refused it or hung up.
             self._drop()
-            self._authenticate(client := self._connected(self.account.host), others[0])
+            client = self._connected(self.account.host)
+            self._authenticate(client, others[0])
         try:
             # NetEase opens no folder without an ID, and iCloud tells no HIGHESTMODSEQ unless it is enabled.
             if client.has_capability("ID"):
@@ -279,7 +280,7 @@ class Connection:
                 raise StoreError(f"{host} offers no STARTTLS, so the password was not sent; try imaps://")
         except ssl.SSLCertVerificationError as fault:
             if host == "localhost" and fault.verify_code == _HOSTNAME_MISMATCH:
-                # Proton Bridge's certificate has only the number.
+                # Proton Bridge's certificate names only 127.0.0.1.
                 self._drop()
                 return self._connected("127.0.0.1")
             raise StoreError(
@@ -294,7 +295,7 @@ class Connection:
         return client
 
     def _mechanisms(self, client: Client) -> list[str]:
-        """The best first. The LOGIN command stands among them as "password"."""
+        """The ways to sign in, best first. "password" stands for the LOGIN command, and the rest are SASL's."""
         if self._mechanism:
             return [self._mechanism]
         try:
@@ -330,10 +331,10 @@ class Connection:
             ways[mechanism]()
         except (IMAPClientError, OSError) as fault:
             # IMAPClient reports even a lost connection as a LoginError.
-            unreachable = self._unreachable(failed, cause := fault.__context__ or fault)
-            if "[AUTHENTICATIONFAILED]" not in str(cause) and (
-                isinstance(unreachable, _Busy) or not _is_refusal(cause)
-            ):
+            cause = fault.__context__ or fault
+            unreachable = self._unreachable(failed, cause)
+            may_pass = isinstance(unreachable, _Busy) or not _is_refusal(cause)
+            if may_pass and "[AUTHENTICATIONFAILED]" not in str(cause):
                 raise unreachable from None
             self._login.forget(self.account)
             noun = "token" if "OAUTH" in mechanism else "password; many providers need an app password"
@@ -353,7 +354,7 @@ class Connection:
                 client.shutdown()
 
     def _in_words(self, fault: BaseException) -> str:
-        """A server may quote what it was sent."""
+        """The text of an error, with the password hidden, since a server may quote what it was sent."""
         text = str(getattr(fault, "strerror", None) or fault)
         text = re.sub(r"^b'(.*)'$|\[b'(.*)'\]$", r"\1\2", text)  # As imaplib shows a reply.
         if self._secret:
@@ -365,7 +366,7 @@ class Connection:
 
 @cache
 def connection_to(account: Account, login: Login) -> Connection:
-    """A command's stores share one, since servers allow few."""
+    """A command's stores share one connection to each account, since servers allow only a few."""
     connection = Connection(account, login)
     atexit.register(connection.close)
     return connection

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 # RFC 2177 allows 29 minutes, but routers forget a quiet connection far sooner.
 _IDLE_SECONDS = 60
 _POLL_SECONDS = 15
-# So many of the latest are judged at once. Any more are a backlog, such as ten years of unread mail.
+# The latest 200 messages of the last week are judged at once. Older ones are a backlog, which may take several runs.
 _LATEST, _LATEST_SECONDS = 200, 7 * 86_400
 
 
@@ -39,7 +39,7 @@ class ImapMailbox(Mailbox):
         self._connection = self._store.connection
 
     def may_be(self, key: str) -> bool:
-        """A maildir's key is a path, and a server may have several names."""
+        """Any maildir, whose key is a path, may be a synced copy. The same user on another host may be this one."""
         return key.startswith("/") or key.partition("@")[0] == self.key.partition("@")[0]
 
     def folders(self) -> dict[Names, str]:
@@ -103,7 +103,8 @@ class ImapMailbox(Mailbox):
         def request(client: "Client") -> str:
             self._connection.select(message.mailbox, message.uid_validity, writable=True)
             flags = client.items_of([message.uid], "FLAGS").get(message.uid, {}).get(b"FLAGS")
-            if flags is None or imap_marks(flags) & (DELETED | (VOUCHED_FOR if folder else 0)):
+            marks = DELETED if flags is None else imap_marks(flags)
+            if marks & DELETED or (folder and marks & VOUCHED_FOR):
                 return ""
             if client.has_capability("MOVE"):
                 client.move([message.uid], destination)
@@ -142,7 +143,7 @@ class ImapMailbox(Mailbox):
             return client.stop_idling()
 
     def _remove_original(self, message: Reference) -> None:
-        """Without UIDPLUS it stays, marked as deleted: a plain EXPUNGE would take other messages with it."""
+        """Without UIDPLUS it is only marked as deleted, since a plain EXPUNGE would remove other messages too."""
 
         def request(client: "Client") -> None:
             self._connection.select(message.mailbox, message.uid_validity, writable=True)
@@ -153,5 +154,5 @@ class ImapMailbox(Mailbox):
         try:
             self._connection.change(request)
         except Refused as fault:
-            # Not a refusal of the whole move, or the next run would copy it again.
+            # Refused would say that nothing has changed, and the next run would then copy the message again.
             raise StoreError(f"copied a message, but cannot take it out of {message.mailbox}: {fault}") from None

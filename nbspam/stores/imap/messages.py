@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 # This many UIDs fit the 8 kB that RFC 7162 advises for a command, and Yahoo's limit of 1,000 messages.
 _LISTED_AT_ONCE = 700
 _BATCH_MESSAGES, _BATCH_BYTES = 200, 2 * 2**20
-# Each costs a new login, which providers ration.
+# Each lost connection costs a new login, and providers ration those.
 _MAX_DROPS_IN_A_ROW = 20
 _GMAIL_LABELS, _GMAIL_MARKS = b"X-GM-LABELS", (b"\\Important", b"\\Starred")
 _NOT_SENT = "the server has not sent it; if it is still there, the next run tries again"
@@ -55,6 +55,7 @@ class Listing:
         self._connection, self._cache, self._mailbox = connection, cache, mailbox
         self._key = f"listing {connection.account.owner()} {mailbox}"
         self._changing = "FLAGS X-GM-LABELS" if labels else "FLAGS"
+        # The numbers are the folder's UIDVALIDITY, UIDNEXT, number of messages and HIGHESTMODSEQ.
         kept: Any = cache.get(self._key) or ("", [0] * 4, ())
         self._kept_items, self._numbers, rows = kept
         self._rows: dict[int, Listed] = {row[0]: Listed._make(row) for row in rows}
@@ -62,6 +63,14 @@ class Listing:
     @property
     def uid_validity(self) -> int:
         return int(self._numbers[0])
+
+    @property
+    def _count(self) -> int:
+        return int(self._numbers[2])
+
+    @property
+    def _modseq(self) -> int:
+        return int(self._numbers[3])
 
     def one(self, uid: int) -> list[Listed]:
         self._numbers, self._rows = self._connection.read(lambda _: self._connection.select(self._mailbox)), {}
@@ -73,7 +82,7 @@ class Listing:
             self._numbers, self._kept_items = [0] * 4, self._changing
         if self._connection.read(self._is_unchanged):
             return list(self._rows.values())
-        uid_validity, *_, modseq = self._numbers
+        uid_validity, modseq = self.uid_validity, self._modseq
         self._numbers = self._connection.read(lambda _: self._connection.select(self._mailbox))
         if uid_validity != self.uid_validity or not uid_validity:
             self._rows, modseq = {}, 0
@@ -82,7 +91,7 @@ class Listing:
             uids = self._connection.read(partial(self._uids, []))
             stale = [uid for uid in uids if uid in self._rows]
             changed = {uid: items for uid, items in self._fetched(stale, self._changing) if not isinstance(items, str)}
-        elif len(uids := sorted(self._rows.keys() | changed.keys())) != self._numbers[2]:
+        elif len(uids := sorted(self._rows.keys() | changed.keys())) != self._count:
             uids = self._connection.read(partial(self._uids, uids))
         for uid in changed.keys() & self._rows.keys():
             self._rows[uid] = _updated(self._rows[uid], changed[uid])
@@ -92,7 +101,7 @@ class Listing:
         return rows
 
     def note_stubs(self, uid_validity: int, uids: Iterable[int]) -> None:
-        """So that they are not downloaded again."""
+        """Remember that these are Exchange's stand-ins, so that they are not downloaded again."""
         if uid_validity == self.uid_validity:
             self._rows |= {uid: self._rows[uid]._replace(problem=IS_STUB) for uid in uids if uid in self._rows}
             self._save()
@@ -101,17 +110,15 @@ class Listing:
         self._cache.put(self._key, [self._kept_items, self._numbers, list(self._rows.values())])
 
     def _is_unchanged(self, client: "Client") -> bool:
-        if not (self._numbers[3] and client.has_capability("CONDSTORE") and len(self._rows) == self._numbers[2]):
+        if not (self._modseq and client.has_capability("CONDSTORE") and len(self._rows) == self._count):
             return False
-        # STATUS is the shorter, but need not be up to date for the folder that is open.
+        # STATUS costs less than opening the folder, but may be out of date for a folder that is open already.
         ask = self._connection.select if self._connection.is_selected(self._mailbox) else client.folder_numbers
         return bool(ask(self._mailbox) == self._numbers)
 
     def _changed_since(self, modseq: int, client: "Client") -> "dict[int, Items] | None":
-        """None if the server cannot say."""
-        if not (
-            self._rows and self._numbers[2] and 0 < modseq <= self._numbers[3] and client.has_capability("CONDSTORE")
-        ):
+        """The messages that are new or have new flags, or None if the server cannot say."""
+        if not (self._rows and self._count and 0 < modseq <= self._modseq and client.has_capability("CONDSTORE")):
             return None
         try:
             with self._connection.session():
@@ -123,9 +130,10 @@ class Listing:
         return changed if len(changed) < _LISTED_AT_ONCE else None
 
     def _uids(self, known: list[int], client: "Client") -> list[int]:
-        """From the last, so that if another client expunges meanwhile, a message is found twice rather than missed.
+        """All the folder's UIDs, asked for in spans from the last message backwards.
 
-        It stops once as many are left as are `known` before those found, since none of them can then have gone.
+        In that order, a message is found twice rather than missed if another client expunges meanwhile. Once the
+        messages before a span are as many as the `known` UIDs below it, none of those has gone, and the search stops.
         """
         found: set[int] = set()
         for last in range(self._connection.select(self._mailbox, self.uid_validity)[2], 0, -_LISTED_AT_ONCE):
@@ -136,7 +144,7 @@ class Listing:
         return sorted(found)
 
     def _listed(self, uids: list[int]) -> list[Listed]:
-        from email.utils import mktime_tz, parsedate_tz  # Every path is tried as an IMAP address.
+        from email.utils import mktime_tz, parsedate_tz  # Slow to import, and local stores load this module too.
 
         rows = dict(self._rows)
         for uid, items in self._fetched(
@@ -182,10 +190,12 @@ def fetched(
                 yield from ((uid, str(fault)) for uid in batch)
             elif len(batch) > 1:
                 waiting += batch[len(batch) // 2 :], batch[: len(batch) // 2]
-            elif (drops := drops + isinstance(fault, Dropped)) < _MAX_DROPS_IN_A_ROW:
-                yield batch[0], str(fault)
             else:
-                raise
+                if isinstance(fault, Dropped):
+                    drops += 1
+                if drops >= _MAX_DROPS_IN_A_ROW:
+                    raise
+                yield batch[0], str(fault)
         else:
             yield from ((uid, found.get(uid, {})) for uid in batch)
 
@@ -218,7 +228,7 @@ def _with_data(entry: Entry, items: "Items | str", name: bytes) -> Entry:
 
 
 def _batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
-    """Each from one folder, or else of entries that could not be listed."""
+    """Each batch is from one folder, or else holds only entries that could not be listed."""
     for _, group in groupby(entries, key=lambda entry: None if entry.problem else Reference.of(entry).mailbox):
         batch: list[Entry] = []
         size = 0

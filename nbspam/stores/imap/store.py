@@ -50,7 +50,7 @@ class ImapFolder(NamedTuple):
 
     @property
     def names(self) -> tuple[str, ...]:
-        """The same as those of its copy in a maildir."""
+        """The names that its copy in a maildir would have."""
         levels = self.mailbox.split(self.separator) if self.separator else [self.mailbox]
         return tuple(name for level in levels for name in name_parts(level)) or (self.path,)
 
@@ -86,7 +86,9 @@ def personal_prefix(client: "Client", folders: Iterable[ImapFolder]) -> str:
     return INBOX + inbox.separator if is_all_under_inbox([folder.names for folder in others]) else ""
 
 
-_GMAIL_ARCHIVE = "Archive"
+# The store.
+
+_GMAIL_ARCHIVE = "Archive"  # The folder that is reported for a message that lies only in All Mail.
 
 
 class Imap(Store):
@@ -122,7 +124,7 @@ class Imap(Store):
         uses = {folder.names: folder.special_use for folder in folders if folder.special_use}
         top, depth = self._top, len(self._top.names) if self._top else 0
         if top:
-            # It is named as a Maildir++ folder is, and has only what is inside it.
+            # The store is one folder and those inside it. It is named as in Maildir++, such as `.Work.Club`.
             self.name = "".join("." + name for name in with_special_uses(top.names, uses))
             folders = [folder for folder in folders if folder == top or (_is_below(folder, top) and not self._uid)]
         self.special_uses = {folder.names[depth:]: folder.special_use for folder in folders if folder.special_use}
@@ -184,6 +186,6 @@ class Imap(Store):
 
 
 def _is_below(folder: ImapFolder, outer: ImapFolder) -> bool:
-    """Some servers put every folder under the inbox, so that stands only for itself."""
+    """No folder counts as below the inbox, since some servers put them all there."""
     has_subfolders = outer.mailbox != INBOX and bool(outer.separator)
     return has_subfolders and folder.mailbox.startswith(outer.mailbox + outer.separator)

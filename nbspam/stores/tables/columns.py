@@ -41,7 +41,7 @@ class Column:
 
     @cached_property
     def values(self) -> Counter[str]:
-        """As labels; none if they are too many or too long for that."""
+        """How often each label occurs. It is empty if the cells are too varied or too long to be labels."""
         cells, values = Counter(self.cells.values()), Counter[str]()
         if len(cells) <= 4 * MAX_CLASSES:
             for cell, count in cells.items():
@@ -58,7 +58,7 @@ class Column:
 
     @cached_property
     def is_binary(self) -> bool:
-        """An index that starts at 0 is not."""
+        """Whether it holds yes and no, or 1 and 0. A column that numbers the rows from 0 does not count."""
         return self.mostly(is_yes_or_no) and (len(self.values) == 2 or self.is_few_valued or self.is_named_label)
 
     @property
@@ -75,14 +75,14 @@ class Column:
 
     @property
     def is_measure(self) -> bool:
-        """Numbers that do not merely count the rows."""
+        """Whether it holds numbers that do not merely count the rows."""
         cells = self.some_cells
         is_index = len(set(cells)) == len(cells) and (self.words <= {"id", "index", "no", "row", "unnamed"})
         return not is_index and 2 * sum(bool(_MEASURE.fullmatch(cell)) for cell in cells) > len(cells)
 
     @property
     def is_writing(self) -> bool:
-        """Rather than the names of rows, or of classes. A column that is named for texts has the benefit of a doubt."""
+        """Whether it holds texts, rather than names of rows or classes. A name such as "text" lowers the bar."""
         cells = self.some_cells
         has_words = 4 * sum(bool(_TWO_WORDS.search(cell)) for cell in cells) > len(cells)
         if self.words and self.words <= TEXT_WORDS | {"url"}:
@@ -92,7 +92,7 @@ class Column:
 
     @cached_property
     def amount_of_text(self) -> tuple[float, float]:
-        """The characters of prose, and of anything with letters: an address or a code has letters and is no prose."""
+        """About how many characters are in cells of prose, and how many in any cells with letters, such as codes."""
         step = len(self.cells) // _CELLS_WEIGHED + 1
         lettered = [cell for cell in self.some_cells if any(map(str.isalpha, cell)) and not is_number(cell)]
         prose = [cell for cell in lettered if " " in cell or not cell.isascii()]
@@ -149,11 +149,11 @@ def label_column(columns: list[Column], is_needed: bool) -> Column | None:
 
 
 def check_not_numbers(columns: list[Column]) -> None:
-    """The names of its rows would be taken for the texts, and they often give the label away."""
+    """Refuse a table of numbers. Its rows' names would be taken for the texts, and they often give the label away."""
     if any(column.is_writing for column in columns):
         return
     has_label_words = any(column.says_spam or pair_of_classes(column.values) for column in columns)
-    # Otherwise one column of numbers is the labels.
+    # If no column has labels in words, one column of numbers may be the labels.
     if sum(column.is_measure for column in columns) > (0 if has_label_words else 1):
         raise StoreError(
             "it holds numbers, and none of its columns looks like text; give them to a classifier of nbspam.bayes "
@@ -165,7 +165,8 @@ def text_columns(columns: list[Column]) -> list[Column]:
     """One, or a subject and then a body."""
     possible = [column for column in columns if not (column.says_spam or column.is_binary)]
     has_prose = any(column.amount_of_text[0] for column in possible)
-    amounts = {column: amount for column in possible if (amount := column.amount_of_text[not has_prose])}
+    measure = 0 if has_prose else 1
+    amounts = {column: amount for column in possible if (amount := column.amount_of_text[measure])}
     if not amounts:
         raise StoreError("none of its columns looks like text; name one with --text-column")
     subjects = [column for column in amounts if column.words & SUBJECT_WORDS]
@@ -223,7 +224,11 @@ def _some(rows: Sequence[Row]) -> Sequence[Row]:
 
 
 def _shape(cells: Sequence[str]) -> tuple[str, int]:
-    """The kinds of its cells, with a run of text as one; and its length, but for cells that go on after a space."""
+    """A row's pattern and length.
+
+    The pattern has a letter for the kind of each cell, and just one for a run of text cells. The length does not count
+    cells that start with a space, since those go on from a text that a comma has split.
+    """
     pattern: list[str] = []
     length = pieces = 0
     text = ""  # The first cell of the present run.
@@ -235,8 +240,10 @@ def _shape(cells: Sequence[str]) -> tuple[str, int]:
         is_thousands = bool(text and re.fullmatch(r"\d{3}", cell) and cells[place - 2][-1:].isdigit())
         if text and (kind in (_WORD, _PROSE) or is_thousands):
             goes_on = cell.startswith(" ") and not text.startswith(" ")
-            pieces += goes_on
-            pattern[-1] = _PROSE if goes_on or kind == _PROSE else pattern[-1]
+            if goes_on:
+                pieces += 1
+            if goes_on or kind == _PROSE:
+                pattern[-1] = _PROSE
         else:
             pattern.append(kind)
             text = cell if kind in (_WORD, _PROSE) else ""
@@ -269,7 +276,10 @@ def surplus(row: Row, width: int) -> int:
 
 
 def check_merged_rows(rows: Sequence[Row], width: int, delimiter: str, labels: Column | None, text: Column) -> str:
-    """Two stray quotation marks make one well-formed cell of all the rows between them. Returns any doubt, in words."""
+    """Look for rows that lie between two stray quotation marks, and so have been read as one cell.
+
+    Raises StoreError if it is sure of them, and returns a warning if it is not.
+    """
     broken = [row for row in rows if any("\n" in cell for cell in row.cells)]
     suspects = []
     for number, cells in broken:
@@ -295,7 +305,7 @@ def check_merged_rows(rows: Sequence[Row], width: int, delimiter: str, labels: C
 
 
 def _has_label(cells: Sequence[str], width: int, labels: Column) -> bool:
-    """In its place from the start of the row, or from the end, since the text may have delimiters in it."""
+    """The label's place is counted from both ends of the row, since the text may have delimiters in it."""
     end = width + surplus(Row(0, list(cells)), width)
     values = [_value(cell) for place in (labels.index, labels.index + end - width) for cell in cells[place : place + 1]]
     return any(value in labels.values or _is_plain_label(value) for value in values)

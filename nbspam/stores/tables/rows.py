@@ -13,9 +13,9 @@ from nbspam.errors import StoreError
 from nbspam.settings import HAM, SPAM
 from nbspam.stores.roles import FolderClasses, is_one_slip_from, meaning_of
 
-# From a table's bytes to rows of cells. chardet finds the encoding, and CleverCSV the dialect.
+# Rows of cells. chardet finds the encoding, and CleverCSV the dialect.
 
-# A table is held in memory, and a model holds no more messages than this.
+# A table is held in memory.
 MAX_BYTES, MAX_ROWS = 2**29, 1_000_000
 MAX_COLUMNS = 16_384  # As in a spreadsheet.
 _DELIMITERS = ",;\t|"
@@ -87,7 +87,7 @@ def parsed(text: str, delimiter: str | None = None, strict: bool = True) -> tupl
 
 
 def _cells(text: str, delimiter: str, **quoting: Any) -> Iterator[list[str]]:
-    """Each row's. Stray quotation marks are text, unless they leave it unclear where the row ends."""
+    """Each row's cells. Stray quotation marks are text, unless they leave it unclear where the row ends."""
     lines: list[str] = []
 
     def noted(line: str) -> str:
@@ -114,7 +114,9 @@ def _cells(text: str, delimiter: str, **quoting: Any) -> Iterator[list[str]]:
 def _lines(text: str) -> Iterator[str]:
     start = 0
     while start < len(text):
-        yield text[start : (start := text.find("\n", start) + 1 or len(text))]
+        end = text.find("\n", start) + 1 or len(text)
+        yield text[start:end]
+        start = end
 
 
 def _sample(text: str) -> str:
@@ -129,7 +131,7 @@ def _sample(text: str) -> str:
 
 
 def _abridged(cell: re.Match[str]) -> str:
-    """The lines of a whole mail in a cell would outvote the rows. With a tab in each, they may be rows after all."""
+    """Shorten a cell of many lines, which would mislead detection, unless each has a tab and so may be a row."""
     return cell[0] if all("\t" in line for line in cell[0].split("\n")[1:]) else '"a\nb"'
 
 
@@ -166,7 +168,7 @@ def spam_or_ham(value: str) -> str | None:
 
 
 def pair_of_classes(values: Counter[str]) -> dict[str, str]:
-    """The classes of those that are bad or good, if there are but two labels, such as Phishing Email and Safe Email."""
+    """If there are only two labels, such as Phishing Email and Safe Email, say which is spam and which ham."""
     usual = [value for value, count in values.items() if count > 1 or len(values) <= 2]
     pair = {value: label for value in usual if (label := bad_or_good(value))} if len(usual) <= 2 else {}
     return pair if len(set(pair.values())) == len(pair) else {}
@@ -185,7 +187,7 @@ def is_yes_or_no(value: str) -> bool:
 
 
 def classes_of(values: Counter[str], heading: str, roles: Mapping[str, str]) -> dict[str, str]:
-    """Leaves out the values that look like mistakes, since a slip must not start a class."""
+    """The class of each label. Labels that look like typos are left out, so that they do not start classes."""
     given = {label_value(name): role for name, role in roles.items()}
     words = pair_of_classes(values) | {value: label for value in values if (label := spam_or_ham(value))}
     others = sorted(values.keys() - words.keys())
@@ -198,7 +200,7 @@ def classes_of(values: Counter[str], heading: str, roles: Mapping[str, str]) -> 
         words |= {value: SPAM if (value in _YES) != asks_for_ham else HAM for value in flags}
     names = FolderClasses()
     named = {
-        value: names.name((value.replace("-", "minus ", value.startswith("-")),)) or HAM
+        value: names.name((re.sub("^-", "minus ", value),)) or HAM
         for value in others
         if value not in words and not (words and (values[value] == 1 or _is_slip(value)))
     }
@@ -236,7 +238,7 @@ def name_words(name: str) -> set[str]:
 
 
 def is_number(value: str) -> bool:
-    """Or a date or a time."""
+    """Dates and times count as numbers."""
     return re.fullmatch(r"[-+]?\d[\d.,:/ -]*+(?:[Tt][\d.:+-]++[Zz]?)?", value) is not None
 
 
@@ -270,7 +272,7 @@ def _named_header(rows: Sequence[Row], given_names: set[str]) -> int | None:
         )
         if names and _could_be_header(cells) and not any(map(is_number, cells)):
             # A pandas index has no name, and counts towards the width that sets a header apart from a title.
-            merit = names, _filled(cells) + (not cells[0])
+            merit = names, _filled(cells) if cells[0] else _filled(cells) + 1
             # Above a single column, a title and a header look alike.
             if merit > most or (merit == most == (1, 1) and best == place - 1):
                 best, most = place, merit
@@ -291,12 +293,13 @@ def _is_name(cell: str, given_names: set[str]) -> bool:
 
 
 def _is_pandas_default(cells: list[str]) -> bool:
-    names = cells[not cells[0] :]
+    """Whether the cells are 0, 1, 2 and so on, perhaps after an empty one over the index."""
+    names = cells if cells[0] else cells[1:]
     return names == list(map(str, range(len(names)))) and bool(names)
 
 
 def _is_wide(rows: Sequence[Row]) -> bool:
-    """A single column whose commas are not quoted has some rows of one cell."""
+    """Whether most rows have several cells. Some do even in a single column, if its commas are not quoted."""
     return bool(rows) and 10 * sum(any(row.cells[1:]) for row in rows) >= 8 * len(rows)
 
 
@@ -313,7 +316,7 @@ def _filled(cells: Sequence[str]) -> int:
 
 
 def _first_of_data(first_rows: Sequence[Row]) -> int:
-    """The first row that is like the rest, in the columns of labels, or else of numbers, or else of a few values."""
+    """The first row that is like the rest, judged by any column of labels, or else of numbers, or of few values."""
     rows = [tuple(map(label_value, row.cells)) for row in first_rows]
     distinct, columns = set(rows), defaultdict[int, Counter[str]](Counter)
     for row in distinct:

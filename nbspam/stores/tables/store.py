@@ -50,7 +50,7 @@ class _Record(NamedTuple):
 
 
 class TableFile(PathStore):
-    """Each class is a folder."""
+    """Its rows are listed as messages, and each class as a folder."""
 
     def __init__(self, path: str) -> None:
         super().__init__(path)
@@ -95,7 +95,8 @@ class TableFile(PathStore):
         self._entries = list(self._listed(records, classes, {label_value(name) for name in roles}))
         notes = [_description(labels, texts, classes, rows[0].number), doubt]
         if split := sum(bool(surplus(row, width)) for row in rows):
-            notes.append(f"the text of {split:,} row{'s' * (split > 1)} ran on into further cells, and is joined")
+            noun = "rows" if split > 1 else "row"
+            notes.append(f"the text of {split:,} {noun} ran on into further cells, and is joined")
         if labels and not needs_labels:
             notes.append("rows whose label disagrees with the class that you gave are skipped")
         self.description = "; ".join(filter(None, notes))
@@ -205,9 +206,8 @@ def _occurrences(records: list[_Record], classes: Mapping[str, str]) -> list[int
 
 
 def _description(labels: Column | None, texts: list[Column], classes: Mapping[str, str], first_row: int) -> str:
-    columns = f"texts from column{'s' * (len(texts) > 1)} {' and '.join(map(str, texts))}"
-    if len(texts) > 1:
-        columns += ", joined"
+    listed = " and ".join(map(str, texts))
+    columns = f"texts from columns {listed}, joined" if len(texts) > 1 else f"texts from column {listed}"
     columns = f"labels from column {labels} and {columns}" if labels else columns
     sentences = [f"{columns}, starting at row {first_row}"]
     if flags := sorted(value for value in classes if not spam_or_ham(value) and classes[value] in (SPAM, HAM)):
