@@ -1,17 +1,13 @@
 """Reading many messages, on many cores."""
 
-import multiprocessing
 import os
 import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing
 from functools import partial
 from itertools import chain, islice
-from multiprocessing.connection import wait
 from typing import Any, TypeVar
 
 from nbspam.errors import NbspamError, StoreError, report
@@ -31,6 +27,10 @@ _work: list[Callable[[Any], Any]] = []
 
 def forked_map(work: Callable[[Any], Any], arguments: Iterable[Any], jobs: int) -> Iterator[Any]:
     """Like `map`, taking only a few arguments ahead of the results."""
+    import multiprocessing  # These are slow to import, and `learn` loads this module for a single message.
+    from concurrent.futures import Future, ProcessPoolExecutor
+    from concurrent.futures.process import BrokenProcessPool
+
     pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _start_worker, (work,))
     stopping = threading.Event()
     watcher = threading.Thread(target=_watch, args=(stopping,), daemon=True)
@@ -67,14 +67,19 @@ def _start_worker(work: Callable[[Any], Any]) -> None:
 
 
 def _leave_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
+    from multiprocessing import parent_process
+
+    if parent := parent_process():
         parent.join()
         os._exit(1)
 
 
 def _watch(stopping: threading.Event) -> None:
     """Exit if a worker is killed, since the pool may then hang. That is safe, as no model is being written."""
-    wait([worker.sentinel for worker in multiprocessing.active_children()])
+    from multiprocessing import active_children
+    from multiprocessing.connection import wait
+
+    wait([worker.sentinel for worker in active_children()])
     if not stopping.is_set():
         report("a worker process was killed, perhaps for want of memory; try --jobs 1")
         os._exit(1)
