@@ -43,7 +43,8 @@ def test_recent_mail_is_reported_with_intervals(home):
     for command in (["train", home.inbox], ["info"]):
         assert said + b". Its catch is probably 77-100%." in b" ".join(run(*command).stdout.split())
     assert said.decode() in findings(home)["catch"][1]
-    assert (records("info")[0]["recent"]["caught"], failures(home)) == (20, {})
+    assert records("info")[0]["recent"]["caught"] == 20
+    assert failures(home) == {}
 
 
 def test_a_falling_catch_fails(home):
@@ -91,7 +92,8 @@ def test_other_libraries_than_those_of_training_are_pointed_out(home):
     model.libraries["libxml2"] = "2.9.14"
     write_model(model, str(home.model))
     status, detail = findings(home)["libraries"]
-    assert (status, "libxml2 2.9.14" in detail) == ("warning", True)
+    assert status == "warning"
+    assert "libxml2 2.9.14" in detail
 
 
 def test_mail_that_sort_has_judged_needs_no_header(home):

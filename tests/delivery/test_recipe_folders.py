@@ -77,7 +77,8 @@ def test_spam_reaches_an_mbox_and_a_nested_folder(model, tmp_path, agent):
         agent(recipe, tmp_path, mbox([SPAM_MESSAGE]))
     assert len(delivered(tmp_path / "gmail" / "[Gmail]" / "Spam")) == 1
     first, second = (b"\n" + (tmp_path / "mail" / "Junk").read_bytes()).split(b"\nFrom ")[1:]
-    assert (HAM_MESSAGE in first, SPAM_MESSAGE in second) == (True, True)
+    assert HAM_MESSAGE in first
+    assert SPAM_MESSAGE in second
     assert not list(tmp_path.rglob(".Junk"))
 
 

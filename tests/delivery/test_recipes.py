@@ -58,7 +58,8 @@ def test_each_class_goes_to_its_folder(home, agent):
     for folder, raw in ((".Work &- Caf&AOk-", WORK[40]), ("", forged), (".Spam", SPAM[40])):
         [arrived] = delivered(home / "Maildir" / folder)
         fields, rest = split_verdict(arrived.replace(b"\r", b""))
-        assert (len(fields), rest.rstrip()) == (1, split_verdict(raw.replace(b"\r", b""))[1].rstrip())
+        assert len(fields) == 1
+        assert rest.rstrip() == split_verdict(raw.replace(b"\r", b""))[1].rstrip()
 
 
 @pytest.mark.parametrize("agent", AGENTS)
@@ -89,7 +90,8 @@ def test_a_hundred_real_messages_through_procmail(corpora, tmp_path):
         # procmail itself drops the From line, and ends the message with a blank one.
         sent = raw.partition(b"\n")[2] if raw.startswith(b"From ") else raw
         fields, rest = split_verdict(path.read_bytes())
-        assert (len(fields), rest.rstrip(b"\n")) == (1, sent.rstrip(b"\n"))
+        assert len(fields) == 1
+        assert rest.rstrip(b"\n") == sent.rstrip(b"\n")
         right += (label == "spam") == (".Junk" in path.parts)
         path.unlink()
     print(f"{right} of 100 in the right folder")

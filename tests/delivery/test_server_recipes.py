@@ -75,10 +75,14 @@ def test_from_smtp_to_junk_and_back(base):
 
         forged = b"X-Nbspam: spam; p=1\n" + WORK[40]
         [ham] = server.send(forged, ALICE)
-        assert (ham[0], verdict(ham), is_whole(ham, WORK[40])) == ("INBOX", "ham", True)
+        assert ham[0] == "INBOX"
+        assert verdict(ham) == "ham"
+        assert is_whole(ham, WORK[40])
         large = SPAM[41] + SPAM[41].partition(b"\n\n")[2] * 4000
         [spam] = server.send(large, BOB)
-        assert (len(large) > 512_000, spam[0], is_whole(spam, large)) == (True, ".Junk", True)
+        assert len(large) > 512_000
+        assert spam[0] == ".Junk"
+        assert is_whole(spam, large)
         with pytest.raises(smtplib.SMTPDataError) as rejection:
             server.send(GTUBE, ALICE)
         assert rejection.value.smtp_code == 550
@@ -88,16 +92,19 @@ def test_from_smtp_to_junk_and_back(base):
         assert [folder for folder, _ in before] == [".Junk", ".Junk"]
         server.move(ALICE, "Junk", "INBOX")
         alice, bob = server.send(SPAM[40], ALICE, BOB)
-        assert (score(alice) < score(before[0]), score(bob)) == (True, score(before[1]))
+        assert score(alice) < score(before[0])
+        assert score(bob) == score(before[1])
         [model] = (server.root / "users").glob("*.joblib")
-        assert (model.name.startswith("alice"), learnt(model)["ham"]) == (True, 1)
+        assert model.name.startswith("alice")
+        assert learnt(model)["ham"] == 1
         assert not re.search("(?i)error|fatal|panic", server.logs())
 
         for process in (daemon, milter):
             process.kill()
             process.wait()
             [unjudged] = server.send(forged, BOB)
-            assert (unjudged[0], is_whole(unjudged, WORK[40])) == ("INBOX", True)
+            assert unjudged[0] == "INBOX"
+            assert is_whole(unjudged, WORK[40])
             assert split_verdict(unjudged[1])[0] == []
         server.move(BOB, "INBOX", "Junk")
 
@@ -206,13 +213,16 @@ def test_sieve_for_one_person(base, prefix, separator, is_told):
         own = re.sub(rb"Subject: .*", b"Subject: mine", WORK[41])
         for raw, folder, label in ((own, ".Own", "ham"), (CLUB[40], ".club", "club"), (SPAM[40], ".Junk", "spam")):
             [arrival] = server.send(raw, ALICE)
-            assert (arrival[0], verdict(arrival), is_whole(arrival, raw)) == (folder, label, True)
+            assert arrival[0] == folder
+            assert verdict(arrival) == label
+            assert is_whole(arrival, raw)
         assert server.send_by_lda(SPAM[41], ALICE)[0] == ".Junk"
         server.move(ALICE, "Junk", "INBOX")
         server.move(ALICE, "Junk", "Trash old")
         # Bob has not asked for the filter, and must not reach Alice's model.
         [bobs] = server.send(SPAM[42], BOB)
-        assert (bobs[0], split_verdict(bobs[1])[0]) == ("INBOX", [])
+        assert bobs[0] == "INBOX"
+        assert split_verdict(bobs[1])[0] == []
         server.move(BOB, "INBOX", "Junk")
         server.move(ALICE, "Own", "Junk")
         assert learnt(model) == {"ham": 41, "spam": 41, "club": 40}
@@ -220,7 +230,8 @@ def test_sieve_for_one_person(base, prefix, separator, is_told):
 
         (server.home(ALICE) / ".nbspam" / "sieve" / "bin" / "nbspam").unlink()
         [arrival] = server.send(own, ALICE)
-        assert (arrival[0], is_whole(arrival, own)) == (".Own", True)
+        assert arrival[0] == ".Own"
+        assert is_whole(arrival, own)
 
 
 def test_the_servers_own_sieve_settings_stay(base):
@@ -241,7 +252,8 @@ def test_the_servers_own_sieve_settings_stay(base):
         server.start_dovecot()
         assert [server.send(raw, ALICE)[0][0] for raw in (mail(subject="mine"), SPAM[40])] == [".Theirs", ".Junk"]
         settings = subprocess.check_output([program("doveconf"), "-n", "-c", server.config], text=True)
-        assert (settings.count("deliver.sieve"), settings.count("learn.sieve")) == (1, 1)
+        assert settings.count("deliver.sieve") == 1
+        assert settings.count("learn.sieve") == 1
         assert (server.root / "bin" / "nbspam").exists()
 
 
@@ -258,7 +270,8 @@ def test_systemd_takes_the_unit_and_finds_it_hardened(tmp_path):
     unit = tmp_path / "nbspam.service"
     unit.write_bytes(run("recipe", "postfix", "--part", "unit", "--users", "/srv/100% $of them").stdout)
     verified = subprocess.run([program("systemd-analyze"), "verify", unit], capture_output=True, text=True)
-    assert (verified.returncode, "nbspam.service" in verified.stderr) == (0, False), verified.stderr
+    assert verified.returncode == 0, verified.stderr
+    assert "nbspam.service" not in verified.stderr, verified.stderr
     # Exposure runs from 0 to 100, and a unit with no sandbox has over 90.
     subprocess.run([program("systemd-analyze"), "security", "--offline=true", "--threshold=20", unit], check=True)
 
@@ -296,7 +309,8 @@ def test_the_syntax_is_that_of_the_installed_dovecot(printed, tmp_path, monkeypa
         (tmp_path / name).chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     config = printed("recipe", "sieve", "--part", "config", *options)
-    assert ("\nplugin {" in config, "\nsieve_script " in config) == (not is_2_4, is_2_4)
+    assert ("\nplugin {" in config) == (not is_2_4)
+    assert ("\nsieve_script " in config) == is_2_4
 
 
 @pytest.mark.parametrize(

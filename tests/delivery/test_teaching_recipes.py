@@ -20,7 +20,8 @@ def test_the_cron_line_trains_in_silence(home):
     assert "%" not in command.replace("\\%", "")
     home.put(about("new", 0))
     done = subprocess.run(["/bin/sh", "-c", command.replace("\\%", "%")], env={}, capture_output=True, check=True)
-    assert (done.stdout + done.stderr, learnt(home.model)) == (b"", {"ham": 61, "spam": 60})
+    assert done.stdout + done.stderr == b""
+    assert learnt(home.model) == {"ham": 61, "spam": 60}
 
 
 def test_mutt_learns_each_tagged_message(home, tmp_path):

@@ -42,7 +42,8 @@ def test_a_memo_computes_once_and_starts_afresh_when_full():
     computed = []
     memo = Memo(lambda key: computed.append(key) or key.upper(), capacity=5, cost=len)
     assert [memo[key] for key in ("ab", "cde", "ab", "f", "ab", "f")] == ["AB", "CDE", "AB", "F", "AB", "F"]
-    assert (computed, list(memo)) == (["ab", "cde", "f", "ab"], ["f", "ab"])
+    assert computed == ["ab", "cde", "f", "ab"]
+    assert list(memo) == ["f", "ab"]
 
 
 def test_a_batch_of_one_gives_the_vector_that_a_larger_batch_does():

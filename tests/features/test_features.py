@@ -177,10 +177,8 @@ def test_any_text_gives_names_that_match_their_keys(subject, body, as_html):
 def test_vocabulary_limits():
     documents = [["a", "a", "b"], ["b", "c"], ["b", "a", "d"]]
     vocabulary, matrix = vectorize(documents)
-    assert (vocabulary.features, matrix.toarray().tolist()) == (
-        list("abcd"),
-        [[2, 1, 0, 0], [0, 1, 1, 0], [1, 1, 0, 1]],
-    )
+    assert vocabulary.features == list("abcd")
+    assert matrix.toarray().tolist() == [[2, 1, 0, 0], [0, 1, 1, 0], [1, 1, 0, 1]]
     assert vectorize(documents, min_df=2, binary=True)[1].toarray().tolist() == [[1, 1], [0, 1], [1, 1]]
     assert vectorize(documents, max_size=1)[0].features == ["b"]
     assert vocabulary.indices(["d", "z", "a", "d"]) == [3, 0, 3]

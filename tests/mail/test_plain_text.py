@@ -41,7 +41,8 @@ def test_the_barest_mail_is_still_mail(raw):
 def test_mail_is_the_same_message_as_str_or_bytes():
     for raw, _ in sample():
         text = raw.decode("utf-8", "surrogateescape")
-        assert (identity_of(text), words(text)) == (identity_of(raw), words(raw))
+        assert identity_of(text) == identity_of(raw)
+        assert words(text) == words(raw)
 
 
 def test_short_texts_are_each_a_message_however_they_are_saved():

@@ -94,10 +94,12 @@ def test_only_what_is_new_is_fetched(account):
         train(proxy.url)
         account.add("INBOX", HAM[2:3])
         train(proxy.url)
-        assert (proxy.bodies, counts()) == (43, {"ham": 23, "spam": 20})
+        assert proxy.bodies == 43
+        assert counts() == {"ham": 23, "spam": 20}
         account.renumber()
         assert sum(folder.new + folder.moved for folder in train(proxy.url).folders) == 0
-        assert (proxy.bodies, proxy.verbs() - ONLY_READING) == (86, set())
+        assert proxy.bodies == 86
+        assert proxy.verbs() - ONLY_READING == set()
 
 
 @pytest.mark.parametrize(("layout", "prefix", "separator"), [("prefixed", "INBOX.", "."), ("slashed", "", "/")])
@@ -138,7 +140,9 @@ def test_gmails_all_mail_gives_only_what_is_in_no_other_folder(account):
     account.add("INBOX.Alles", [OLD_HAM[0], HAM[0], HAM[1]])
     with Proxy(account, reply=as_gmail, request=lambda line: line.replace(b" X-GM-LABELS", b"")) as proxy:
         train(proxy.url)
-    assert (proxy.bodies, lesson(HAM[0]), lesson(HAM[1])) == (41, "weak ham", None)
+    assert proxy.bodies == 41
+    assert lesson(HAM[0]) == "weak ham"
+    assert lesson(HAM[1]) is None
     assert sum("X-GM-LABELS" in command for command in proxy.commands) == 1
 
 
@@ -175,7 +179,8 @@ def test_other_commands_take_a_server(account, model, monkeypatch, name, rows):
 def test_certificates_are_verified(account, server, monkeypatch):
     starttls = f"imap://{account.user}@localhost:{server.port}"
     with open_store(starttls, Login()).connection.session() as client:
-        assert (client.socket().version()[:3], client.has_capability("MOVE")) == ("TLS", True)
+        assert client.socket().version()[:3] == "TLS"
+        assert client.has_capability("MOVE")
     with pytest.raises(StoreError, match=r"certificate .* mismatch"):
         open_store(account.url.replace("localhost", "127.0.0.1"), Login())
     monkeypatch.delenv("SSL_CERT_FILE")
@@ -225,7 +230,9 @@ def test_a_terminal_gets_a_prompt_and_a_progress_bar(account, monkeypatch):
     os.write(ours, TOKEN.encode() + b"\n")
     while b"Learnt 40" not in shown:
         shown += os.read(ours, 9999)
-    assert (process.wait(), b"Downloading" in shown, TOKEN.encode() in shown) == (0, True, False)
+    assert process.wait() == 0
+    assert b"Downloading" in shown
+    assert TOKEN.encode() not in shown
     os.close(ours)
 
 
@@ -241,14 +248,16 @@ def test_a_dropped_connection_is_made_again(account):
     cuts = iter(["cut", None, "cut after"])
     with Proxy(account, before=lambda command: is_body_fetch(command) and next(cuts, None)) as proxy:
         train(proxy.url)
-    assert (counts(), next(cuts, "all used")) == ({"ham": 20, "spam": 20}, "all used")
+    assert counts() == {"ham": 20, "spam": 20}
+    assert next(cuts, "all used") == "all used"
 
 
 def test_one_message_that_cannot_be_fetched_does_not_hold_up_the_rest(account):
     account.add("INBOX", HAM[:9])
     with Proxy(account, before=lambda command: re.search(r"\b23\b.*BODY", command) and "cut") as proxy:
         [(location, _)] = train(proxy.url).problems
-    assert (location.endswith("UID=23"), counts()) == (True, {"ham": 28, "spam": 20})
+    assert location.endswith("UID=23")
+    assert counts() == {"ham": 28, "spam": 20}
 
 
 def test_a_malformed_reply_is_an_error_that_names_the_server(account):
@@ -273,7 +282,8 @@ def test_the_mailbox_changes_between_listing_and_fetching(account, monkeypatch):
     account.move(OLD_HAM[0], "INBOX", JUNK)
     store.connection.close()
     gone, *_, huge = store.fetch(entries)
-    assert (gone.data, len(huge.data)) == (b"", limits.MESSAGE_BYTES)
+    assert gone.data == b""
+    assert len(huge.data) == limits.MESSAGE_BYTES
     store.connection.close()
     account.renumber()
     with pytest.raises(StoreError, match="renumbered"):
@@ -298,10 +308,13 @@ def test_an_interrupted_first_training_keeps_what_it_learnt(account, interruptio
         said = process.communicate()[1]
         over.set()
     assert process.returncode == (1 if interruption == "server" else 130)
-    assert (b"keeps 100 messages" in said, b"Traceback" in said, counts()) == (True, False, {"ham": 50, "spam": 50})
+    assert b"keeps 100 messages" in said
+    assert b"Traceback" not in said
+    assert counts() == {"ham": 50, "spam": 50}
     with Proxy(account) as proxy:
         train(proxy.url)
-    assert (proxy.bodies, counts()) == (100, {"ham": 100, "spam": 100})
+    assert proxy.bodies == 100
+    assert counts() == {"ham": 100, "spam": 100}
 
 
 def test_a_slow_first_training_saves_as_it_goes(account, monkeypatch):

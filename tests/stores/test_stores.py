@@ -229,4 +229,5 @@ def test_a_store_needs_no_files_and_only_new_mail_is_fetched(tmp_path, monkeypat
     for _ in range(2):
         model = train(str(tmp_path / "model"), Sources([Source("remote:")]), Request(), Workers()).model
         messages.append((ONE, "ham"))
-    assert (list(map(len, fetched)), model.message_counts()) == ([64, 1], {"ham": 33, "spam": 32})
+    assert list(map(len, fetched)) == [64, 1]
+    assert model.message_counts() == {"ham": 33, "spam": 32}
