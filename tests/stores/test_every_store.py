@@ -13,7 +13,7 @@ from nbspam.mail.identity import identity
 from nbspam.model.dump import dump
 from nbspam.stores.login import Login
 from nbspam.stores.sources import Source, Sources, open_store
-from nbspam.training.train import Request, train
+from nbspam.training.train import TrainingOptions, train
 
 *HAM, NEW_HAM = topical_mail("ham", 9)
 SPAM = topical_mail("spam", 6)
@@ -134,7 +134,7 @@ def fingerprints(address):
 def trained_on(address, model):
     """The model, and how many messages were new to it or changed their class."""
     sources = sources_of(address)
-    model = train(str(model), sources, Request(), Workers()).model
+    model = train(str(model), sources, TrainingOptions(), Workers()).model
     return model, sum(folder.new + folder.moved for folder in sources.folders)
 
 
