@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import IO, TYPE_CHECKING, Any
 
 from nbspam import limits
@@ -21,6 +23,14 @@ if TYPE_CHECKING:
 _DOVECOT_LZ4 = b"Dovecot-LZ4\x0d\x2a\x9b\xc5"
 _DOVECOT_LONGEST_CHUNK = 2**20
 _CHUNK = 2**16
+# The module that opens each format, other than Dovecot's own.
+_MODULES: dict[bytes | tuple[bytes, ...], str] = {
+    b"\x1f\x8b": "gzip",
+    tuple(b"BZh%d1AY" % level for level in range(1, 10)): "bz2",
+    b"\xfd7zXZ\0": "lzma",
+    b"\x28\xb5\x2f\xfd": "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
+    b"\x04\x22\x4d\x18": "lz4.frame",
+}
 
 
 class Stream(io.RawIOBase):
@@ -44,9 +54,9 @@ def chunks_of(file: IO[bytes]) -> Iterator[bytes]:
     """The file's content, decompressed if need be. The first chunk is long enough to tell what the content is."""
     first = file.read(_CHUNK)
     rest = _chained(first, file)
-    for magic, decompress in _FORMATS.items():
-        if first.startswith(magic):
-            return _checked(decompress, io.BufferedReader(Stream(rest)))
+    module = next((name for signature, name in _MODULES.items() if first.startswith(signature)), None)
+    if module or first.startswith(_DOVECOT_LZ4):
+        return _decompressed(io.BufferedReader(Stream(rest)), module)
     return rest
 
 
@@ -56,50 +66,15 @@ def _chained(first: bytes, file: IO[bytes]) -> Iterator[bytes]:
         first = file.read(_CHUNK)
 
 
-def _checked(decompress: Callable[[Any], Any], compressed: IO[bytes]) -> Iterator[bytes]:
+def _decompressed(compressed: IO[bytes], module: str | None) -> Iterator[bytes]:
     try:
-        file = decompress(compressed)
+        file = import_module(module).open(compressed) if module else _dovecot_lz4(compressed)
         yield from _chained(file.read(_CHUNK), file)
     except Exception as fault:  # Each library has errors of its own for bad data.
         raise StoreError(f"its compressed data is damaged or cut short ({fault})") from None
 
 
-def _gzip(file: IO[bytes]) -> object:
-    import gzip
-
-    return gzip.open(file)
-
-
-def _bzip2(file: IO[bytes]) -> object:
-    import bz2
-
-    return bz2.open(file)
-
-
-def _xz(file: IO[bytes]) -> object:
-    import lzma
-
-    return lzma.open(file)
-
-
-def _zstd(file: IO[bytes]) -> object:
-    import sys
-
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
-
-    return zstd.open(file)
-
-
-def _lz4(file: IO[bytes]) -> object:
-    import lz4.frame
-
-    return lz4.frame.open(file)
-
-
-def _dovecot_lz4(file: IO[bytes]) -> object:
+def _dovecot_lz4(file: IO[bytes]) -> IO[bytes]:
     """The file starts with a signature and the size of its longest chunk. LZ4 blocks follow, each after its length."""
     import lz4.block
 
@@ -110,16 +85,6 @@ def _dovecot_lz4(file: IO[bytes]) -> object:
             yield lz4.block.decompress(block, uncompressed_size=min(longest, _DOVECOT_LONGEST_CHUNK))
 
     return io.BufferedReader(Stream(blocks()))
-
-
-_FORMATS: dict[bytes | tuple[bytes, ...], Callable[[Any], Any]] = {
-    b"\x1f\x8b": _gzip,
-    tuple(b"BZh%d1AY" % level for level in range(1, 10)): _bzip2,
-    b"\xfd7zXZ\0": _xz,
-    b"\x28\xb5\x2f\xfd": _zstd,
-    b"\x04\x22\x4d\x18": _lz4,
-    _DOVECOT_LZ4: _dovecot_lz4,
-}
 
 
 # Mbox files, which are split as they are read.
