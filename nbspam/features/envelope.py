@@ -1,8 +1,7 @@
 """Features of a message's envelope: its links, its header and its structure."""
 
-from __future__ import annotations
-
 import re
+from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import accumulate, compress, islice, starmap
 
@@ -13,11 +12,6 @@ from nbspam.mail.links import destination
 from nbspam.mail.message import Message
 from nbspam.mail.mime import Part
 from nbspam.mail.text import has_controls, header_text, in_reading_order
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
-
 
 # Features of host names, addresses and links.
 

@@ -4,16 +4,13 @@ from __future__ import annotations
 
 from array import array
 from collections import Counter, namedtuple
+from collections.abc import Sequence
 from itertools import pairwise
 
 from nbspam.features.origin import Origin
 from nbspam.features.tokeniser import Tokeniser, Tokens
 from nbspam.features.vector import KEY_BYTES, FeatureVector, PackedKeys, packed, packed_pairs, unpacked
 from nbspam.mail.message import Message
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
 
 # Increase this, and write a migration, if a feature's name comes to mean something else. Reading mail better needs
 # neither.

@@ -1,7 +1,5 @@
 """What a mail client would show of a MIME tree."""
 
-from __future__ import annotations
-
 import re
 
 from nbspam import limits

@@ -1,7 +1,5 @@
 """As much of CSS as it takes to tell which text no reader can see. When in doubt, text is visible."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections import namedtuple

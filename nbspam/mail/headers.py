@@ -1,16 +1,10 @@
 """A header block: its fields, the parameters of the MIME ones, and the time of arrival that it gives."""
 
-from __future__ import annotations
-
 import re
+from collections.abc import Iterator
 
 from nbspam import limits
 from nbspam.mail.text import header_codec, header_text, is_raw, to_text
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
 
 # Here and elsewhere a repeated group is atomic, (?>...)*+, because Python before 3.11.5 gets (?:...)*+ wrong.
 _FIELD = re.compile(rb"^([!-9;-~]{1,100}+)[ \t]*+:(?!//)(.*+(?>\n[ \t].*+)*+)", re.MULTILINE)

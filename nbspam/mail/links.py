@@ -1,7 +1,5 @@
 """Where a link leads: its parts as a browser finds them, and the target inside a wrapper. Nothing is fetched."""
 
-from __future__ import annotations
-
 import binascii
 import re
 from itertools import islice

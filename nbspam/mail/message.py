@@ -1,7 +1,5 @@
 """A message as the filter sees it: without anything that a mail store or another filter wrote on it."""
 
-from __future__ import annotations
-
 import re
 
 from nbspam import limits

@@ -7,17 +7,13 @@ import as Python takes to start. This one only searches for boundaries; the test
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from itertools import islice, takewhile
 
 from nbspam import limits
 from nbspam.mail.budget import Budget
 from nbspam.mail.headers import split_headers
 from nbspam.mail.text import codec, is_raw, markup_label, to_text, undo_transfer_encoding
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
 
 _MESSAGE_TYPES = ("message/rfc822", "message/global")
 _SMIME_TYPES = ("application/pkcs7-mime", "application/x-pkcs7-mime")

@@ -1,7 +1,5 @@
 """From the bytes of mail to text: charsets, transfer encodings, flowed lines, and the order of reading."""
 
-from __future__ import annotations
-
 import binascii
 import codecs
 import re
