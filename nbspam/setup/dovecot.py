@@ -7,16 +7,14 @@ from dataclasses import dataclass, field
 
 from nbspam.errors import NbspamError
 from nbspam.settings import HAM, SPAM
-from nbspam.setup.agents import JUNK, Setup, split_name
+from nbspam.setup.agents import Setup, split_name
 from nbspam.setup.doveconf import DELIVER, GATE, LEARN, PROGRAM, Dovecot, Installation, Namespace
 from nbspam.setup.quoting import posix_pattern, shell_file, shell_line, shell_word, sieve_list, sieve_string
 from nbspam.setup.server import UNITS, Daemon
 from nbspam.stores import roles as folder_names
-from nbspam.stores.roles import SKIP
+from nbspam.stores.roles import JUNK, SKIP, Names
 
 # Two Sieve scripts: one files mail as it arrives, and the other learns from moves.
-
-Names = tuple[str, ...]
 
 # A server may give each user a namespace of their own, which its configuration does not show.
 _USUAL_NAMESPACES = [Namespace("", "."), Namespace("", "/"), Namespace("INBOX.", "."), Namespace("INBOX/", "/")]
@@ -36,6 +34,8 @@ _NAMES_A_LINE = 6
 
 @dataclass
 class Filing:
+    """All that the two scripts need to know."""
+
     program: str
     classify: list[str]  # The program's arguments.
     learn: dict[str, list[str]]  # Likewise, by class.
@@ -117,7 +117,7 @@ def _block(test: list[str], commands: list[str]) -> list[str]:
     return [*opening.split("\n"), *(f"    {command}" for command in commands), "}"]
 
 
-# Dovecot for one person, with `classify` and `learn`, or for a whole server, with the daemon.
+# The two recipes. Each public method gives the lines of one `--part`.
 
 _CLIENT_SECONDS = 8  # Dovecot allows 10.
 _CATCH_UP = "nbspam-catch-up"
@@ -166,7 +166,8 @@ class ForOne:
 
     def config(self) -> list[str]:
         caution = "# These paths serve every account. If there are several, use `nbspam recipe dovecot` instead."
-        return [caution] * (not self._installation.home) + self._installation.config()
+        config = self._installation.config()
+        return config if self._installation.home else [caution, *config]
 
 
 class ForAll:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import IO, TYPE_CHECKING, Any
 
 from nbspam import limits
@@ -16,11 +18,19 @@ if TYPE_CHECKING:
     from tarfile import TarFile
 
 
-# Compressed files, known by their first bytes: Dovecot leaves no sign in the name.
+# Compressed files. They are recognised by their first bytes, since Dovecot compresses mail without renaming it.
 
 _DOVECOT_LZ4 = b"Dovecot-LZ4\x0d\x2a\x9b\xc5"
 _DOVECOT_LONGEST_CHUNK = 2**20
 _CHUNK = 2**16
+# The module that opens each format, other than Dovecot's own.
+_MODULES: dict[bytes | tuple[bytes, ...], str] = {
+    b"\x1f\x8b": "gzip",
+    tuple(b"BZh%d1AY" % level for level in range(1, 10)): "bz2",
+    b"\xfd7zXZ\0": "lzma",
+    b"\x28\xb5\x2f\xfd": "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
+    b"\x04\x22\x4d\x18": "lz4.frame",
+}
 
 
 class Stream(io.RawIOBase):
@@ -44,9 +54,9 @@ def chunks_of(file: IO[bytes]) -> Iterator[bytes]:
     """The file's content, decompressed if need be. The first chunk is long enough to tell what the content is."""
     first = file.read(_CHUNK)
     rest = _chained(first, file)
-    for magic, decompress in _FORMATS.items():
-        if first.startswith(magic):
-            return _checked(decompress, io.BufferedReader(Stream(rest)))
+    module = next((name for signature, name in _MODULES.items() if first.startswith(signature)), None)
+    if module or first.startswith(_DOVECOT_LZ4):
+        return _decompressed(io.BufferedReader(Stream(rest)), module)
     return rest
 
 
@@ -56,51 +66,16 @@ def _chained(first: bytes, file: IO[bytes]) -> Iterator[bytes]:
         first = file.read(_CHUNK)
 
 
-def _checked(decompress: Callable[[Any], Any], compressed: IO[bytes]) -> Iterator[bytes]:
+def _decompressed(compressed: IO[bytes], module: str | None) -> Iterator[bytes]:
     try:
-        file = decompress(compressed)
+        file = import_module(module).open(compressed) if module else _dovecot_lz4(compressed)
         yield from _chained(file.read(_CHUNK), file)
     except Exception as fault:  # Each library has errors of its own for bad data.
         raise StoreError(f"its compressed data is damaged or cut short ({fault})") from None
 
 
-def _gzip(file: IO[bytes]) -> object:
-    import gzip
-
-    return gzip.open(file)
-
-
-def _bzip2(file: IO[bytes]) -> object:
-    import bz2
-
-    return bz2.open(file)
-
-
-def _xz(file: IO[bytes]) -> object:
-    import lzma
-
-    return lzma.open(file)
-
-
-def _zstd(file: IO[bytes]) -> object:
-    import sys
-
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
-
-    return zstd.open(file)
-
-
-def _lz4(file: IO[bytes]) -> object:
-    import lz4.frame
-
-    return lz4.frame.open(file)
-
-
-def _dovecot_lz4(file: IO[bytes]) -> object:
-    """The magic and the longest chunk's size, then LZ4 blocks, each after its length."""
+def _dovecot_lz4(file: IO[bytes]) -> IO[bytes]:
+    """The file starts with a signature and the size of its longest chunk. LZ4 blocks follow, each after its length."""
     import lz4.block
 
     def blocks() -> Iterator[bytes]:
@@ -112,17 +87,7 @@ def _dovecot_lz4(file: IO[bytes]) -> object:
     return io.BufferedReader(Stream(blocks()))
 
 
-_FORMATS: dict[bytes | tuple[bytes, ...], Callable[[Any], Any]] = {
-    b"\x1f\x8b": _gzip,
-    tuple(b"BZh%d1AY" % level for level in range(1, 10)): _bzip2,
-    b"\xfd7zXZ\0": _xz,
-    b"\x28\xb5\x2f\xfd": _zstd,
-    b"\x04\x22\x4d\x18": _lz4,
-    _DOVECOT_LZ4: _dovecot_lz4,
-}
-
-
-# Split an mbox as it streams by.
+# Mbox files, which are split as they are read.
 
 # Not every writer quotes "From " in bodies, so a separator must look like one and have a header field after it.
 _FIELD = rb"(?:\xef\xbb\xbf)?[!-9;-~]{1,100}+[ \t]*+:"
@@ -144,7 +109,7 @@ def split_mbox(chunks: Iterable[bytes]) -> Iterator[bytes]:
     size, pending = 0, b""
     for chunk in _with_lf(chunks):
         pending += chunk
-        # An empty chunk is the last. Before it, a separator near the end may be incomplete.
+        # The last chunk is empty. Until then, a separator near the end of what has been read may be incomplete.
         sure = max(len(pending) - _LONGEST_SEPARATOR, 0) if chunk else len(pending)
         start = 0
         for found in _SEPARATOR.finditer(pending):
@@ -154,7 +119,7 @@ def split_mbox(chunks: Iterable[bytes]) -> Iterator[bytes]:
             if message.strip(b"\xef\xbb\xbf \t\n"):
                 yield message
             pieces, size, start = [], 0, found.end()
-        # One byte more is held back, for the blank line before a separator.
+        # One more byte is held back, since a bare separator is known by the blank line before it.
         end = max(sure - 1, start) if chunk else sure
         if size < limits.MESSAGE_BYTES:
             pieces.append(pending[start:end])
@@ -164,24 +129,25 @@ def split_mbox(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _with_lf(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """The chunks with LF line ends, and then an empty one. A CR that ends a chunk waits for the LF in the next."""
     held = b""
     for chunk in chunks:
         chunk = held + chunk
         whole = max(len(chunk.rstrip(b"\r")), len(chunk) - 2)
         if whole:
             yield lf_line_ends(chunk[:whole])
-        held = chunk[max(whole, 0) :]
+        held = chunk[whole:]
     yield b""
 
 
-# The files in a tar archive, read as a stream.
+# Tar archives, which are read as a stream.
 
 # Eight times the longest path that Linux takes.
 _MAX_HEADER_BYTES = 2**15
 
 
 class _Fenced(Stream):
-    """tarfile holds a member's long name, pax records and sparse map whole, whatever size they claim to have."""
+    """A stream that cannot be read past `fence`, since tarfile would load a member's header however large it is."""
 
     fence = _MAX_HEADER_BYTES
     _position = 0
@@ -214,6 +180,6 @@ def tar_files(chunks: Iterator[bytes]) -> Iterator[Iterator[tuple[str, IO[bytes]
 def _files(archive: TarFile, stream: _Fenced) -> Iterator[tuple[str, IO[bytes]]]:
     while member := archive.next():
         stream.fence = archive.offset + _MAX_HEADER_BYTES  # The offset is that of the next member's header.
-        archive.members.clear()  # type: ignore[attr-defined]  # It would keep every name.
+        archive.members.clear()  # type: ignore[attr-defined]  # Otherwise it keeps every member's name.
         if member.isfile() and (file := archive.extractfile(member)):
             yield member.name, file

@@ -1,15 +1,17 @@
-"""What a folder's name says of the mail in it."""
+"""What a folder's name says: which class its mail has, whether it is the owner's, and whether it is for junk."""
 
 import base64
 import re
 import unicodedata
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from functools import cache, lru_cache
 
 from xxhash import xxh32_hexdigest
 
 from nbspam.errors import SettingsError
 from nbspam.settings import HAM, SPAM, UNSURE, class_name
+
+Names = tuple[str, ...]  # Those of a folder and of the folders around it, outermost first.
 
 # The names that mail clients and providers give to their folders, between commas.
 
@@ -104,6 +106,8 @@ QUALIFIERS = """
 """
 
 
+# The role of a folder: spam, ham, or to be skipped.
+
 SKIP = "skip"
 # Why a folder is skipped.
 SENT, TRASH, DOUBTFUL, OTHER = "sent", "trash", "doubtful", "other"
@@ -112,14 +116,14 @@ GMAIL_FOLDERS = "[Gmail]", "[Google Mail]"
 
 _FILE_SUFFIXES = re.compile(r"(?i)(?:\.(?:gz|bz2|xz|zst|lz4|tar|tgz|tbz2?|txz|mbox|mbx|sbd))+$")
 _NEUTRAL_WORDS = frozenset(NEUTRAL_WORDS.split())
-# Programs, lists and words that only have it in their name.
+# Programs, mailing lists and words that have "spam" or "junk" in their name without meaning it.
 _ABOUT_SPAM = "antispam|nbspam|rspam|spam(?:assassin|bayes|cop|haus|probe|dyke|alot)|junk(?:yard|ie|et)"
-# Gmail's labels say where a message is, and every message is in All Mail.
+# Those of Gmail's labels that do not name a folder of the owner's.
 _NOT_A_PLACE = re.compile(r"(?i)inbox|archived|opened|unread|important|starred|category .*")
 
 
 def _words(name: str) -> list[str]:
-    """Without case, accents or numbers, such as that in the public corpora's `spam_2`."""
+    """The words of a name, without case, accents or digits. The public corpora have folders such as `spam_2`."""
     return re.findall(r"[^\W\d_]+", without_accents(name.casefold()).replace("ı", "i"))
 
 
@@ -201,7 +205,7 @@ def role_of(folder: Sequence[str], overrides: Mapping[str, str] | None = None) -
 def with_special_uses(
     folder: tuple[str, ...], uses: Mapping[tuple[str, ...], str], overrides: Iterable[str] = ()
 ) -> tuple[str, ...]:
-    """The names to judge a folder by: what its store says it is for outranks its name, and an override both."""
+    """The names to judge a folder by. A use that the store declares replaces a name, unless an override names it."""
     return tuple(
         name if any(_ends_with(folder[:depth], pattern) for pattern in overrides) else uses.get(folder[:depth], name)
         for depth, name in enumerate(folder, 1)
@@ -214,7 +218,7 @@ def purpose_of(folder: Sequence[str]) -> str | None:
 
 
 def _meaning_at(folder: Sequence[str], depth: int) -> str | None:
-    """Those of Gmail's own folders whose names say nothing, such as Important in any language, show others' mail."""
+    """A folder in [Gmail] with an unknown name, such as Important, only shows mail that also lies in another."""
     is_gmails = depth > 1 and folder[depth - 2] in GMAIL_FOLDERS
     return meaning_of(folder[depth - 1]) or (OTHER if is_gmails else None)
 
@@ -247,13 +251,74 @@ def gmail_folder(labels: str) -> str:
     return next((name for name in given if not _NOT_A_PLACE.fullmatch(name) and not role_of([name])), "Inbox")
 
 
+# Which folders are the owner's own, rather than shared by others.
+
+# Where Cyrus, Dovecot, Courier and Exchange show folders that are not the owner's.
+_SHARED = {"shared", "shared folders", "public", "public folders", "user", "users", "other users"}
+
+
+def plain_name(folder: Names) -> str:
+    """The folder's path in lower case, without the INBOX that some servers put every folder under."""
+    names = [name.casefold() for name in folder]
+    return "/".join(names[1:] if names[:1] == ["inbox"] else names)
+
+
+def is_named_as_shared(folder: Names) -> bool:
+    return bool(folder) and folder[0].casefold().lstrip("#") in _SHARED
+
+
+def is_all_under_inbox(folders: Collection[Names]) -> bool:
+    """Whether the server keeps the owner's folders under INBOX, judging by Sent and Trash if it has them."""
+    telling = [folder for folder in folders if len(folder) < 3 and meaning_of(folder[-1]) in (SENT, TRASH)] or folders
+    return bool(telling) and all(folder[0].casefold() == "inbox" for folder in telling)
+
+
+def is_placed_as_own(folder: Names, folders: Collection[Names]) -> bool:
+    """Whether a folder lies where only the owner's can, for a store that does not say which are shared.
+
+    A shared folder lies inside a folder of any name, or else outside the inbox when the owner's are all under it.
+    """
+    if folder[0].casefold() == "inbox" or folder[0] in GMAIL_FOLDERS:
+        return True
+    others = [other for other in folders if other != folder and not is_named_as_shared(other)]
+    has_own_under_inbox = is_all_under_inbox(others) and any(meaning_of(other[-1]) for other in others)
+    return len(folder) == 1 and not has_own_under_inbox
+
+
+# Which folder a class's mail is filed in. `recipe` and `sort` both choose here, so that they agree.
+
+JUNK = "Junk"  # The folder that is made for spam if there is none.
+_USUAL_JUNK = ("junk", "spam", "junk e-mail", "junk email", "bulk", "bulk mail")
+
+
+def likeliest_folder(
+    label: str, folders: Iterable[Names], overrides: Mapping[str, str], uses: Mapping[Names, str]
+) -> Names | None:
+    """The folder that the owner is likeliest to look in for this class. `uses` are those that a server declares."""
+
+    def role(folder: Names) -> str | None:
+        return role_of(with_special_uses(folder, uses, overrides), overrides)
+
+    def is_discarded_junk(folder: Names) -> bool:
+        """Such as Trash/Junk."""
+        return label == SPAM and folder not in uses and role(folder[:-1]) == SKIP
+
+    def rank(folder: Names) -> tuple[bool, int, bool, int, Names]:
+        """First the server's choice, then the outermost, then a usual name, then the shortest."""
+        name, depth = folder[-1], plain_name(folder).count("/")
+        return folder not in uses, depth, name.lower() not in _USUAL_JUNK, len(name), folder
+
+    candidates = [folder for folder in folders if role(folder) == label and not is_discarded_junk(folder)]
+    return min(candidates, key=rank, default=None)
+
+
 # Names of classes: those that the user types, and those made for `--by-folder`.
 
 _READABLE_CHARACTERS = 50
 
 
 def meant_class(label: str, known: Container[str], insist: bool = False) -> str:
-    """A slip must not start a class, since that takes mail out of spam or ham."""
+    """The class that a typed label means. A typo is refused, since a new class would take mail from spam or ham."""
     name = label.lower()
     if insist or name in known:
         return class_name(label)

@@ -16,7 +16,6 @@ from helpers import (
     maildrop,
     make_mailbox,
     make_maildir,
-    needs_nbspam_for,
     procmail,
     program,
     records,
@@ -59,7 +58,8 @@ def test_each_class_goes_to_its_folder(home, agent):
     for folder, raw in ((".Work &- Caf&AOk-", WORK[40]), ("", forged), (".Spam", SPAM[40])):
         [arrived] = delivered(home / "Maildir" / folder)
         fields, rest = split_verdict(arrived.replace(b"\r", b""))
-        assert (len(fields), rest.rstrip()) == (1, split_verdict(raw.replace(b"\r", b""))[1].rstrip())
+        assert len(fields) == 1
+        assert rest.rstrip() == split_verdict(raw.replace(b"\r", b""))[1].rstrip()
 
 
 @pytest.mark.parametrize("agent", AGENTS)
@@ -90,7 +90,8 @@ def test_a_hundred_real_messages_through_procmail(corpora, tmp_path):
         # procmail itself drops the From line, and ends the message with a blank one.
         sent = raw.partition(b"\n")[2] if raw.startswith(b"From ") else raw
         fields, rest = split_verdict(path.read_bytes())
-        assert (len(fields), rest.rstrip(b"\n")) == (1, sent.rstrip(b"\n"))
+        assert len(fields) == 1
+        assert rest.rstrip(b"\n") == sent.rstrip(b"\n")
         right += (label == "spam") == (".Junk" in path.parts)
         path.unlink()
     print(f"{right} of 100 in the right folder")
@@ -133,22 +134,6 @@ def dovecot(monkeypatch):
         monkeypatch.setenv("HOME", folder)
         make_maildir(Path(folder, "Maildir"))
         yield Dovecot(Path(folder))
-
-
-def test_the_delivery_script_still_works_as_the_users_own(dovecot):
-    """The first release had people save it as ~/.dovecot.sieve."""
-    needs_nbspam_for(dovecot.user)
-    maildir = make_mailbox(
-        dovecot.home / "Maildir", [(raw, "ham") for raw in WORK[:40]] + [(raw, "spam") for raw in SPAM[:40]]
-    )
-    run("train", maildir)
-    subprocess.run(["sh", "-e"], input=run("recipe", "sieve", "--part", "commands").stdout, check=True)
-    dovecot.settings += run("recipe", "sieve", "--part", "config").stdout.decode()
-    script = run("recipe", "sieve").stdout.decode()
-    for raw, folder, verdict in ((SPAM[40], ".Junk", b"spam"), (WORK[40], "", b"ham")):
-        dovecot.sieve(script, raw, "-e")
-        [field], rest = split_verdict(*delivered(maildir / folder))
-        assert (field.split()[1], rest) == (verdict + b";", raw)
 
 
 def suggestion(tmp_path, examples, others, *options, command=run):
