@@ -217,6 +217,10 @@ class Store(Protocol):
         """
         return
 
+    def keep_learnt_rows(self, is_learnt: Callable[[Entry], bool]) -> None:
+        """Before `choose_columns`: a row that an earlier release has learnt is to be listed as that release read it."""
+        return
+
     def holds(self, mailbox: str) -> bool:
         """Whether the inbox of the mailbox with this key is in this store."""
         return f"{mailbox}/".startswith(printable(self.key) + "/")

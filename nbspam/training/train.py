@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from nbspam.bulk import Workers
 from nbspam.errors import SettingsError, report
@@ -25,8 +26,10 @@ from nbspam.model.writing import (
 )
 from nbspam.settings import HAM, LEARNING_SETTINGS, MIN_MESSAGES, SPAM
 from nbspam.stores.sources import Folder, Sources
+from nbspam.stores.store import Entry
 from nbspam.training.corrections import Lesson, collecting_lessons, teach
 from nbspam.training.evidence import MIN_TO_JUDGE_FOLDER, MOVED, Decision, Evidence
+from nbspam.training.moves import fingerprint_in
 from nbspam.training.rebuilding import check_little_is_lost, emptied, keep_senders
 from nbspam.training.survey import Survey
 
@@ -74,6 +77,8 @@ def _train(
     stamp = file_stamp(path)
     model, is_changed = _starting_model(path, sources, request)
     log = MessageLog(model)
+    for store, _ in sources.stores.values() if log.sightings else ():
+        store.keep_learnt_rows(partial(_is_known, log, model.classes))
     # Reading the mail takes longest, and others may learn meanwhile.
     survey = Survey(sources, model, log, workers, _to_revisit(log, request.list_set_aside), last_written(path))
     has_news = is_changed or survey.has_news()
@@ -133,6 +138,10 @@ def _train(
             location = next(copy.location for copy in copies if copy.folder is folder)
             training.disputed.append(f"{location} (learnt as {label})")
     return _outcome(training, survey, request)
+
+
+def _is_known(log: MessageLog, classes: Sequence[str], entry: Entry) -> bool:
+    return any(fingerprint_in(name, entry.fingerprint) in log.by_fingerprint for name in classes)
 
 
 def _note_corrections(model: Model, survey: Survey, decisions: Mapping[int, Decision]) -> None:

@@ -66,11 +66,15 @@ def test_a_table_of_one_class_is_told_about_its_labels(tmp_path, command):
     assert "only one class, ham, and no spam; add rows of another class" in refusal(command, table)
 
 
-def test_a_rebuild_reads_whole_the_rows_that_the_last_release_cut_short(tmp_path):
+def test_a_row_that_the_last_release_cut_short_is_not_learnt_again(tmp_path):
     model = shutil.copy(RELEASED / "padded-table.joblib", tmp_path)
-    run("train", RELEASED / "padded-table.csv", "--model", model, "--rebuild")
-    assert learnt(model) == {"ham": 5, "spam": 3}
-    assert b"Nothing new" in run("train", RELEASED / "padded-table.csv", "--model", model).stdout
+    header, *lines = (RELEASED / "padded-table.csv").read_text().splitlines(keepends=True)
+    for content in (lines, lines[::-1]):
+        (tmp_path / "table.csv").write_text("".join([header, *content]))
+        assert b"Nothing new" in run("train", tmp_path / "table.csv", "--model", model).stdout
+    (tmp_path / "table.csv").write_text("".join([header, lines[0].replace("ham", "spam"), *lines[1:]]))
+    run("train", tmp_path / "table.csv", "--model", model)
+    assert learnt(model) == {"ham": 4, "spam": 4}
 
 
 def test_a_split_text_is_the_same_row_as_a_quoted_one_and_not_as_its_first_piece(tmp_path):

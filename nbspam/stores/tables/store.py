@@ -3,7 +3,8 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Callable, Iterator, Mapping, Set
+from contextlib import suppress
 from typing import NamedTuple
 
 from xxhash import xxh3_64_digest
@@ -41,6 +42,8 @@ from nbspam.stores.tables.rows import (
 
 _WORKBOOK = re.compile(r"(?i).*\.(?:xls[xmb]?|ods|numbers|parquet|feather)")
 _MIN_REGULAR_ROWS = 5
+# In a fingerprint. Without it, the row may have been cut short by an earlier release.
+_WHOLE_TEXT = b"whole "
 
 
 class _Record(NamedTuple):
@@ -57,6 +60,7 @@ class TableFile(PathStore):
         # Its columns may have been chosen by options, which the model does not remember.
         self.is_lasting = False
         self._entries: list[Entry] = []
+        self._is_learnt: Callable[[Entry], bool] | None = None
 
     @classmethod
     def open(cls, address: str) -> "TableFile | None":
@@ -93,6 +97,13 @@ class TableFile(PathStore):
         except (StoreError, OSError) as fault:
             raise StoreError(f"cannot read the table {self.path}: {getattr(fault, 'strerror', fault)}") from None
         self._entries = list(self._listed(records, classes, {label_value(name) for name in roles}))
+        if self._is_learnt:
+            # Earlier releases took the padding for columns, and did not join a subject to a body by themselves.
+            with suppress(StoreError):
+                cut = texts if width == padded else _chosen(names, rows, padded, options, needs_labels)[1]
+                for columns in [*([column] for column in cut if len(cut) > 1), cut]:
+                    earlier = [_record(row, padded, delimiter, labels, columns) for row in rows]
+                    self._keep_learnt(earlier, classes, self._is_learnt)
         notes = [_description(labels, texts, classes, rows[0].number), doubt]
         if split := sum(bool(surplus(row, width)) for row in rows):
             noun = "rows" if split > 1 else "row"
@@ -100,6 +111,9 @@ class TableFile(PathStore):
         if labels and not needs_labels:
             notes.append("rows whose label disagrees with the class that you gave are skipped")
         self.description = "; ".join(filter(None, notes))
+
+    def keep_learnt_rows(self, is_learnt: Callable[[Entry], bool]) -> None:
+        self._is_learnt = is_learnt
 
     def _listed(self, records: list[_Record], classes: dict[str, str], in_roles: Set[str]) -> Iterator[Entry]:
         for (number, value, text), occurrence in zip(records, _occurrences(records, classes), strict=True):
@@ -111,9 +125,21 @@ class TableFile(PathStore):
             elif not text:
                 yield Entry(location, folder, problem="it has no text", label=label)
             else:
-                data = encoded(text)
-                fingerprint = b"whole %d %s" % (occurrence, xxh3_64_digest(data))
-                yield Entry(location, folder, fingerprint, data, label=label, occurrence=occurrence)
+                yield _with_text(Entry(location, folder, label=label), text, occurrence, _WHOLE_TEXT)
+
+    def _keep_learnt(
+        self, earlier: list[_Record], classes: Mapping[str, str], is_learnt: Callable[[Entry], bool]
+    ) -> None:
+        """A row's identity comes from its text, so one that is now read further would be learnt a second time."""
+        for place, (record, occurrence) in enumerate(zip(earlier, _occurrences(earlier, classes), strict=True)):
+            entry = self._entries[place]
+            if entry.occurrence and is_learnt(as_learnt := _with_text(entry, record.text, occurrence)):
+                self._entries[place] = as_learnt
+
+
+def _with_text(entry: Entry, text: str, occurrence: int, mark: bytes = b"") -> Entry:
+    fingerprint = b"%s%d %s" % (mark, occurrence, xxh3_64_digest(data := encoded(text)))
+    return entry._replace(fingerprint=fingerprint, data=data, occurrence=occurrence)
 
 
 def _starts_as_table(path: str) -> bool:
