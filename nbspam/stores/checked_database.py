@@ -10,7 +10,8 @@ from xxhash import xxh3_64_digest
 
 _BUSY_SECONDS = 60
 _PAGE_BYTES = 4096
-_CHANGE_COUNTER, _PAGE_COUNT = slice(24, 28), slice(28, 32)  # In the file's header.
+_WRITE_VERSION, _CHANGE_COUNTER, _PAGE_COUNT = 18, slice(24, 28), slice(28, 32)  # In the file's header.
+_NEWEST_WRITE_VERSION = 2  # SQLite reads a file with a higher one, but refuses to change it.
 _DAMAGE = (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_TOOBIG)
 
 Row = tuple[Any, ...]
@@ -45,6 +46,8 @@ class CheckedDatabase:
                 content = _content(database)
                 if content[_CHANGE_COUNTER] == spare[_CHANGE_COUNTER]:
                     return content != spare
+                if content[_WRITE_VERSION] > _NEWEST_WRITE_VERSION:
+                    return True
                 with closing(self._empty()) as empty:
                     return _columns(database) != _columns(empty) or not self._has_sound_rows(database)
         except UnicodeError:
