@@ -165,9 +165,9 @@ def calibrate(model: Model, log: MessageLog) -> Calibration:
     # The same share is taken of ham and of spam, so a class that stopped arriving long ago still has scores.
     share = min(1 - _WARM_UP_SHARE, _RECENT_MESSAGES / max(len(records), 1))
     labelled = [record for record in records if record.label]
-    scores, envelope_scores, spam, weights = _held_out(_without_handful(labelled), share)
     if model.kind.envelope:
-        model.statistics.envelope_shift = opinion.fit_shift(scores, envelope_scores, spam)
+        model.statistics.envelope_shift = opinion.fit_shift(*_held_out(labelled, share)[:3])
+    scores, envelope_scores, spam, weights = _held_out(_without_handful(labelled), share)
     scores = opinion.combined(model.statistics, scores, envelope_scores)
     axis, prior = model.kind.calibration_axis(scores), [Line(*each) for each in model.kind.calibration_prior]
 
