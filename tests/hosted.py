@@ -12,9 +12,9 @@ from typer.testing import CliRunner
 
 from nbspam.bulk import Workers
 from nbspam.cli.app import application
-from nbspam.delivery import watch as watching
 from nbspam.delivery.folders import open_mailbox
 from nbspam.delivery.sort import Options, Sorter
+from nbspam.delivery.watch import Watched, Watcher
 from nbspam.model.file import read_model
 from nbspam.model.log import WEAK, MessageLog
 from nbspam.stores.login import Login
@@ -96,8 +96,8 @@ def watch(monkeypatch, wait, login, *addresses):
 
     monkeypatch.setattr(watching, "select", SimpleNamespace(select=select))
     monkeypatch.setattr(watching, "time", SimpleNamespace(monotonic=lambda: sum(waits)))
-    stores = [watching.Watched(address, partial(sorter_of, address)) for address in addresses]
-    watching.Watcher(stores, login, print, print).watch()
+    stores = [Watched(address, partial(sorter_of, address)) for address in addresses]
+    Watcher(stores, login, print, print).watch()
 
 
 def pauses_of_watching(monkeypatch, count, login, *addresses):

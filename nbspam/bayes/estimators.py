@@ -4,12 +4,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from nbspam.bayes import adaptive_nb
-from nbspam.bayes import textbook as bernoulli
-from nbspam.bayes import textbook as dcm
-from nbspam.bayes import textbook as gaussian
-from nbspam.bayes import textbook as gda
-from nbspam.bayes import textbook as multinomial
+from nbspam.bayes import adaptive_nb, textbook
 from nbspam.bayes.arrays import Array, Matrix
 from nbspam.bayes.base import Classifier
 
@@ -74,21 +69,21 @@ class AdaptiveNB(Estimator, adaptive_nb.AdaptiveNB):
     __doc__ = adaptive_nb.AdaptiveNB.__doc__
 
 
-class BernoulliNB(Estimator, bernoulli.BernoulliNB):
-    __doc__ = bernoulli.BernoulliNB.__doc__
+class BernoulliNB(Estimator, textbook.BernoulliNB):
+    __doc__ = textbook.BernoulliNB.__doc__
 
 
-class MultinomialNB(Estimator, multinomial.MultinomialNB):
-    __doc__ = multinomial.MultinomialNB.__doc__
+class MultinomialNB(Estimator, textbook.MultinomialNB):
+    __doc__ = textbook.MultinomialNB.__doc__
 
 
-class DcmNB(Estimator, dcm.DcmNB):
-    __doc__ = dcm.DcmNB.__doc__
+class DcmNB(Estimator, textbook.DcmNB):
+    __doc__ = textbook.DcmNB.__doc__
 
 
-class GaussianNB(Estimator, gaussian.GaussianNB):
-    __doc__ = gaussian.GaussianNB.__doc__
+class GaussianNB(Estimator, textbook.GaussianNB):
+    __doc__ = textbook.GaussianNB.__doc__
 
 
-class GDA(Estimator, gda.GDA):
-    __doc__ = gda.GDA.__doc__
+class GDA(Estimator, textbook.GDA):
+    __doc__ = textbook.GDA.__doc__

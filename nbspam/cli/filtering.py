@@ -12,7 +12,7 @@ from nbspam.cli.options import examples
 from nbspam.cli.output import plural, print_json, print_lines, print_table, report_problems
 from nbspam.cli.plain_commands import score_and_report
 from nbspam.cli.running import Judged
-from nbspam.delivery import daemon as server
+from nbspam.delivery import daemon
 from nbspam.delivery.answers import Answers
 from nbspam.delivery.judge import classify
 from nbspam.errors import NbspamError
@@ -82,10 +82,10 @@ def serve_command(
         raise NbspamError(f"--socket-mode takes three octal digits, such as 660, not {socket_mode!r}")
     answers = Answers(model_path(model), users)
     listener = (
-        server.tcp_listener(host, port or 0) if socket is None else server.unix_listener(socket, int(socket_mode, 8))
+        daemon.tcp_listener(host, port or 0) if socket is None else daemon.unix_listener(socket, int(socket_mode, 8))
     )
     note_address(model_path(model), listener)
-    server.serve(listener, answers, server.Policy(allow_learning or socket is not None, timeout, max_clients, quiet))
+    daemon.serve(listener, answers, daemon.Policy(allow_learning or socket is not None, timeout, max_clients, quiet))
 
 
 _LEADING_RULES = 5

@@ -22,10 +22,9 @@ from nbspam.scoring.explanation import Explanation, explain, is_plain, profiles
 from nbspam.scoring.verdict import Verdict
 from nbspam.settings import HAM, SPAM, Settings
 from nbspam.setup import agents, doveconf, dovecot, service
-from nbspam.setup import server as daemon
-from nbspam.setup import server as postfix
 from nbspam.setup.agents import own_command
 from nbspam.setup.config import Config, Configured, Provider, resolved
+from nbspam.setup.server import ACCOUNT, BASE, REJECT_POINTS, SOCKET, Daemon, Postfix, plan
 from nbspam.stores.login import Locked, Login, SignIn, is_imap, keep_in_keyring, parse_address
 from nbspam.stores.sources import Source, Sources, all_mail
 from nbspam.stores.store import Cache, Mailbox
@@ -221,13 +220,13 @@ class DaemonOptions:
     users: Annotated[
         str | None, Option("--users", metavar="DIR", help="For a server: the users' models. Default: beside the base.")
     ] = None
-    socket: Annotated[str, Option("--socket", metavar="PATH", help="For a server: the daemon's.")] = daemon.SOCKET
+    socket: Annotated[str, Option("--socket", metavar="PATH", help="For a server: the daemon's.")] = SOCKET
     account: Annotated[str, Option("--account", metavar="NAME", help="For a server: the daemon's user and group.")] = (
-        daemon.ACCOUNT
+        ACCOUNT
     )
 
-    def plan(self, base: str | None) -> daemon.Daemon:
-        return daemon.plan(agents.own_command(), model_path(base or daemon.BASE), self.users, self.socket, self.account)
+    def plan(self, base: str | None) -> Daemon:
+        return plan(agents.own_command(), model_path(base or BASE), self.users, self.socket, self.account)
 
 
 @examples(
@@ -259,7 +258,7 @@ def recipe_command(
     for_daemon: DaemonOptions,
     reject: Annotated[
         int, Option("--reject", min=5, metavar="POINTS", help="For postfix: refuse mail with this many.")
-    ] = postfix.REJECT_POINTS,
+    ] = REJECT_POINTS,
     domain: Annotated[
         str | None, Option("--domain", metavar="NAME", help="For postfix: yours, if users log in by their address.")
     ] = None,
@@ -300,7 +299,7 @@ def recipe_command(
     elif name == "dovecot":
         recipe = dovecot.ForAll(for_daemon.plan(model), for_dovecot.installed(), junk)
     else:
-        recipe = postfix.Postfix(for_daemon.plan(model), reject, domain)
+        recipe = Postfix(for_daemon.plan(model), reject, domain)
     print_lines(getattr(recipe, part or "whole")())
 
 

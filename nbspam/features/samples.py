@@ -8,8 +8,7 @@ from xxhash import xxh3_64_intdigest, xxh32_intdigest
 
 from nbspam.features.extractor import Extractor
 from nbspam.features.vector import FeatureVector
-from nbspam.mail import headers as dates
-from nbspam.mail.headers import Headers
+from nbspam.mail.headers import Headers, arrival, date_stamps
 from nbspam.mail.message import Message
 
 _FIELDS = (b"from", b"to", b"cc", b"bcc", b"reply-to", b"list-post", b"message-id", b"in-reply-to")
@@ -35,7 +34,7 @@ class Sample(NamedTuple):
 
     @property
     def arrival(self) -> int:
-        return dates.arrival(self.date_stamps)
+        return arrival(self.date_stamps)
 
     def as_row(self, occurrence: int) -> "Sample":
         """A table may have a text many times, and each row counts. The first has the text's own identity."""
@@ -57,7 +56,7 @@ def _sample(message: Message, vector: FeatureVector, label: str) -> Sample:
     wording = xxh3_64_intdigest(text.casefold().encode())
     if not message.headers.fields:
         return Sample(identity, (), vector, label, text[:200], group=wording, wording=wording)
-    stamps, subject = dates.date_stamps(message.headers), message.subject[:200]
+    stamps, subject = date_stamps(message.headers), message.subject[:200]
     sample = Sample(identity, stamps, vector, label, subject, _fields(message))
     return sample._replace(route=route_of(message.headers), wording=wording if text else 0)
 

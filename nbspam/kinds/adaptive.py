@@ -7,10 +7,9 @@ from functools import partial
 from nbspam.bayes import adaptive
 from nbspam.bayes.adaptive import sigmoid
 from nbspam.features.origin import PASS
-from nbspam.kinds import opinion as envelope
 from nbspam.kinds.everyday import Everyday
 from nbspam.kinds.kind import CountingKind
-from nbspam.kinds.opinion import Opinion, Terms
+from nbspam.kinds.opinion import Opinion, Terms, deciding_terms, envelope_part, raised, uses_envelope
 from nbspam.kinds.statistics import ENVELOPE, MESSAGE, Parameters
 from nbspam.settings import SPAM
 
@@ -36,7 +35,7 @@ _CLEAR_SCORE, _CLEAR_EVERYDAY_SCORE = 2.0, 3.0  # From these scores up, an opini
 _FEW_FEATURES = 2_000
 # When mail that is labelled good has this spam score, its label is half believed. The first is the whole message's
 # score, and the second is that of the everyday opinion.
-_HALF_BELIEVED_SCORE, _HALF_BELIEVED_EVERYDAY_SCORE = 1.0, 1.5
+_HALF_BELIEVED_SCORE, _HALF_BELIEVED_EVERYDAY_SCORE = 1.0, 2.0
 
 
 class AdaptiveKind(CountingKind):
@@ -94,7 +93,7 @@ class AdaptiveKind(CountingKind):
             has_passed = vector.origin.authentication() == PASS
             if has_passed or self.everyday.score(accumulator, vector) < _CLEAR_EVERYDAY_SCORE:
                 return True
-        if not (self.envelope and envelope.is_used(statistics)):
+        if not (self.envelope and uses_envelope(statistics)):
             return False
         opinions = self._whole.scores(accumulator, vector), self.envelope.scores(accumulator, vector)
         return any(adaptive.margin(scores, statistics.classes.index(SPAM)) < _CLEAR_SCORE for scores in opinions)
@@ -134,28 +133,26 @@ class Adaptive(AdaptiveKind):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         if settings.features == "mail":
-            self.envelope = Opinion(ENVELOPE, settings.alpha, envelope.part)
+            self.envelope = Opinion(ENVELOPE, settings.alpha, envelope_part)
 
     def terms(self, statistics: Statistics, vector: FeatureVector) -> Terms:
         keys, columns = self._whole.terms(statistics, vector)
         whole = Terms(keys, [0.0] * len(columns), columns)
-        if self.envelope and envelope.is_used(statistics):
-            return envelope.deciding_terms(statistics, whole, *self.envelope.terms(statistics, vector))
+        if self.envelope and uses_envelope(statistics):
+            return deciding_terms(statistics, whole, *self.envelope.terms(statistics, vector))
         return whole
 
     def batch_scorer(self, statistics: Statistics) -> BatchScorer:
         whole = self._whole.batch_scorer(statistics)
-        if not (self.envelope and envelope.is_used(statistics)):
+        if not (self.envelope and uses_envelope(statistics)):
             return whole
         second = self.envelope.batch_scorer(statistics)
-        return lambda vectors: [
-            envelope.raised(statistics, *both) for both in zip(whole(vectors), second(vectors), strict=True)
-        ]
+        return lambda vectors: [raised(statistics, *both) for both in zip(whole(vectors), second(vectors), strict=True)]
 
     def score_while_learning(self, accumulator: Accumulator, vector: FeatureVector) -> list[float]:
         scores = self._whole.scores(accumulator, vector)
-        if self.envelope and envelope.is_used(accumulator.statistics):
-            return envelope.raised(accumulator.statistics, scores, self.envelope.scores(accumulator, vector))
+        if self.envelope and uses_envelope(accumulator.statistics):
+            return raised(accumulator.statistics, scores, self.envelope.scores(accumulator, vector))
         return scores
 
 

@@ -59,7 +59,7 @@ class Opinion:
     # Learning
 
     def trust(self, sample: Sample) -> Trust:
-        """By default the margin does not matter. A whole list shares one envelope, so that is often sure and wrong."""
+        """By default its own margin does not matter. A list's mail shares one envelope, so that is often wrong."""
         return lambda margin: sample.trust
 
     def learn(
@@ -173,11 +173,11 @@ _HARD_HAM_QUANTILE = 0.998
 _DAMPED_FROM, _DAMPED_SHARE = 2.5, 1 / 3
 
 
-def part(vector: FeatureVector) -> slice:
+def envelope_part(vector: FeatureVector) -> slice:
     return slice(vector.envelope_start, None)
 
 
-def is_used(statistics: Statistics) -> bool:
+def uses_envelope(statistics: Statistics) -> bool:
     return statistics.envelope_shift < math.inf and SPAM in statistics.classes and len(statistics.classes) > 1
 
 

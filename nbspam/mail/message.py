@@ -3,11 +3,10 @@
 import re
 
 from nbspam import limits
-from nbspam.mail import headers as dates
 from nbspam.mail import mime
 from nbspam.mail.budget import Budget
 from nbspam.mail.content import Content
-from nbspam.mail.headers import written_parameters
+from nbspam.mail.headers import arrival, date_stamps, written_parameters
 from nbspam.mail.mime import Part
 from nbspam.mail.stamping import VERDICT_FIELD, without_fields
 
@@ -47,7 +46,7 @@ class Message:
 
     def arrival(self) -> int:
         """Seconds since 1970 by the last server's clock, or else the sender's; 0 if neither can be read."""
-        return dates.arrival(dates.date_stamps(self.headers))
+        return arrival(date_stamps(self.headers))
 
 
 def looks_like_mail(raw: bytes) -> bool:

@@ -11,7 +11,7 @@ from nbspam.setup.agents import Setup, split_name
 from nbspam.setup.doveconf import DELIVER, GATE, LEARN, PROGRAM, Dovecot, Installation, Namespace
 from nbspam.setup.quoting import posix_pattern, shell_file, shell_line, shell_word, sieve_list, sieve_string
 from nbspam.setup.server import UNITS, Daemon
-from nbspam.stores import roles as folder_names
+from nbspam.stores import roles
 from nbspam.stores.roles import JUNK, SKIP, Names
 
 # Two Sieve scripts: one files mail as it arrives, and the other learns from moves.
@@ -19,13 +19,13 @@ from nbspam.stores.roles import JUNK, SKIP, Names
 # A server may give each user a namespace of their own, which its configuration does not show.
 _USUAL_NAMESPACES = [Namespace("", "."), Namespace("", "/"), Namespace("INBOX.", "."), Namespace("INBOX/", "/")]
 _USUAL_NAMES = {
-    SPAM: [folder_names.SPAM_NAMES],
-    HAM: [folder_names.HAM_NAMES],
+    SPAM: [roles.SPAM_NAMES],
+    HAM: [roles.HAM_NAMES],
     SKIP: [
-        folder_names.TRASH_NAMES,
-        folder_names.SENT_NAMES,
-        folder_names.OTHER_SKIPPED_NAMES,
-        folder_names.DOUBTFUL_NAMES,
+        roles.TRASH_NAMES,
+        roles.SENT_NAMES,
+        roles.OTHER_SKIPPED_NAMES,
+        roles.DOUBTFUL_NAMES,
     ],
 }
 _TO, _FROM = "imap.mailbox", "vnd.dovecot.mailbox-from"

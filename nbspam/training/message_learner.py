@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 
-from nbspam.kinds import opinion as envelope
+from nbspam.bayes.adaptive import belief_in
+from nbspam.kinds.opinion import uses_envelope
 from nbspam.kinds.statistics import ENVELOPE, EVERYDAY, MESSAGE
 from nbspam.model.log import (
     ARRIVED,
@@ -105,7 +106,8 @@ class MessageLearner:
         is_repeat = self._is_repeat(thinned, rows.get(MESSAGE))
         scores, weight = kind.learn(self.accumulator, thinned, rows.get(MESSAGE))
         score, lead = self._held_out(scores, known, sample.label)
-        envelope_score, envelope_weight = self._learn_opinion(kind.envelope, thinned, known, rows.get(ENVELOPE))
+        doubted = _doubted(thinned, score)
+        envelope_score, envelope_weight = self._learn_opinion(kind.envelope, doubted, known, rows.get(ENVELOPE))
         _, everyday_weight = self._learn_opinion(kind.everyday, thinned, [], rows.get(EVERYDAY))
         places, flags = (earlier.places, earlier.flags & _LASTING_FLAGS) if earlier else (0, 0)
         # Texts have no everyday opinion to stop a false alarm, so their hardest examples must all count.
@@ -151,7 +153,7 @@ class MessageLearner:
 
     def _is_disputed(self, label: str, score: float, envelope_score: float) -> bool:
         model = self.model
-        is_raised = envelope.is_used(model.statistics) and envelope_score >= model.thresholds()[1]
+        is_raised = uses_envelope(model.statistics) and envelope_score >= model.thresholds()[1]
         is_against = score < 0 if label == SPAM else score > 0 or is_raised
         return is_against and bool(model.calibration.messages_tested)
 
@@ -191,6 +193,13 @@ class MessageLearner:
         score = spam_score(self.model.kind, scores) if SPAM in known and len(known) > 1 else math.nan
         rivals = [scores[name] for name in known if name not in (SPAM, label)]
         return score, math.nan if label == SPAM or label not in known or not rivals else scores[label] - max(rivals)
+
+
+def _doubted(sample: Sample, spam_score: float) -> Sample:
+    """A label that the whole message flatly contradicts is probably a slip, and teaches the envelope little."""
+    if math.isnan(spam_score):
+        return sample
+    return sample._replace(trust=sample.trust * belief_in(spam_score if sample.label == SPAM else -spam_score))
 
 
 def known_classes(messages: Iterable[tuple[str, int]]) -> list[str]:

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
 
 from nbspam import Vectorizer, bayes
-from nbspam.bayes import textbook as dcm
+from nbspam.bayes import textbook
 from nbspam.mail.message import Message
 
 CLASSIFIERS = [getattr(bayes, name) for name in bayes.__all__ if hasattr(getattr(bayes, name), "predict")]
@@ -26,7 +26,7 @@ TABLE = pd.DataFrame(topical_texts(15), columns=["label", "text"])
 @pytest.mark.parametrize("classifier", CLASSIFIERS)
 def test_scikit_learns_checks_pass_with_none_excused(classifier, monkeypatch):
     # Their data is not bursty, so each of the DCM's fits would run to its limit.
-    monkeypatch.setattr(dcm, "_MAX_ITERATIONS", 30)
+    monkeypatch.setattr(textbook, "_MAX_ITERATIONS", 30)
     assert {check["status"] for check in check_estimator(classifier())} - {"skipped"} == {"passed"}
     check_dataframe_column_names_consistency(classifier.__name__, classifier())
 

@@ -27,14 +27,13 @@ from monsters import MONSTERS, MULTIPART, attachment
 
 import nbspam
 from nbspam.__main__ import parse
-from nbspam.delivery import judge as pipe
-from nbspam.delivery.judge import Judge
+from nbspam.delivery.judge import STATUS_ERROR, Judge, filter_message
 from nbspam.stores.store import Entry
 
 
 def classified(raw, model, judge=None):
     output = io.BytesIO()
-    assert pipe.filter_message(io.BytesIO(raw), output.write, judge or Judge(str(model))) != pipe.STATUS_ERROR
+    assert filter_message(io.BytesIO(raw), output.write, judge or Judge(str(model))) != STATUS_ERROR
     return output.getvalue()
 
 
@@ -102,7 +101,7 @@ def test_no_model_fails_open_even_with_no_standard_error():
 def test_a_fault_in_scoring_fails_open(sample_model, monkeypatch):
     monkeypatch.setattr("nbspam.scoring.verdict.decide", lambda *_: 1 / 0)
     output = io.BytesIO()
-    pipe.filter_message(io.BytesIO(HAM_MESSAGE), output.write, Judge(str(sample_model)))
+    filter_message(io.BytesIO(HAM_MESSAGE), output.write, Judge(str(sample_model)))
     assert output.getvalue().endswith(b"reason=error\n" + HAM_MESSAGE)
 
 

@@ -33,9 +33,8 @@ from hypothesis import strategies as st
 
 import nbspam
 from nbspam.counts import counts
-from nbspam.delivery import judge as pipe
 from nbspam.delivery.answers import Answers, parse_head
-from nbspam.delivery.judge import Judge
+from nbspam.delivery.judge import Judge, filter_message
 from nbspam.kinds import accumulator
 from nbspam.model import file, held
 from nbspam.model.dump import dump
@@ -60,7 +59,7 @@ def contents(path):
 
 def field(model, raw=SPAM_MESSAGE):
     output = io.BytesIO()
-    pipe.filter_message(io.BytesIO(raw), output.write, Judge(str(model)))
+    filter_message(io.BytesIO(raw), output.write, Judge(str(model)))
     first, rest = output.getvalue().split(b"\n", 1)
     assert rest == raw
     return first.decode()

@@ -27,7 +27,7 @@ from hosted import (
 from imap_server import JUNK, PASSWORD, Proxy, refusing, wait_until
 from typer.testing import CliRunner
 
-from nbspam.cli import starting as setup
+from nbspam.cli import starting
 from nbspam.cli.app import application
 from nbspam.setup.config import Config, Configured
 from nbspam.stores.login import Login, SignIn
@@ -128,7 +128,7 @@ def test_a_wrong_password_sets_nothing_up(first, tmp_path):
 @pytest.mark.parametrize(("answers", "stores", "services"), [("n\n", 0, 0), ("\n\n", 1, 0), ("y\ny\n", 1, 1)])
 def test_it_asks_before_it_learns_and_before_it_starts_a_service(tmp_path, monkeypatch, answers, stores, services):
     installed = []
-    monkeypatch.setattr(setup, "service", SimpleNamespace(install=lambda *given: installed.append(given)))
+    monkeypatch.setattr(starting, "service", SimpleNamespace(install=lambda *given: installed.append(given)))
     CliRunner().invoke(
         application("setup"), ["setup", str(old_mailbox(tmp_path / "Mail"))], answers, catch_exceptions=False
     )

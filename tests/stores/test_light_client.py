@@ -11,7 +11,7 @@ from imap_server import JUNK, Proxy, crlf
 
 from nbspam.model.file import read_model
 from nbspam.model.log import ARRIVED, MessageLog
-from nbspam.stores import store as cache
+from nbspam.stores import store
 from nbspam.stores.imap import messages
 from nbspam.stores.login import Login
 from nbspam.stores.sources import open_store
@@ -67,7 +67,7 @@ def test_the_kept_listing_follows_every_change(account, monkeypatch, hide):
     with Proxy(account, hide) as proxy:
         for change in changes:
             change()
-            assert listed(proxy.url, cache.Cache(model_file())) == listed(proxy.url, cache.Cache())
+            assert listed(proxy.url, store.Cache(model_file())) == listed(proxy.url, store.Cache())
 
 
 def test_one_new_spam_does_not_make_it_list_the_inbox_again(account, monkeypatch):
@@ -93,7 +93,7 @@ def test_a_first_training_takes_the_newest_mail_up_to_a_days_allowance(account, 
     for age in range(10):
         account.add("INBOX", HAM[20 * age : 20 * age + 20], date=datetime(2024, 1, 1) - timedelta(days=age))
     account.add("INBOX", [mail(subject=f"late {number}") for number in range(25)])
-    monkeypatch.setattr(cache, "DAILY_BYTES", sum(len(crlf(raw)) for raw in HAM[:120]))
+    monkeypatch.setattr(store, "DAILY_BYTES", sum(len(crlf(raw)) for raw in HAM[:120]))
     assert "older messages for later runs" in command("train", account.url)
     assert lesson(HAM[0]) == "weak ham"
     assert lesson(HAM[150]) is None
@@ -103,8 +103,8 @@ def test_a_first_training_takes_the_newest_mail_up_to_a_days_allowance(account, 
         train(proxy.url)
     assert proxy.bodies == 1
     now = time.time()
-    monkeypatch.setattr(cache.time, "time", lambda: now + 26 * 3600)
-    monkeypatch.setattr(cache, "DAILY_BYTES", 10**6)
+    monkeypatch.setattr(store.time, "time", lambda: now + 26 * 3600)
+    monkeypatch.setattr(store, "DAILY_BYTES", 10**6)
     train(account.url)
     assert counts() == {"ham": 245, "spam": 21}
     assert sum(bool(record.flags & ARRIVED) for record in MessageLog(read_model(model_file())).records.values()) == 1
@@ -114,10 +114,10 @@ def test_sort_takes_new_mail_before_years_of_unread_mail(account, monkeypatch):
     train(account.url)
     account.add("INBOX", SPAM[:9], date=LONG_AGO)
     account.add("INBOX", SPAM[9:10])
-    monkeypatch.setattr(cache, "DAILY_BYTES", 1)
+    monkeypatch.setattr(store, "DAILY_BYTES", 1)
     assert "8 older messages" in command("sort", account.url)
     account.add("INBOX", SPAM[10:11])
     command("sort", account.url)
     assert set(account.messages(JUNK)) == {*OLD_SPAM, *SPAM[8:11]}
-    monkeypatch.setattr(cache, "DAILY_BYTES", 10**6)
+    monkeypatch.setattr(store, "DAILY_BYTES", 10**6)
     assert moved(account.url) == 8
