@@ -94,8 +94,8 @@ def watch(monkeypatch, wait, login, *addresses):
     def sorter_of(address):
         return Sorter(open_mailbox(address, login), model_file(), Options())
 
-    monkeypatch.setattr(watching, "select", SimpleNamespace(select=select))
-    monkeypatch.setattr(watching, "time", SimpleNamespace(monotonic=lambda: sum(waits)))
+    monkeypatch.setattr("nbspam.delivery.watch.select", SimpleNamespace(select=select))
+    monkeypatch.setattr("nbspam.delivery.watch.time", SimpleNamespace(monotonic=lambda: sum(waits)))
     stores = [Watched(address, partial(sorter_of, address)) for address in addresses]
     Watcher(stores, login, print, print).watch()
 
