@@ -13,16 +13,14 @@ SOURCES = {
 }
 
 
-def imported(node, typing_too):
-    """Our modules that this code imports, inside functions too."""
-    if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING" and not typing_too:
-        return set()
+def imported(node):
+    """Our modules that this code imports, inside functions and under TYPE_CHECKING too."""
     if isinstance(node, ast.Import):
         return {alias.name for alias in node.names} & SOURCES.keys()
     if isinstance(node, ast.ImportFrom):
         names = {f"{node.module}.{alias.name}" for alias in node.names}
         return {name if name in SOURCES else node.module for name in names} & SOURCES.keys()
-    return set().union(*(imported(child, typing_too) for child in ast.iter_child_nodes(node)))
+    return set().union(*map(imported, ast.iter_child_nodes(node)))
 
 
 def test_imports_point_up_the_table():
@@ -33,14 +31,14 @@ def test_imports_point_up_the_table():
     wrong = [
         (module, other)
         for module, tree in SOURCES.items()
-        for other in imported(tree, typing_too=True)
+        for other in imported(tree)
         if "nbspam" not in (module, other) and layer(other) > layer(module)
     ]
     assert wrong == []
 
 
 def test_no_imports_form_a_circle():
-    graph = {module: imported(tree, typing_too=False) for module, tree in SOURCES.items()}
+    graph = {module: imported(tree) for module, tree in SOURCES.items()}
     assert set(TopologicalSorter(graph).static_order()) == set(SOURCES)
 
 

@@ -14,7 +14,6 @@ from nbspam.features.samples import prepare, route_of
 from nbspam.mail.identity import identity
 from nbspam.mail.message import Message
 from nbspam.model.log import IN_INBOX, UNKNOWN, WEAK, MessageLog
-from nbspam.model.senders import note_sent, tie
 from nbspam.model.state import Model
 from nbspam.scoring.verdict import Scorer, Verdict
 from nbspam.settings import SPAM
@@ -135,7 +134,7 @@ class OwnersChoices:
 
     def with_sent_mail(self, verdict: Verdict, message: Message) -> Verdict:
         """The verdict, given what the owner has sent since `train` last looked. A bounce comes within seconds."""
-        if verdict.label != SPAM or not self._has_read_new_sent_mail or not tie(self._model, Origin(message)):
+        if verdict.label != SPAM or not self._has_read_new_sent_mail or not self._model.tie(Origin(message)):
             return verdict
         return Scorer(self._model).verdict(Extractor(self._model.kind.feature_spec).vector(message))
 
@@ -153,7 +152,7 @@ class OwnersChoices:
                 for entry in self._mailbox.fetch(new[-_MAX_SENT:]):
                     with suppress(StoreError):
                         messages.append(entry.message())
-        return note_sent(self._model, prepare(Extractor(self._model.kind.feature_spec), messages), is_news=True)
+        return self._model.note_sent(prepare(Extractor(self._model.kind.feature_spec), messages), is_news=True)
 
     @cached_property
     def _log(self) -> MessageLog:

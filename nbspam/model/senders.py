@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from nbspam.features.origin import Origin
     from nbspam.features.samples import Sample
     from nbspam.features.vector import FeatureVector
-    from nbspam.model.state import Model
 
 
 TYPED, LEARNT = "typed", "learnt"
@@ -291,18 +290,20 @@ _UNSUBSCRIBING_SUBJECT = (
 _UNSUBSCRIBING_ADDRESS = r"(?i)\b(?:unsub(?:scribe)?|opt-?out)\b|[<\s,]leave-"
 
 
-def tie(model: Model, origin: Origin) -> str | None:
+def tie(conversations: Table, senders: Senders, origin: Origin) -> str | None:
     """How a message belongs to one of the owner's conversations, if it does."""
+    if not len(conversations.keys):
+        return None
     # Only someone who got the owner's message can return it. The servers that do so often fail authentication.
     sender, *answered = *origin.ties(), *origin.returned()
-    if origin.is_bounce and _any_has(model.conversations, answered, SENT):
+    if origin.is_bounce and _any_has(conversations, answered, SENT):
         return REPLY
-    if origin.may_be_forged() or _any_has(model.conversations, [sender], OWN_ADDRESS):
+    if origin.may_be_forged() or _any_has(conversations, [sender], OWN_ADDRESS):
         return None
-    junked = model.senders.junked_lately(origin)
-    if _any_has(model.conversations, answered, SENT) and not any(act.answers == ANSWERS for act in junked):
+    junked = senders.junked_lately(origin)
+    if _any_has(conversations, answered, SENT) and not any(act.answers == ANSWERS for act in junked):
         return REPLY
-    is_correspondent = _any_has(model.conversations, [sender], WRITTEN_TO) and not origin.has_shared_address()
+    is_correspondent = _any_has(conversations, [sender], WRITTEN_TO) and not origin.has_shared_address()
     return CORRESPONDENT if is_correspondent and not junked else None
 
 
@@ -318,11 +319,11 @@ def was_declined(conversations: Table, sample: Sample) -> bool:
     return _any_has(conversations, keys, DECLINED) and not was_answered(conversations, sample)
 
 
-def note_sent(model: Model, sent: Sequence[Sample], is_news: bool) -> bool:
-    """Say whether any of it was unknown. With `is_news`, such mail is later than all the owner's corrections."""
+def with_sent(conversations: Table, senders: Senders, sent: Sequence[Sample], is_news: bool) -> Table:
+    """The same table if all of it was known. With `is_news`, unknown mail is later than all the owner's corrections."""
     if not sent:
-        return False
-    earlier = dict(zip(model.conversations.keys, model.conversations.cells, strict=True))
+        return conversations
+    earlier = dict(zip(conversations.keys, conversations.cells, strict=True))
     values = dict(earlier)
     for sample in sent:
         raw = Headers(list(sample.fields)).raw
@@ -334,14 +335,13 @@ def note_sent(model: Model, sent: Sequence[Sample], is_news: bool) -> bool:
         # An answer may be to the very message that was junked.
         if is_news and own_keys and own_keys[0] not in earlier and not raw(b"in-reply-to"):
             for address in recipients:
-                model.senders.note_written_to(plain_address(address.decode(errors="replace")))
+                senders.note_written_to(plain_address(address.decode(errors="replace")))
         _add_to(values, map(address_key, addresses_in(raw(b"from"))), OWN_ADDRESS)
         _add_to(values, map(address_key, recipients), WRITTEN_TO)
         _add_to(values, own_keys, SENT)
         is_reply = sample.subject.lower().startswith("re:")
         _add_to(values, _answer_keys(raw(b"in-reply-to"), recipients, to_anyone=is_reply), ANSWERED)
-    model.conversations = table_of(values)
-    return values != earlier
+    return conversations if values == earlier else table_of(values)
 
 
 def _add_to(values: dict[int, int], keys: Iterable[int], bit: int) -> None:

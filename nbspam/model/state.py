@@ -10,14 +10,19 @@ import os
 from nbspam.counts.table import NOTHING, CountTable, Stack, Table, summed
 from nbspam.errors import ModelError
 from nbspam.features.extractor import FEATURE_SET_VERSION
+from nbspam.features.words import check_stemmer, library_versions
 from nbspam.kinds.kind import kind_of
 from nbspam.kinds.statistics import BASE_CLASSES, EVERYDAY, TABLES, Calibration, Statistics
-from nbspam.model.senders import Senders
+from nbspam.model.senders import Senders, tie, with_sent
 from nbspam.settings import HAM, LEARNING_SETTINGS, MIN_MESSAGES, SPAM, Settings, class_name
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from nbspam.counts.table import View
+    from nbspam.features.origin import Origin
+    from nbspam.features.samples import Sample
     from nbspam.model.journal import Journal
 
 
@@ -124,6 +129,16 @@ class Model:
         only_sorts = not spam and len(counts) > 1
         return bool(self.kind.everyday) and spam < MIN_MESSAGES <= sum(counts.values()) and not only_sorts
 
+    def tie(self, origin: Origin) -> str | None:
+        """How a message belongs to one of the owner's conversations, if it does."""
+        return tie(self.conversations, self.senders, origin)
+
+    def note_sent(self, sent: Sequence[Sample], is_news: bool) -> bool:
+        """Remember whom the owner has written to. Say whether any of this mail was unknown."""
+        earlier = self.conversations
+        self.conversations = with_sent(earlier, self.senders, sent, is_news)
+        return self.conversations is not earlier
+
     def known_messages(self) -> dict[str, int]:
         """Messages by class, with the base's."""
         return self.statistics.known_messages()
@@ -164,6 +179,13 @@ def seed_everyday_table(model: Model) -> list[str]:
 
 
 # A personal model over a shared base. Counts add, so its file holds only what its user taught.
+
+
+def new_model(**settings: object) -> Model:
+    model = Model(Settings(**settings))
+    check_stemmer(model.settings.stemmer)
+    model.libraries = library_versions(model.settings.stemmer)
+    return model
 
 
 def new_personal(base: Model) -> Model:

@@ -6,7 +6,7 @@ import math
 
 from nbspam.bayes.adaptive import log_sum_exp, sigmoid
 from nbspam.kinds.opinion import StoredTables
-from nbspam.model.senders import TYPED, tie
+from nbspam.model.senders import TYPED
 from nbspam.settings import HAM, MIN_MESSAGES, SPAM, UNSURE
 
 TYPE_CHECKING = False
@@ -94,7 +94,7 @@ def decide(model: Model, tables: Tables, vector: FeatureVector, scores: Sequence
     if shortfall := training_shortfall(model, origin.is_mail):
         verdict.label, verdict.reason = UNSURE, shortfall
     elif verdict.label == SPAM:
-        word = _tie(model, origin) or _unfamiliarity(model, tables, vector, verdict.score)
+        word = model.tie(origin) or _unfamiliarity(model, tables, vector, verdict.score)
         if word:
             verdict.label, verdict.reason = UNSURE, _REASONS[word]
     # The owner's word on the sender outranks all that, and their word on this very message outranks everything.
@@ -102,7 +102,7 @@ def decide(model: Model, tables: Tables, vector: FeatureVector, scores: Sequence
     if (rule := sender_rule(model, origin)) and rule.label == HAM:
         verdict.label, verdict.reason = likeliest_good, _REASONS["allowed"]
     # A shop whose newsletter was junked may still answer a question.
-    elif rule and (rule.source == TYPED or _tie(model, origin) != "reply"):
+    elif rule and (rule.source == TYPED or model.tie(origin) != "reply"):
         verdict.label, verdict.reason = SPAM, _REASONS["blocked"]
     corrected = model.senders.correction_of(origin)
     if not corrected and not rule:
@@ -156,10 +156,6 @@ def sender_rule(model: Model, origin: Origin) -> Rule | None:
     if not rule and model.base and model.base.senders:
         rule = model.base.senders.rule_for(origin, only_typed=True)
     return rule
-
-
-def _tie(model: Model, origin: Origin) -> str | None:
-    return tie(model, origin) if len(model.conversations.keys) else None
 
 
 def _rounded(score: float) -> float:

@@ -10,10 +10,11 @@ import time
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from nbspam.errors import DAMAGE_REMEDY, NbspamError, report
+from nbspam.stores.store import chown_like
 
 if TYPE_CHECKING:
     from nbspam.stores.checked_database import CheckedDatabase
@@ -262,10 +263,8 @@ class SortLog:
     def _touched(self, path: str) -> int:
         """Root's cron job must leave files that the folder's owner can still use."""
         descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
-        folder = os.stat(os.path.dirname(path))
         if not os.fstat(descriptor).st_uid:
-            with suppress(OSError):
-                os.fchown(descriptor, folder.st_uid, folder.st_gid)
+            chown_like(descriptor, os.stat(os.path.dirname(path)))
         return descriptor
 
     @contextmanager

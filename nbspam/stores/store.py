@@ -302,5 +302,5 @@ class Mailbox(Protocol):
 
 def chown_like(file: str | int, like: os.stat_result) -> None:
     """Give a file the owner of another, if we may, so that the owner can use what root's cron job makes."""
-    with suppress(PermissionError):
+    with suppress(OSError):
         os.chown(file, like.st_uid, like.st_gid)

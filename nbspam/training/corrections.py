@@ -28,7 +28,7 @@ from nbspam.model.file import (
 from nbspam.model.journal import Journal
 from nbspam.model.log import MessageLog, stored_records
 from nbspam.model.senders import TYPED, Rule
-from nbspam.model.state import FORMAT_VERSION, Model
+from nbspam.model.state import FORMAT_VERSION, Model, new_model
 from nbspam.model.writing import (
     DAMAGED,
     LESSONS,
@@ -300,9 +300,7 @@ def change_senders(path: str, senders: list[str], label: str, remove: bool, base
 def _open(path: str, base: str | None, must_exist: bool, read: Read) -> Model:
     if base or must_exist or os.path.exists(path):
         return read_model(path, base, read)
-    from nbspam.training.rebuilding import new_model
-
-    return new_model({})
+    return new_model()
 
 
 def _carry_out(learner: MessageLearner, samples: list[Sample], forget: bool, correction: Correction) -> bool:

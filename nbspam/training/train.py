@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from nbspam.bulk import Workers
-from nbspam.errors import SettingsError, report
+from nbspam.errors import ModelError, NbspamError, SettingsError, report
 from nbspam.features.samples import Sample
-from nbspam.model.file import file_stamp, has_another_base, last_written, read_model
+from nbspam.model.file import file_stamp, has_another_base, last_written, on_base, read_model, read_outline
 from nbspam.model.log import ARRIVED, WEAK, MessageLog
-from nbspam.model.senders import note_sent
-from nbspam.model.state import Labelling, Model
+from nbspam.model.senders import Senders
+from nbspam.model.state import Labelling, Model, new_model, new_personal
 from nbspam.model.writing import (
     LESSONS,
     beside,
@@ -30,7 +30,6 @@ from nbspam.stores.store import Entry
 from nbspam.training.corrections import Lesson, collecting_lessons, teach
 from nbspam.training.evidence import MIN_TO_JUDGE_FOLDER, MOVED, Decision, Evidence
 from nbspam.training.moves import fingerprint_in
-from nbspam.training.rebuilding import check_little_is_lost, emptied, keep_senders
 from nbspam.training.survey import Survey
 
 # What each run that learns something judges again: the latest mail that is set aside, and of the latest weak ham the
@@ -103,8 +102,8 @@ def _train(
             settings.check_still(model.settings)
             log = MessageLog(model)
         if old := Replaced(path) if request.rebuild else None:
-            keep_senders(old.model, model)
-        is_changed = note_sent(model, survey.sent, is_news=not request.rebuild) or is_changed
+            _keep_senders(old.model, model)
+        is_changed = model.note_sent(survey.sent, is_news=not request.rebuild) or is_changed
         evidence = Evidence(model, log, survey)
         decisions = evidence.decisions()
         if old and old.model and not (request.defaults or request.dropped_roles):
@@ -119,7 +118,7 @@ def _train(
         if teach(model, lessons):
             log = MessageLog(model)
         if old and old.model and not request.force:
-            check_little_is_lost(old.model, model)
+            _check_little_is_lost(old.model, model)
         if old:
             old.replace_with(model)
         else:
@@ -162,7 +161,7 @@ def _note_in_sort_log(survey: Survey, decisions: Mapping[int, Decision]) -> None
 
 def preview(path: str, sources: Sources, request: TrainingOptions) -> None:
     """Fill in `sources` as `train` would, and learn nothing."""
-    model, classes = emptied(path, {}, request.base, request.defaults)
+    model, classes = _emptied(path, {}, request.base, request.defaults)
     sources.name_classes(classes)
     recall(model.labelling, sources, request.dropped_roles)
     for _ in sources.read(allow_empty=True):
@@ -174,7 +173,7 @@ def preview(path: str, sources: Sources, request: TrainingOptions) -> None:
 def _starting_model(path: str, sources: Sources, request: TrainingOptions) -> tuple[Model, bool]:
     """The model with the request applied, and whether that makes it differ from the file. Tells `sources` its roles."""
     if request.rebuild or not os.path.exists(path):
-        model, classes = emptied(path, request.options, request.base, request.defaults)
+        model, classes = _emptied(path, request.options, request.base, request.defaults)
         is_changed = True
     else:
         stored = read_model(path, base=request.base)
@@ -289,3 +288,56 @@ def _drop(labelling: Labelling, name: str) -> None:
         labelling.by_folder = False
     else:
         raise SettingsError(f"the model remembers no role for {name}; `nbspam info` lists those that it does")
+
+
+# Starting a model afresh.
+
+# These mean something else, or nothing, to another kind.
+_SETTINGS_OF_ONE_KIND = ("estimate", "spam_threshold", "ham_threshold")
+_MIN_WORTH_KEEPING = 10
+
+
+def _emptied(
+    path: str, options: Mapping[str, object], base: str | None = None, defaults: bool = False
+) -> tuple[Model, list[str]]:
+    """A model with no mail, and what the one at `path` was told, if that can be read; and the classes that it had."""
+    old = None if defaults else _outline(path)
+    kept = dict(vars(old.settings)) if old else {}
+    if base := base or (old.statistics.base_path if old else None):
+        kept = {name: value for name, value in kept.items() if name not in LEARNING_SETTINGS}
+        fitting = on_base(None, path, base, read_outline)
+        model = on_base(new_personal(fitting).with_settings(**kept | dict(options)), path, base)
+    else:
+        if old and str(options.get("kind", old.settings.kind)).lower() != old.settings.kind:
+            kept = {name: value for name, value in kept.items() if name not in _SETTINGS_OF_ONE_KIND}
+        model = new_model(**kept | dict(options))
+    if old:
+        model.labelling = old.labelling
+    return model, old.classes if old else []
+
+
+def _keep_senders(old: Model | None, new: Model) -> None:
+    """They are no setting, and no mail can bring them back, so every rebuild keeps them."""
+    if old:
+        new.senders = Senders(old.senders.packed())
+
+
+def _check_little_is_lost(old: Model, new: Model) -> None:
+    """A model remembers mail that has since been deleted, which a rebuild cannot bring back."""
+    found, counts = MessageLog(new).records, new.message_counts()
+    kept = Counter(record.label for identity, record in MessageLog(old).records.items() if identity in found)
+    for label, before in old.message_counts().items():
+        if before >= _MIN_WORTH_KEEPING and 2 * max(after := counts.get(label, 0), kept[label]) < before:
+            raise NbspamError(
+                f"the rebuild would leave {after:,} {label} where the model has {before:,}, so nothing was changed;"
+                " train without --rebuild to keep them, or add --force"
+            )
+
+
+def _outline(path: str) -> Model | None:
+    try:
+        return read_outline(path) if os.path.exists(path) else None
+    except ModelError:
+        from nbspam.training.repair import Replaced  # It imports numpy.
+
+        return Replaced(path).model
