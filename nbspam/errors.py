@@ -17,6 +17,10 @@ class DamagedModel(ModelError):
     """A file is not the model that was written to it."""
 
 
+class ReadFailed(ModelError):
+    """The system could not read a model just now, as when too many files are open. The next try may work."""
+
+
 class StoreError(NbspamError):
     """Mail cannot be read."""
 

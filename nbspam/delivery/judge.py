@@ -7,7 +7,7 @@ from _thread import _local as ThreadLocal  # Importing threading would slow `cla
 from _thread import allocate_lock
 
 from nbspam import limits
-from nbspam.errors import ModelError, NbspamError, report
+from nbspam.errors import ModelError, NbspamError, ReadFailed, report
 from nbspam.mail.stamping import stamp
 from nbspam.settings import SPAM, UNSURE
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
     Thresholds = Mapping[str, float | None]
 
+_NEVER_READ = "never read"  # In place of the stamps of the model's files.
 _CACHE_BYTES = 20_000_000
 
 
@@ -46,7 +47,7 @@ class Judge:
         self._model_given, self._thresholds, self._for_many = model, thresholds or {}, for_many
         self._base_given = base
         self._path = self._base_path = ""
-        self._stamp: object = "never read"
+        self._stamp: object = _NEVER_READ
         self._scorer: Scorer | None = None
         self._models: HeldModels | None = None
         self._reloading = allocate_lock()
@@ -73,7 +74,7 @@ class Judge:
         return self._stamp == self._stamps()
 
     def reload(self) -> None:
-        self._stamp, self._models = "never read", None
+        self._stamp, self._models = _NEVER_READ, None
 
     def read(self, path: str) -> Model:
         """One of its files, under its journal."""
@@ -105,6 +106,8 @@ class Judge:
                     self._base_path = model.statistics.base_path
                 except ModelError as fault:
                     report(str(fault))
+                    if isinstance(fault, ReadFailed):
+                        stamp = _NEVER_READ
                 finally:
                     self._stamp = stamp
             return self._scorer

@@ -15,7 +15,7 @@ from xxhash import xxh3_64
 
 from nbspam.counts.pickled import CutShort, NotFlat, Value, read_flat_dict
 from nbspam.counts.table import CountTable, Table
-from nbspam.errors import DAMAGE_REMEDY, DamagedModel, ModelError, damaged
+from nbspam.errors import DAMAGE_REMEDY, DamagedModel, ModelError, ReadFailed, damaged
 from nbspam.features.extractor import FEATURE_SET_VERSION
 from nbspam.kinds.everyday import starter_path
 from nbspam.kinds.statistics import ENVELOPE, EVERYDAY, MESSAGE, Calibration, Parameters
@@ -228,7 +228,8 @@ def _content(path: str, mapped: bool, start: int = 0) -> bytes | mmap.mmap:
     except FileNotFoundError:
         raise ModelError(f"there is no model at {path}; run `nbspam train` on your mail first") from None
     except OSError as fault:
-        raise ModelError(f"cannot read the model {path}: {fault.strerror}; check its path and permissions") from None
+        error = ModelError if isinstance(fault, PermissionError) else ReadFailed
+        raise error(f"cannot read the model {path}: {fault.strerror}; check its path and permissions") from None
 
 
 # A model as the flat dict that its file holds.

@@ -5,7 +5,7 @@ from collections import OrderedDict
 from threading import Lock
 from typing import NamedTuple
 
-from nbspam.errors import ModelError
+from nbspam.errors import ModelError, ReadFailed
 from nbspam.model.file import caught_up, file_stamp, read_layered
 from nbspam.model.state import Model
 
@@ -34,6 +34,8 @@ class HeldModels:
                 model = caught_up(held.model, path) if held and isinstance(held.model, Model) else None
                 file_size = stamp[1] if stamp else 0
                 held = _Held(stamp, file_size + _BYTES_BESIDES_FILE, model or read_layered(path))
+            except ReadFailed:
+                raise
             except ModelError as fault:
                 held = _Held(stamp, _BYTES_BESIDES_FILE, str(fault))
         self._keep(path, held)

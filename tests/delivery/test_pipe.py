@@ -1,3 +1,4 @@
+import errno
 import io
 import os
 import pickle
@@ -174,3 +175,15 @@ def test_a_pitch_after_a_large_attachment_is_found(sample_model):
     small, large = (nbspam.Filter.load(sample_model).classify(MULTIPART + attachment(size) + pitch) for size in (0, 10))
     without = nbspam.Filter.load(sample_model).classify(MULTIPART + attachment(10))
     assert without.score + 1 < large.score == pytest.approx(small.score, abs=0.5)
+
+
+@pytest.mark.parametrize("for_many", [False, True])
+def test_a_model_that_could_not_be_opened_for_a_moment_is_tried_again(sample_model, monkeypatch, for_many):
+    def refuse(*_):
+        raise OSError(errno.EMFILE, "Too many open files")
+
+    judge = Judge(str(sample_model), for_many=for_many)
+    with monkeypatch.context() as patched:
+        patched.setattr(os, "open", refuse)
+        assert judge(HAM_MESSAGE).label == "unsure"
+    assert judge(HAM_MESSAGE).label == "ham"
