@@ -1,4 +1,4 @@
-"""The commands that say whether it is working."""
+"""`info` and `doctor`, which say whether it is working."""
 
 import os
 from datetime import date, timedelta

@@ -13,7 +13,7 @@ from nbspam.features.origin import Origin
 from nbspam.features.samples import prepare, route_of
 from nbspam.mail.identity import identity
 from nbspam.mail.message import Message
-from nbspam.model.log import IN_INBOX, UNKNOWN, WEAK, MessageLog
+from nbspam.model.log import IN_INBOX, UNKNOWN, MessageLog
 from nbspam.model.state import Model
 from nbspam.scoring.verdict import Scorer, Verdict
 from nbspam.settings import SPAM
@@ -130,7 +130,7 @@ class OwnersChoices:
     def contradict(self, known_as: int, label: str) -> bool:
         """Whether the owner has given the message another class."""
         record = self._log.records.get(known_as)
-        return bool(record and record.label not in ("", label) and not record.flags & WEAK)
+        return bool(record and record.is_owners_word() and record.label != label)
 
     def with_sent_mail(self, verdict: Verdict, message: Message) -> Verdict:
         """The verdict, given what the owner has sent since `train` last looked. A bounce comes within seconds."""

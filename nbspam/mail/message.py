@@ -1,4 +1,4 @@
-"""A message as the filter sees it: without anything that a mail store or another filter wrote on it."""
+"""A message as the filter sees it: the same however it was stored, and without another filter's tags or wrapping."""
 
 import re
 

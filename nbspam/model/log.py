@@ -35,8 +35,8 @@ CALLED_SPAM = 8
 FOUND_IN_JUNK = 16  # When `train` first saw it.
 UNTHINNED = 32  # Format 1 learnt every feature of a message, however many.
 DISCARDED = 128  # It was set aside, and has since been deleted or put in Trash.
-UNFAMILIAR = 256  # It was set aside, but is like everyday mail, so its score does not make it probable spam.
-DISPUTED = 512  # Its score was against its label, which came once the model had been tested.
+UNFAMILIAR = 256  # It was set aside only for being unlike the owner's mail: the everyday opinion calls it good.
+DISPUTED = 512  # The model had been tested already, and its score contradicted this message's label.
 REPEAT = 1024  # The model had met its text before, so its scores are no test.
 
 # A record's places: where copies of the message lay, and how they were marked. Other classes share the higher bits.
@@ -68,9 +68,13 @@ class Record(NamedTuple):
     def folder_places(self) -> int:
         return self.places & ~_MARKS
 
+    def is_owners_word(self) -> bool:
+        """Whether it is learnt with a label that the owner gave, and not with a guess."""
+        return bool(self.label) and not self.flags & WEAK
+
     def was_junked(self) -> bool:
         """Whether it went to Junk as the filter's spam. The owner may have rescued it before `train` looked."""
-        is_rescued = self.flags & STAMPED and self.label not in (SPAM, SET_ASIDE) and not self.flags & WEAK
+        is_rescued = self.flags & STAMPED and self.label != SPAM and self.is_owners_word()
         return bool(self.flags & CALLED_SPAM and (self.flags & FOUND_IN_JUNK or is_rescued))
 
     def is_doubted(self) -> bool:

@@ -228,8 +228,11 @@ def _found_entries(content: bytes) -> dict[str, Any]:
     for heading in headings:
         name, gap = heading[1].decode(), _AFTER_VALUE.search(content, max(heading.start() - 19, 0), heading.start())
         # A column whose heading or length is damaged still ends where the next entry begins.
-        if gap and (column := column_before.get(name)) and (column, gap.start()) != (earlier, value_end):
-            entries[column] = data[heading_end if column == earlier else value_end : gap.start()]
+        if gap and (column := column_before.get(name)):
+            if column != earlier:
+                entries[column] = data[value_end : gap.start()]
+            elif gap.start() != value_end:
+                entries[column] = data[heading_end : gap.start()]
         earlier, heading_end, value_end = name, heading.end(), heading.end()
         with suppress(NotFlat, CutShort):
             entries[name], size = first_value(data[heading_end:])

@@ -82,15 +82,15 @@ class Senders:
         return next((act.label for act in acts if act.identity == identity), None)
 
     def correction_of_near_copy(self, vector: FeatureVector) -> str | None:
-        """The class that they last gave to nearly the same text from the same sender."""
+        """The class that the owner last gave to nearly the same text from the same sender."""
         origin = vector.origin
         if not (self and (acts := self._acts(origin.sender())) and (sketch := vector.sketch())):
             return None
         for act in reversed(acts[-_RECENT_ACTS:]):
-            if act.sketch != _NOTHING and sum(map(eq, sketch, bytes.fromhex(act.sketch))) >= _NEAR_COPY_SHARE * len(
-                sketch
-            ):
-                # A forgery may copy the real sender's text. Neither is to be taken for the other.
+            alike = 0 if act.sketch == _NOTHING else sum(map(eq, sketch, bytes.fromhex(act.sketch)))
+            if alike >= _NEAR_COPY_SHARE * len(sketch):
+                # A forgery may copy the real sender's text, so the two messages must have authenticated alike. But a
+                # rescue also holds for any copy that passes.
                 found = origin.authentication()
                 if act.grounds in (found, _MESSAGE_ONLY) or (act.label != SPAM and found == PASS):
                     return str(act.label)
@@ -105,15 +105,21 @@ class Senders:
         return list(takewhile(lambda act: act.label == SPAM, reversed(acts)))
 
     def rule(self, sender: str) -> Rule | None:
-        """The one for exactly this address or `@domain`."""
+        """The rule for exactly this address or `@domain`.
+
+        A rescue ends a block, and allows the sender unless the message failed authentication. A junking ends that
+        allowance, and counts towards a block if the message passed. Writing to a sender changes neither.
+        """
         is_protected, junkings = False, 0
         for act in self._acts(sender):
             if act.grounds == TYPED:
                 return Rule(sender, act.label, TYPED)
             if act.label != SPAM and act.grounds in (PASS, NONE, FAIL):
-                is_protected, junkings = is_protected or act.grounds != FAIL, 0
+                is_protected = is_protected or act.grounds != FAIL
+                junkings = 0
             elif act.grounds in (PASS, NONE):
-                is_protected, junkings = False, junkings + (act.grounds == PASS)
+                is_protected = False
+                junkings += act.grounds == PASS
         if is_protected or junkings >= _JUNKINGS_TO_BLOCK:
             return Rule(sender, HAM if is_protected else SPAM, LEARNT)
         return None
@@ -130,7 +136,8 @@ class Senders:
         if grounds == PASS and not may_block:
             grounds = NONE
         act = Act(_filed_under(origin), label, grounds, _identity(origin), vector.sketch().hex() or _NOTHING)
-        act = act._replace(answers=ANSWERS if origin.ties()[1:] or origin.returned() else _NOTHING)
+        _, *answered = *origin.ties(), *origin.returned()
+        act = act._replace(answers=ANSWERS if answered else _NOTHING)
         if self._acts(act.sender)[-1:] == [act]:
             return False
         self.forget(origin)
@@ -154,7 +161,7 @@ class Senders:
                 self.note_correction(vector, label)
 
     def set_typed(self, senders: Iterable[str], label: str) -> None:
-        """They take effect at once, so the corrections that contradict them go."""
+        """Allow or block these senders. That takes effect at once, so the corrections that contradict it go."""
         typed = set(senders)
         for sender in self._senders():
             if not typed.isdisjoint(_covering(sender)):
@@ -251,7 +258,7 @@ def _filed_under(origin: Origin) -> str:
 
 
 def _may_be_forged(origin: Origin, rule: Rule) -> bool:
-    """The owner may type their own address, and mean it."""
+    """Mail from the owner's own address counts as forged, unless they have typed that very address."""
     is_meant = rule.source == TYPED and rule.sender == origin.sender()
     return origin.authentication() == FAIL if is_meant else origin.may_be_forged()
 
@@ -308,7 +315,8 @@ def tie(conversations: Table, senders: Senders, origin: Origin) -> str | None:
 
 
 def was_answered(conversations: Table, sample: Sample) -> bool:
-    """A forward names it in In-Reply-To too. An answer goes to its sender or their list, or else begins with "Re:"."""
+    """Whether the owner has answered this message."""
+    # A forward names it in In-Reply-To too. But an answer goes to its sender or their list, or begins with "Re:".
     raw = Headers(list(sample.fields)).raw
     senders = addresses_in(b",".join([raw(b"from"), raw(b"reply-to"), raw(b"list-post")]))
     return _any_has(conversations, _answer_keys(raw(b"message-id"), senders, to_anyone=True), ANSWERED)

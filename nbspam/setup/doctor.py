@@ -18,7 +18,7 @@ from nbspam.features.words import library_versions
 from nbspam.kinds.everyday import starter_path
 from nbspam.mail.identity import identity
 from nbspam.model.file import read_model
-from nbspam.model.log import ARRIVED, DISPUTED, STAMPED, WEAK, MessageLog
+from nbspam.model.log import ARRIVED, DISPUTED, STAMPED, MessageLog
 from nbspam.model.state import Model
 from nbspam.model.writing import SPARE, beside, check_writable, sound_content, torn_end
 from nbspam.scoring.figures import caught_before, has_judged_lately, in_training, in_words, lately, unfiltered_spam
@@ -166,7 +166,7 @@ def _cause(model: Model, log: MessageLog) -> str:
     """The likeliest reason why little spam is caught, with its remedy."""
     if model.settings.spam_threshold is not None or model.settings.ham_threshold is not None:
         return "a threshold has been fixed by hand, so train with --spam-threshold auto --ham-threshold auto"
-    good = [record for record in log.records.values() if record.label not in (SPAM, "") and not record.flags & WEAK]
+    good = [record for record in log.records.values() if record.is_owners_word() and record.label != SPAM]
     rescued = sum(record.was_junked() or bool(record.flags & DISPUTED) for record in good)
     if rescued >= _MANY_RESCUES:
         return (

@@ -38,8 +38,10 @@ from nbspam.training.survey import Survey
 
 GUESS, MARKED, NAMED, MOVED = range(4)  # The grounds for a label, from the weakest.
 MIN_TO_JUDGE_FOLDER, _MIN_TO_BE_RENAMED = 10, 3
-_MAX_RESCUED_AT_ONCE = 50  # To the inbox, if they are most of Junk.
-# If more of the mail that the filter called spam than this is in the inbox, nothing moves it to Junk.
+# Moving most of Junk to the inbox is a rescue only up to this many messages.
+_MAX_RESCUED_AT_ONCE = 50
+# If more of the filter's spam lies outside Junk than both this number and this share, it was not rescued: the owner
+# has no recipe that files it.
 _MAX_RESCUED, _MAX_RESCUED_SHARE = 3, 0.2
 # A header that we wrote has about the score that the model gives now. Any `learn` since then has moved that a little.
 _SCORE_TOLERANCE = 0.5
@@ -58,7 +60,7 @@ class Decision(NamedTuple):
 
 
 class Evidence:
-    """Of one run of `train`, which has not yet changed the model."""
+    """Decides the labels for one run of `train`. It must be made before that run changes the model."""
 
     def __init__(self, model: Model, log: MessageLog, survey: Survey) -> None:
         self._model, self._records, self._survey = model, log.records, survey
@@ -72,7 +74,7 @@ class Evidence:
         self._cleared_into = _cleared_into(moves, folder_sizes(log.sightings), survey.count_in(SPAM))
 
     def decisions(self) -> dict[int, Decision]:
-        """For each message that is new, or that something has happened to."""
+        """The decision for each message that is new, or that something has happened to, by identity."""
         found = {}
         for identity, changes in self.changes.items():
             record = self._records.get(identity)
@@ -82,19 +84,19 @@ class Evidence:
         return found
 
     def owners_last_words(self) -> dict[int, Decision]:
-        """On each message that was found, if they have ever called it ham or spam. For a rebuild to keep."""
+        """The label that the owner last gave to each message that was found, so that a rebuild can keep it."""
         found = {}
         for identity, changes in self.changes.items():
             record = self._records.get(identity)
             if words := list(self._owners_words(identity, record, changes)):
                 found[identity] = min(words, key=_rank)
-            # Format 1 did not tell the owner's word from a guess.
+            # UNTHINNED marks a record of format 1, which did not tell the owner's word from a guess.
             elif record and record.label in (HAM, SPAM) and not record.flags & (WEAK | UNTHINNED):
                 found[identity] = Decision(record.label, NAMED, self._survey.copies[identity][0].folder)
         return found
 
     def second_thoughts(self) -> dict[int, Decision]:
-        """For earlier guesses at ham that are to be judged again, now that the model is learning more."""
+        """Decisions that have some earlier guesses at ham judged again, now that the model is learning more."""
         found = {}
         for identity in self._survey.revisit & self._survey.samples.keys():
             record, copies = self._records.get(identity), self._survey.copies[identity]
@@ -121,7 +123,7 @@ class Evidence:
                 yield Decision(copy.folder.label, NAMED, copy.folder)
             elif not places and (label := self._moved_since_delivery(identity, record, copy)):
                 yield Decision(label, MOVED, copy.folder, is_correction=True)
-        if (record and not record.flags & WEAK and record.label) or places & MARKED_GOOD:
+        if (record and record.is_owners_word()) or places & MARKED_GOOD:
             return
         # An answer or a flag that it was given in Junk comes along when Junk is renamed.
         from_junk = [move.copy for move in changes.moves if move.source.place == IN_SPAM_FOLDER]
@@ -130,7 +132,7 @@ class Evidence:
                 yield Decision(copy.folder.label, MARKED, copy.folder)
 
     def _is_valued(self, identity: int, copy: Copy) -> bool:
-        """A vacation reply or a request to unsubscribe marks a message as answered too."""
+        """Whether the owner has flagged or answered it. A vacation reply or a request to unsubscribe is no answer."""
         sample = self._survey.samples.get(identity)
         if copy.marks & mark.VALUED == mark.ANSWERED and sample:
             return not was_declined(self._model.conversations, sample)
@@ -157,7 +159,7 @@ class Evidence:
         return HAM if is_filed and is_by_hand and (not record or _is_open(record)) else None
 
     def _is_new_store(self, move: ObservedMove) -> bool:
-        """What a store holds when it is first read may have lain there all along."""
+        """Whether the copy is in a store that is read for the first time, where it may have lain all along."""
         return move.source.store != UNKNOWN and not self._survey.is_known(move.copy.folder.store)
 
     def _is_named(self, identity: int, copy: Copy) -> bool:
@@ -203,7 +205,7 @@ class Evidence:
     # Guesses
 
     def _guesses(self, identity: int, record: Record | None) -> Iterator[Decision]:
-        if record and record.label and not record.flags & WEAK:
+        if record and record.is_owners_word():
             return
         copies = self._survey.copies[identity]
         for copy in (copy for copy in copies if not record or copy.sighting.place & ~record.places):
@@ -264,19 +266,20 @@ def _cleared_into(moves: list[ObservedMove], sizes: Counter[int], in_junk: int) 
         # Where the folder that they left is not known, it is taken to be Junk.
         known = set(origins) - {UNKNOWN}
         stayed = sum(sizes[each] - moved_out[each] for each in known) if known else in_junk
-        is_new_name = not folder.is_inbox and not stayed and not sizes[whereabouts(folder)[1]]
-        least = (
-            _MIN_TO_BE_RENAMED if is_new_name else _MAX_RESCUED_AT_ONCE + 1 if folder.is_inbox else MIN_TO_JUDGE_FOLDER
-        )
+        is_new_name = not stayed and not sizes[whereabouts(folder)[1]]
+        if folder.is_inbox:
+            least = _MAX_RESCUED_AT_ONCE + 1
+        else:
+            least = _MIN_TO_BE_RENAMED if is_new_name else MIN_TO_JUDGE_FOLDER
         if gone > stayed and len(origins) >= least:
             found.add(folder)
     return found
 
 
 def _is_by_clients_filter(record: Record | None, copy: Copy) -> bool:
-    """Such a filter sets its keyword as it moves unread mail to Junk."""
-    if record and record.label and not record.flags & WEAK:
-        return False  # It judges only new mail, and the owner has already handled this.
+    """Whether a mail client's own filter has junked it. Such a filter sets a keyword as it moves unread mail."""
+    if record and record.is_owners_word():
+        return False  # A client's filter judges only new mail, and the owner has already labelled this.
     is_newly_marked = copy.marks & mark.JUNK and not (record and record.places & MARKED_JUNK)
     return copy.folder.label == SPAM and bool(is_newly_marked and copy.marks & mark.UNREAD)
 

@@ -134,7 +134,8 @@ class MessageLearner:
     def _is_repeat(self, sample: Sample, rows: Array | None = None) -> bool:
         """Whether the model has met the text before, in another message.
 
-        The log keeps no wordings. What an earlier run learnt is known by its first row, or else by its features.
+        The log keeps no wordings. So a text from an earlier run is recognised if the first row with that text is
+        learnt, or if every feature of the text already has weight.
         """
         first = self._first_with_wording.get(sample.wording)
         if first != sample.identity and first in self.log.records:

@@ -22,8 +22,6 @@ from nbspam.stores.roles import name_parts, plain_name
 from nbspam.stores.sort_log import DONE, GONE, RESCUED, STARTED, UNDONE, Delivery, SortLog
 from nbspam.stores.sources import Folder
 
-# What `sort` has done to each message, by its log.
-
 
 def sort_log_of(model: str) -> SortLog:
     """The starter is read-only, so it shares the log of the model that will follow it."""
@@ -32,12 +30,15 @@ def sort_log_of(model: str) -> SortLog:
 
 
 def fingerprint_in(label: str, entry_fingerprint: bytes) -> int:
-    """That of a store's entry in a folder of this class."""
+    """The fingerprint that the log keeps for a store's entry in a folder of this class."""
     return xxh3_64_intdigest(label.encode() + b" " + entry_fingerprint)
 
 
 class SortedMail:
-    """Made before the stores are listed, so that a message which `sort` moves meanwhile is not taken for rescued."""
+    """What `sort` has done to each message, by its log.
+
+    The moves are read before the stores are listed, so a message that `sort` moves meanwhile is not taken for rescued.
+    """
 
     def __init__(self, log: SortLog | None) -> None:
         self._log = log if log and os.path.exists(log.path) else None
@@ -55,18 +56,18 @@ class SortedMail:
                 yield from ((move, route) for route in _routes([move.delivery], arrival))
 
     def left(self, identity: int, arrival: Callable[[], int]) -> list[int]:
-        """The routes of the copies that it has seen in the inbox, and left there."""
+        """The routes of the copies that `sort` has seen in the inbox, and left there."""
         return _routes(self._log.left(identity), arrival) if self._log else []
 
     def verdict(self, identity: int) -> str | None:
-        """The class of the folder that it put a message in, even during this run. Ham if it left it in the inbox."""
+        """The class of the folder that `sort` put a message in, even during this run, or ham if it was left alone."""
         if not self._log:
             return None
         moves = [move for move in self._log.moves_of(identity) if move.state != UNDONE]
         return moves[-1].label if moves else HAM if self._log.left(identity, only_judged=True) else None
 
     def has_put(self, identity: int, folder: Folder, copy: Sighting) -> bool:
-        """Whether it has moved this copy to its folder, even during this run, and the owner has not undone that."""
+        """Whether `sort` has moved this copy to its folder, even during this run, and the owner has not undone that."""
         return any(
             move.state not in (RESCUED, UNDONE)
             and _leads_to(move, folder)
@@ -85,15 +86,16 @@ class SortedMail:
                 self._note(move, RESCUED)
 
     def note_gone(self, holds: Callable[[str], bool], folders_of: Callable[[int], list[Folder]]) -> None:
-        """Note the messages that are no longer where it put them, if this run has read their mailbox."""
+        """Note the messages that are no longer where `sort` put them, if this run has read their mailbox."""
         for identity, moves in self._moves.items():
             for move in (move for move in moves if move.state == DONE and holds(move.inbox)):
                 if not any(_leads_to(move, folder) for folder in folders_of(identity)):
                     self._note(move, GONE)
 
     def let_oldest_go(self, log: MessageLog, found: Container[int], holds: Callable[[str], bool]) -> None:
-        """A message that `train` has never seen may be in a mailbox that this run has not read."""
+        """Drop the log's oldest rows about messages that are in no store any more."""
         if self._log:
+            # A message that `train` has never seen may be in a mailbox that this run has not read.
             has_read_all = all(map(holds, self._log.inboxes()))
             self._log.let_oldest_go(
                 lambda each: (has_read_all or each in log.records) and each not in found and not log.is_in_a_store(each)
@@ -113,7 +115,7 @@ def _leads_to(move: sort_log.Move, folder: Folder) -> bool:
 
 
 def _routes(deliveries: Iterable[str], arrival: Callable[[], int]) -> list[int]:
-    """A row without a route tells its delivery only by the time of arrival."""
+    """The route of each logged delivery. One that has none counts only if its time of arrival is the message's."""
     parsed = map(Delivery.parse, deliveries)
     return [each.route for each in parsed if each.route != UNKNOWN or each.arrival == arrival()]
 

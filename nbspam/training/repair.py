@@ -22,7 +22,8 @@ from nbspam.model.writing import (
 )
 from nbspam.training.learner import calibrate
 
-_TELLING_BYTES = 1024  # No two models begin with as many alike, or end with them.
+# A spare is of the same model as a damaged file if the file has this many of its first bytes, or of its last.
+_TELLING_BYTES = 1024
 
 
 class Recovery(NamedTuple):

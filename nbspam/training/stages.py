@@ -41,7 +41,7 @@ def has_learnt(path: str, mailbox: str) -> bool:
 def train_in_stages(
     path: str, sources: Sources, request: TrainingOptions, workers: Workers, seconds: float = math.inf
 ) -> Training:
-    """After so many `seconds` of downloading, the rest is left for a later run."""
+    """Train, and save after each stage. After so many `seconds` of downloading, the rest is left for a later run."""
     sources.sort_log, sources.cache = sort_log_of(path), Cache(path)
     if not any(store.is_remote for store, _ in sources.stores.values()):
         return train(path, sources, request, workers)
@@ -64,8 +64,10 @@ def train_in_stages(
             stage.release_signals()
         stage.end(f"the model keeps {sum(training.model.messages):,} messages, and the next `train` goes on from there")
         for folder in sources.folders:
-            new[folder.title] = folder.new = folder.new + new[folder.title]
-            moved[folder.title] = folder.moved = folder.moved + moved[folder.title]
+            # The report counts all the stages so far.
+            new[folder.title] += folder.new
+            moved[folder.title] += folder.moved
+            folder.new, folder.moved = new[folder.title], moved[folder.title]
         stage_seconds, seconds = 2 * stage_seconds, seconds - stage.waited
         if not stage.is_paused or seconds <= 0:
             return training
@@ -76,7 +78,7 @@ class _Interrupted(BaseException):
 
 
 class _Rationed(Downloads):
-    """The newest mail first, and no more from an account than the day's allowance. What has just come always is."""
+    """Downloads the newest mail first, up to each account's daily allowance. Mail that has just come never waits."""
 
     def __init__(self, progress: Callable[[int, int], None], cache: Cache, is_rebuild: bool = False) -> None:
         super().__init__(progress)
@@ -200,8 +202,11 @@ def _messages_learnt(path: str) -> int:
 
 
 def _newest_first(folders: Iterable[list[Item]]) -> tuple[list[Item], int]:
-    """In slices that can be fetched together. Each folder has one in the first turn, whose size is returned too."""
-    slices = []
+    """Order the mail in slices that can each be fetched at once, and count the messages of the first turn.
+
+    The first turn has one slice of every folder, so that even a short run learns each class. Large messages come last.
+    """
+    slices, first_turn = [], 0
     for members in folders:
         # Those that reached the folder last may be old, and moved there by the owner.
         rest = sorted(members[:-_FIRST_SLICE], key=lambda item: item[0].date)
@@ -210,6 +215,8 @@ def _newest_first(folders: Iterable[list[Item]]) -> tuple[list[Item], int]:
             alike, start = [item for item in ordered if (item[0].size >= _LARGE_BYTES) == is_large], 0
             while part := alike[start : start + min(max(start, _FIRST_SLICE), _MAX_SLICE)]:
                 slices.append(((is_large, start > 0, -(part[0][0].date // 86_400), start), part))
+                if not is_large and start == 0:
+                    first_turn += len(part)
                 start += len(part)
     slices.sort(key=lambda each: each[0])
-    return [item for _, part in slices for item in part], sum(len(part) for at, part in slices if not any(at[:2]))
+    return [item for _, part in slices for item in part], first_turn

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 from nbspam.bulk import Workers, read_samples
 from nbspam.features.samples import Sample
-from nbspam.model.log import MARKED_GOOD, NO_MESSAGE, UNKNOWN, WEAK, MessageLog, Record, Sighting
+from nbspam.model.log import MARKED_GOOD, NO_MESSAGE, UNKNOWN, MessageLog, Record, Sighting
 from nbspam.model.state import Model
 from nbspam.settings import HAM, SPAM
 from nbspam.stores import marks as mark
@@ -16,7 +16,7 @@ from nbspam.training.moves import DEFAULT_PLACES, Copy, History, SortedMail, cov
 
 
 class Survey:
-    """`revisit` has the identities of known messages that `read_again` may be asked for."""
+    """What one run finds in the stores. `revisit` has the identities of the known messages that `read_again` opens."""
 
     def __init__(
         self, sources: Sources, model: Model, log: MessageLog, workers: Workers, revisit: set[int], last_written: int
@@ -40,7 +40,7 @@ class Survey:
             else:
                 self.copies[sample.identity].append(Copy(sighting, folder, entry.location, sample.marks))
                 self.samples.setdefault(sample.identity, sample)
-        # Only then does a message's absence mean that it has left.
+        # A message that was not found is known to have left only if every entry could be read.
         self.is_complete = self._wanted <= sum(folder.unreadable + folder.deleted for folder in sources.folders)
         self.is_complete &= not sources.was_cut_short()
 
@@ -120,7 +120,7 @@ class Survey:
 
 
 def _may_change_label(record: Record, folder: Folder, marks: int) -> bool:
-    if record.label and not record.flags & WEAK:
+    if record.is_owners_word():
         return False
     if marks & mark.VALUED and not record.places & MARKED_GOOD:
         return folder.label not in (SPAM, record.label)

@@ -32,8 +32,8 @@ from nbspam.training.evidence import MIN_TO_JUDGE_FOLDER, MOVED, Decision, Evide
 from nbspam.training.moves import fingerprint_in
 from nbspam.training.survey import Survey
 
-# What each run that learns something judges again: the latest mail that is set aside, and of the latest weak ham the
-# weightiest, which is what would do harm if it were spam.
+# Each run that learns something judges some mail again. It takes the latest that is set aside, and the recent guesses
+# at ham that have the most weight, since those would do the most harm if they were spam.
 _SET_ASIDE_REVISITED, _WEAK_HAM_REVISITED, _RECENT = 200, 60, 2_000
 
 
@@ -76,8 +76,9 @@ def _train(
     stamp = file_stamp(path)
     model, is_changed = _starting_model(path, sources, request)
     log = MessageLog(model)
-    for store, _ in sources.stores.values() if log.sightings else ():
-        store.keep_learnt_rows(partial(_is_known, log, model.classes))
+    if log.sightings:
+        for store, _ in sources.stores.values():
+            store.keep_learnt_rows(partial(_is_known, log, model.classes))
     # Reading the mail takes longest, and others may learn meanwhile.
     survey = Survey(sources, model, log, workers, _to_revisit(log, request.list_set_aside), last_written(path))
     has_news = is_changed or survey.has_news()
@@ -101,8 +102,10 @@ def _train(
             model, _ = _starting_model(path, sources, request)
             settings.check_still(model.settings)
             log = MessageLog(model)
-        if old := Replaced(path) if request.rebuild else None:
-            _keep_senders(old.model, model)
+        old = Replaced(path) if request.rebuild else None
+        if old and old.model:
+            # No mail can bring the senders back, so even --defaults keeps them.
+            model.senders = Senders(old.model.senders.packed())
         is_changed = model.note_sent(survey.sent, is_news=not request.rebuild) or is_changed
         evidence = Evidence(model, log, survey)
         decisions = evidence.decisions()
@@ -244,7 +247,7 @@ _MAX_STORES, _MAX_PATHS = 10, 500
 
 
 def recall(labelling: Labelling, sources: Sources, dropped: Sequence[str]) -> bool:
-    """Drop some of it, and apply the rest to `sources`. Say whether the model has something new to remember."""
+    """Forget the `dropped` roles, and give `sources` the other remembered ones. Say whether the roles have changed."""
     sources.known_keys = [*labelling.stores, *labelling.paths]
     for name in dropped:
         _drop(labelling, name)
@@ -257,7 +260,7 @@ def recall(labelling: Labelling, sources: Sources, dropped: Sequence[str]) -> bo
 def _is_new(labelling: Labelling, sources: Sources) -> bool:
     """Whether this run was told something of folders that the model does not remember yet."""
     return (
-        sources.by_folder > labelling.by_folder
+        (sources.by_folder and not labelling.by_folder)
         or not sources.given_roles.items() <= labelling.roles.items()
         or not _given_paths(sources).items() <= labelling.paths.items()
     )
@@ -300,13 +303,14 @@ _MIN_WORTH_KEEPING = 10
 def _emptied(
     path: str, options: Mapping[str, object], base: str | None = None, defaults: bool = False
 ) -> tuple[Model, list[str]]:
-    """A model with no mail, and what the one at `path` was told, if that can be read; and the classes that it had."""
+    """Return an empty model with the settings, base and roles of the one at `path`, and that one's class names."""
     old = None if defaults else _outline(path)
     kept = dict(vars(old.settings)) if old else {}
     if base := base or (old.statistics.base_path if old else None):
         kept = {name: value for name, value in kept.items() if name not in LEARNING_SETTINGS}
-        fitting = on_base(None, path, base, read_outline)
-        model = on_base(new_personal(fitting).with_settings(**kept | dict(options)), path, base)
+        # The base's outline gives the learning settings, without reading its counts.
+        outline = on_base(None, path, base, read_outline)
+        model = on_base(new_personal(outline).with_settings(**kept | dict(options)), path, base)
     else:
         if old and str(options.get("kind", old.settings.kind)).lower() != old.settings.kind:
             kept = {name: value for name, value in kept.items() if name not in _SETTINGS_OF_ONE_KIND}
@@ -314,12 +318,6 @@ def _emptied(
     if old:
         model.labelling = old.labelling
     return model, old.classes if old else []
-
-
-def _keep_senders(old: Model | None, new: Model) -> None:
-    """They are no setting, and no mail can bring them back, so every rebuild keeps them."""
-    if old:
-        new.senders = Senders(old.senders.packed())
 
 
 def _check_little_is_lost(old: Model, new: Model) -> None:

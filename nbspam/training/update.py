@@ -69,12 +69,9 @@ def update(
     new = [sample for identity, sample in samples.items() if identity not in before]
     is_collection = is_old_mail or bool(training_shortfall(model, is_mail)) or len(new) > sum(model.messages)
     outcomes = _outcomes(learner, survey, is_collection)
-    for sample in new if not is_collection else ():
-        if outcomes[sample.identity] & _JUNKED == _JUNKED and decisions[sample.identity].is_weak:
-            samples[sample.identity] = as_junked(learner, sample)
-    for sample in new if model.senders or model.base else ():
-        if sample.label == SPAM and decisions[sample.identity].is_weak and _is_blocked(model, sample):
-            # It lies in Junk for its sender's sake, which says nothing of its words.
+    for sample in new:
+        is_junked = not is_collection and outcomes[sample.identity] & _JUNKED == _JUNKED
+        if decisions[sample.identity].is_weak and _says_nothing_of_spam(learner, sample, is_junked):
             samples[sample.identity] = sample._replace(trust=0.0)
     trusted_spam = sum(sample.label == SPAM and bool(sample.trust) for sample in samples.values())
     if model.known_messages().get(SPAM, 0) + trusted_spam < MIN_MESSAGES:
@@ -91,12 +88,21 @@ def update(
             learner.ignore(survey.samples[identity])
     _note_flags(learner.log, survey, decisions, outcomes)
     _note_sightings(learner.log, survey, evidence, postponed)
-    _count(learner, decisions, before)
+    _count_by_folder(learner, decisions, before)
     learner.consolidate()
     return learner.log
 
 
-def _is_blocked(model: Model, sample: Sample) -> bool:
+def _says_nothing_of_spam(learner: Learner, sample: Sample, is_junked: bool) -> bool:
+    """Whether a message that merely lies in Junk should get no weight. `is_junked` says that the filter put it there.
+
+    It may be a false alarm, and one that is learnt brings more. Or it is there only because its sender is blocked.
+    """
+    model = learner.model
+    if is_junked and model.kind.is_divided(learner.accumulator, sample.vector):
+        return True
+    if sample.label != SPAM or not (model.senders or model.base):
+        return False
     rule = sender_rule(model, sample.vector.origin)
     return rule is not None and rule.label == SPAM and not model.senders.correction_of(sample.vector.origin)
 
@@ -124,19 +130,21 @@ def _outcomes(learner: Learner, survey: Survey, is_collection: bool) -> dict[int
 def _learn(
     learner: Learner, samples: dict[int, Sample], weak: set[int], is_collection: bool, is_old_mail: bool
 ) -> None:
-    unseen = {identity for identity in weak if not learner.label_of(identity)}
+    """Learn the samples. `weak` has the identities of those that are only guessed to be ham, and need checking."""
+    unlearnt = {identity for identity in weak if not learner.label_of(identity)}
     # The model knows too little to judge a whole collection, so that is learnt on trust and reviewed afterwards.
     # What it already calls spam is held back, unless the mail is another account's, where it is often wrong.
-    plainly_spam = _called_spam(learner, samples, unseen) if is_collection and not is_old_mail else set()
-    on_trust = unseen - plainly_spam if is_collection else set()
-    gated = unseen - on_trust
-    learner.learn_all(sample for identity, sample in samples.items() if identity not in gated)
+    plainly_spam = _called_spam(learner, samples, unlearnt) if is_collection and not is_old_mail else set()
+    on_trust = unlearnt - plainly_spam if is_collection else set()
+    # The others are learnt last, and only if the model does not doubt them then.
+    to_judge = unlearnt - on_trust
+    learner.learn_all(sample for identity, sample in samples.items() if identity not in to_judge)
     if on_trust:
         misfiled = withdraw_misfiled(learner, [samples[identity] for identity in sorted(on_trust)])
         if len(misfiled) > _RELEARN_SHARE * len(on_trust):
             learner.relearn(samples.values())
-    withdraw_contradicted(learner, [samples[identity] for identity in sorted(weak - unseen)])
-    admit(learner, [samples[identity] for identity in sorted(gated)])
+    withdraw_contradicted(learner, [samples[identity] for identity in sorted(weak - unlearnt)])
+    admit(learner, [samples[identity] for identity in sorted(to_judge)])
 
 
 def _called_spam(learner: Learner, samples: dict[int, Sample], among: set[int]) -> set[int]:
@@ -198,13 +206,13 @@ def _note_flags(log: MessageLog, survey: Survey, decisions: dict[int, Decision],
             log.update(identity, flags=record.flags & ~_JUNKED | outcome, day=min(date // 86_400, _LAST_DAY))
 
 
-def _count(learner: Learner, decisions: dict[int, Decision], before: dict[int, Record]) -> None:
+def _count_by_folder(learner: Learner, decisions: dict[int, Decision], before: dict[int, Record]) -> None:
     for identity, (label, _, folder, *_) in decisions.items():
         earlier = before[identity].label if identity in before else SET_ASIDE
-        if learner.label_of(identity) == label != earlier:
+        if learner.label_of(identity) == label and label != earlier:
             folder.new += earlier == SET_ASIDE
             folder.moved += earlier != SET_ASIDE
-        if label == folder.label not in (SPAM, HAM) and folder.home:
+        if label == folder.label and label not in (SPAM, HAM) and folder.home:
             learner.model.folders.setdefault(label, folder.home)
 
 
@@ -223,12 +231,6 @@ _EQUAL_WEIGHT = adaptive.WEIGHT_UNIT / 4
 _TRUST_IN_INBOX = 0.25
 
 
-def as_junked(learner: Learner, sample: Sample) -> Sample:
-    """A message that the filter itself put in Junk. A false alarm that had any weight would bring more."""
-    is_divided = learner.model.kind.is_divided(learner.accumulator, sample.vector)
-    return sample._replace(trust=0.0) if is_divided else sample
-
-
 def admit(learner: Learner, samples: Sequence[Sample]) -> None:
     """Learn as ham those that the filter does not doubt, and set the rest aside."""
     learner.refresh()
@@ -243,7 +245,7 @@ def admit(learner: Learner, samples: Sequence[Sample]) -> None:
 
 
 def set_aside(learner: Learner, sample: Sample) -> None:
-    """Whatever its score."""
+    """Set a message aside whatever its score, and unlearn it first if need be."""
     if learner.label_of(sample.identity):
         learner.withdraw(sample)
     learner.refresh()
@@ -254,7 +256,7 @@ def set_aside(learner: Learner, sample: Sample) -> None:
 
 
 def withdraw_contradicted(learner: Learner, samples: Sequence[Sample]) -> None:
-    """Judge each of some learnt weak ham by all the rest."""
+    """Judge each of these guesses at ham by all the other mail, and set aside those that are clearly spam."""
     if not samples or not (learner.model.awaits_spam() or _can_review(learner)):
         return
     for sample in samples:
@@ -286,6 +288,7 @@ def withdraw_misfiled(learner: Learner, samples: Sequence[Sample]) -> list[Sampl
         if number:
             found = [sample for sample in learnt if _unweighted_score(learner, sample) > 0]
         else:
+            # A message that had no score, which is NaN, is a suspect too.
             found = [sample for sample in learnt if not records[sample.identity].spam_score < _SUSPECT_SCORE]
         for sample in found:
             learner.withdraw(sample)
@@ -297,11 +300,11 @@ def withdraw_misfiled(learner: Learner, samples: Sequence[Sample]) -> list[Sampl
 
 
 def _reinstate_cleared(learner: Learner, suspects: list[Sample], records: dict[int, Record]) -> list[Sample]:
-    """Return the rest. Each one that goes back may clear others."""
+    """Put back the suspects that the other mail clears, and return the rest. Each that goes back may clear others."""
+    (prior_slope, _), _ = learner.model.kind.calibration_prior
     while suspects:
         scores = np.array([learner.spam_score(sample) for sample in suspects])
-        log_odds = learner.model.kind.calibration_prior[0][0] * scores
-        misfiled = _chances_misfiled(log_odds, len(records)) > 0.5
+        misfiled = _chances_misfiled(prior_slope * scores, len(records)) > 0.5
         for sample, score, is_misfiled in zip(suspects, scores.tolist(), misfiled, strict=True):
             if is_misfiled:
                 learner.note_doubt(sample, score)
@@ -314,7 +317,7 @@ def _reinstate_cleared(learner: Learner, suspects: list[Sample], records: dict[i
 
 
 def _can_review(learner: Learner) -> bool:
-    """Leaving one message out must not need a new fit."""
+    """Whether the model can judge its own ham: it knows enough, and can leave a message out without a new fit."""
     model = learner.model
     if model.kind.needs_fit or not {SPAM, HAM} <= set(model.classes) or training_shortfall(model, for_mail=False):
         return False
@@ -333,7 +336,10 @@ def _unweighted_score(learner: Learner, sample: Sample) -> float:
 
 
 def _chances_misfiled(log_odds: Floats, messages: int) -> Floats:
-    """By expectation-maximisation over the share that is misfiled: in a tidy store, it takes far more to convict."""
+    """Each suspect's chance of being spam, given the share of the store's ham that is misfiled.
+
+    That share is estimated too, by expectation-maximisation. So in a tidy store a suspect needs a far higher score.
+    """
     odds, share = np.exp(log_odds.clip(-50, 50)), 0.1
     for _ in range(20):
         chances: Floats = share * odds / (share * odds + 1 - share)
