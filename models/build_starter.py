@@ -4,6 +4,7 @@ FOLDER has a subfolder with a TREC index for each set of real mail. The made-up 
 """
 
 import argparse
+import email
 import pickle
 import re
 from collections import Counter, defaultdict
@@ -47,6 +48,7 @@ LARGE_SITES = re.compile(
 # A word may be a name unless at least this share of the senders who use it have written it in lower case.
 LOWER_CASE_SHARE = 0.25
 WORD = re.compile(r"[^\W\d_]+")
+MAILMAN_FOOTER = re.compile(rb"_{40,}\s+\S+ mailing list\s+\S+@\S+\s+http\S+\s*\Z")
 
 
 class Letter(NamedTuple):
@@ -62,9 +64,39 @@ def labelled_mail(folder: Path, left_out: list[str]) -> list[tuple[str, bytes]]:
     for index in sorted(folder.glob("*/index")):
         if index.parent.name not in left_out:
             lines = [line.split(" ", 1) for line in index.read_text().splitlines()]
-            mail += [(label, (index.parent / name).read_bytes()) for label, name in lines]
+            messages = [(label, refanged((index.parent / name).read_bytes())) for label, name in lines]
+            is_list = index.parent.name.endswith("-list")
+            mail += [(label, as_posted(raw) if is_list else raw) for label, raw in messages]
     made_up = [path for path in sorted(MADE_UP.glob("*/*/*.eml")) if path.parents[1].name not in left_out]
     return mail + [(path.parent.name, path.read_bytes()) for path in made_up]
+
+
+def refanged(raw: bytes) -> bytes:
+    """Those who publish scams spoil their links, as in hxxps://example[.]com."""
+    return raw.replace(b"hxxp", b"http").replace(b"[.]", b".")
+
+
+def as_posted(raw: bytes) -> bytes:
+    """Without a mailing list's fields and footer. Most of the spam came by one list, and they would stand for spam."""
+    message = email.message_from_bytes(raw)
+    for name in message:
+        if name.lower().startswith("list-") or name.lower() == "precedence":
+            del message[name]
+    parts = message.get_payload() if message.is_multipart() else [message]
+    text, footers = MAILMAN_FOOTER.subn(b"", parts[-1].get_payload(decode=True) or b"") if parts else (b"", 0)
+    if footers and message.is_multipart() and not text.strip():
+        parts.pop()
+        if len(parts) == 1:  # The list wrapped the message, to add its footer.
+            for name in ("Content-Type", "Content-Transfer-Encoding"):
+                del message[name]
+                if name in parts[0]:
+                    message[name] = parts[0][name]
+            message.set_payload(parts[0]._payload)
+    elif footers:
+        del parts[-1]["Content-Transfer-Encoding"]
+        parts[-1]["Content-Transfer-Encoding"] = "7bit" if text.isascii() else "8bit"
+        parts[-1].set_payload(text.decode("ascii", "surrogateescape"))
+    return message.as_bytes(policy=message.policy.clone(max_line_length=None))
 
 
 def sender_of(message: Message, sample: Sample) -> str:
