@@ -37,18 +37,17 @@ if TYPE_CHECKING:
 
 
 _GOOD_COLUMN, _SPAM_COLUMN = 0, 1  # Of the built-in table, and of the weights here.
-# A feature that the built-in counts lack may be the owner's name or address, which their good mail has as well as their
-# spam. So it is taken to be this common in everyday mail, as a share of how common it is in spam.
+# A feature that the built-in counts lack may be the owner's name, which their good mail has as well as their spam.
+# So it is taken to be this common in everyday mail, as a share of how common it is in spam.
 _UNKNOWN_SHARE = 0.1
 # It agrees that a message is spam from this score up. One that passes authentication needs the higher score, since
 # nearly all everyday mail passes, and much spam does not.
 _AGREEING_SCORE, _AGREEING_SCORE_WITH_PASS = 1.0, 2.0
 # The owner's threshold may be low, so this opinion's score and the model's own must also add up to this.
 _JOINT_SCORE = 4.25
-# Padding with good words lowers the score. So a long message that has not passed authentication may be judged by its
-# envelope instead, unless its score is very low.
-_PADDED_FEATURES, _PADDED_SCORE = 400, -1.0  # The fewest features of text, and the lowest score.
-_ENVELOPE_SHIFT = 1.5  # What is then taken off the envelope's score.
+# Padding with good words lowers the score. So a message that has not passed authentication, and has this many features
+# of text, may be judged by what padding cannot lower. That runs higher than the score, so it is shifted down.
+_PADDED_FEATURES, _PADDED_SHIFT = 400, 1.25
 # It does not learn a message that already has this margin for its label. Such good mail would teach it a list's footer,
 # which the list's spam has too. Such spam would add many rows and almost no weight.
 _KNOWN_MARGINS = {_GOOD_COLUMN: -1.0, _SPAM_COLUMN: 6.0}
@@ -97,12 +96,18 @@ class Everyday(Opinion):
         score = adaptive.class_scores(weights, totals, self.alpha)[_SPAM_COLUMN]
         if score >= max(_AGREEING_SCORE_WITH_PASS, _JOINT_SCORE - own_score):
             return True
-        if score < _PADDED_SCORE or vector.origin.authentication() == PASS:
+        if vector.origin.authentication() == PASS:
             return False
         if vector.envelope_start >= _PADDED_FEATURES:
-            envelope = adaptive.class_scores(weights[vector.envelope_start :], totals, self.alpha)[_SPAM_COLUMN]
-            score = max(score, envelope - _ENVELOPE_SHIFT)
+            score = max(score, self._score_despite_padding(weights, totals, vector.envelope_start))
         return score >= max(_AGREEING_SCORE, _JOINT_SCORE - own_score)
+
+    def _score_despite_padding(self, weights: Weights, totals: list[float], envelope_start: int) -> float:
+        """The mean of the envelope's score and of the whole message's signs of spam, with no sign of good mail."""
+        rows = weights if isinstance(weights, list) else weights.tolist()
+        signs = sum(term for term in adaptive.terms(rows, len(rows), totals, self.alpha)[_SPAM_COLUMN] if term > 0)
+        envelope = adaptive.class_scores(rows[envelope_start:], totals, self.alpha)[_SPAM_COLUMN]
+        return (signs + envelope) / 2 - _PADDED_SHIFT
 
     def terms_with_built_in(self, tables: Tables, vector: FeatureVector) -> Terms:
         """The terms of `score`, for good mail and then for spam. In plain Python."""
@@ -122,16 +127,22 @@ class Everyday(Opinion):
         if own is None:
             own = tables.weights(EVERYDAY, keys)
         unknown_share = _UNKNOWN_SHARE * totals[_GOOD_COLUMN] / totals[_SPAM_COLUMN]
+        # The owner's address is on their spam and on no built-in mail, so it would count against every message.
+        recipients = vector.places_in_envelope(vector.origin.recipient_keys())
         if isinstance(known, list):
             rows = [summed(row, added, sides) if any(added) else row for row, added in zip(known, own, strict=True)]
-            return [
+            rows = [
                 row if any(built) else [row[_GOOD_COLUMN] + unknown_share * row[_SPAM_COLUMN], row[_SPAM_COLUMN]]
                 for row, built in zip(rows, known, strict=True)
-            ], totals
+            ]
+            for place in recipients:
+                rows[place] = [0, 0]
+            return rows, totals
         unknown = (known[:, _GOOD_COLUMN] + known[:, _SPAM_COLUMN] == 0).nonzero()[0]
         for column, side in enumerate(sides):
             known[:, side] += own[:, column]  # type: ignore[call-overload]
         known[unknown, _GOOD_COLUMN] += unknown_share * known[unknown, _SPAM_COLUMN]
+        known[recipients] = 0
         return known, totals
 
 

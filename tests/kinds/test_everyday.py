@@ -23,7 +23,10 @@ from owner import FILED, Home, about, as_written
 
 import nbspam
 from nbspam.delivery.judge import Judge
+from nbspam.features.extractor import Extractor
 from nbspam.kinds.everyday import starter_path
+from nbspam.kinds.opinion import StoredTables
+from nbspam.mail.message import Message
 from nbspam.model.dump import dump
 from nbspam.model.file import read_model
 
@@ -75,6 +78,22 @@ def test_the_owners_name_in_their_spam_does_not_condemn_a_receipt():
         "Your verification code is 482913. It expires in 10 minutes. If you did not request it, ignore this email."
     )
     assert spam_filter.classify(code.replace(b"\n\n", greeting)).label != "spam"
+
+
+@pytest.mark.parametrize("in_bulk", [False, True])
+def test_the_owners_address_on_their_spam_does_not_count_against_a_message(in_bulk, tmp_path):
+    def to(address, raw):
+        return re.sub(rb"(?m)^To: .*", b"To: " + address, raw)
+
+    spam_filter = trained(LISTS + [(to(b"pat@home.example", raw), label) for raw, label in SPAM])
+    spam_filter.save(tmp_path / "model")
+    model = read_model(str(tmp_path / "model"))
+    extractor, tables = Extractor(model.kind.feature_spec), StoredTables(model.statistics, in_bulk)
+    to_owner, to_another = (
+        model.kind.everyday.score(tables, extractor.vector(Message(to(address, RECEIPT))))
+        for address in (b"pat@home.example", b"sam@away.example")
+    )
+    assert to_owner == pytest.approx(to_another)
 
 
 def test_forgetting_is_exact(list_reader, tmp_path):
@@ -146,6 +165,15 @@ def test_unfamiliar_mail_in_the_inbox_is_not_taken_for_missed_spam(tmp_path):
     home.deliver(RECEIPT)
     home.train()
     assert records("info")[0]["recent"]["presumed_missed"] == 0
+
+
+def test_the_starter_does_not_take_a_mailing_lists_footer_for_spam():
+    footer = (
+        b"\n" + b"_" * 47 + b"\ndevel mailing list\ndevel@lists.example\nhttp://lists.example/mailman/listinfo/devel\n"
+    )
+    assert (
+        records("score", "--model", "starter", stdin=mail("That works for me, thanks.") + footer)[0]["label"] == "ham"
+    )
 
 
 def test_the_starter_has_no_message_and_names_nobody():
