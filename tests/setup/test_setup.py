@@ -203,7 +203,8 @@ def test_a_second_accounts_unfamiliar_mail_is_believed(corpora, tmp_path, monkey
     before, root = counts()["ham"], make_mailbox(tmp_path / "second", [])
     for number, raw in enumerate([raw for raw, label in other if label == "ham"][:200]):
         (root / "new" / str(number)).write_bytes(raw)
-    assert command("sort", root, "--dry-run").count("  Junk  ") > 5
+    assert "  Junk  " in command("sort", root, "--dry-run")
+    assert sum(row["label"] != "ham" for row in rows_of("score", root)) > 20
     watch(monkeypatch, interrupt, Login(), str(root)) if how == "watch" else command(how, root)
     assert list(root.glob(".Junk/*/*")) == []
     assert counts()["ham"] - before >= 198
