@@ -57,6 +57,8 @@ def main():
         write_model(model, f"{name}.joblib")
         Path(f"{name}.txt.gz").write_bytes(gzip.compress("\n".join(dump(model)).encode(), mtime=0))
     with_journal(folder / f"format-{FORMAT_VERSION}-journal")
+    for spare in folder.glob("*.spare"):
+        spare.unlink()
 
 
 if __name__ == "__main__":

@@ -87,7 +87,7 @@ def test_a_damaged_model_is_an_error_or_gives_a_verdict(kind, tmp_path, data):
     )
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 @pytest.mark.parametrize("kind", KINDS)
 def test_released_models_keep_their_meaning(kind, version, tmp_path):
     """These files are never rebuilt."""
@@ -112,6 +112,13 @@ def test_a_released_model_keeps_all_that_train_told_it(tmp_path):
     opened = list(dump(read_file(str(RELEASED / "format-2-trained.joblib"))))
     assert in_format_2(opened) == expected[1:]
     assert list(dump(restore(expected, "a dump"))) == opened
+
+
+@pytest.mark.parametrize("name", ["format-3-trained", "format-3-journal"])
+def test_a_model_of_format_3_and_its_dump_open_whole(name):
+    expected = gzip.decompress((RELEASED / f"{name}.txt.gz").read_bytes()).decode().splitlines()
+    assert list(dump(read_file(str(RELEASED / f"{name}.joblib")))) == expected
+    assert list(dump(restore(expected, "a dump"))) == expected
 
 
 def test_a_released_journal_keeps_its_meaning():
