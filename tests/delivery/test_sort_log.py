@@ -97,11 +97,12 @@ def test_only_the_oldest_rows_of_mail_that_has_left_go(inbox, monkeypatch):
     assert len(log.judged()) == 5 + 2
 
 
-def test_a_released_log_opens_whole_and_keeps_its_meaning(tmp_path, monkeypatch, capsys):
-    """It moved the first two spam, and left one good message. This file is never rebuilt."""
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_released_log_opens_whole_and_keeps_its_meaning(version, tmp_path, monkeypatch, capsys):
+    """It moved the first two spam, and left one good message. These files are never rebuilt."""
     monkeypatch.setenv("NBSPAM_MODEL", model_file())
     train(inbox := old_mailbox(tmp_path / "Maildir"))
-    shutil.copy(ROOT / "tests" / "models" / "format-2.sorted", model_file() + ".sorted")
+    shutil.copy(ROOT / "tests" / "models" / f"format-{version}.sorted", model_file() + ".sorted")
     assert not sort_log_of(model_file()).is_damaged()
     for raw in (SPAM[0], HAM[0], SPAM[2]):
         os.utime(deliver(inbox, raw), (10**9, 10**9))
