@@ -216,9 +216,7 @@ def _verdict_in_words(model: Model, found: Explanation, is_learnt: bool) -> str:
 def _print_groups(model: Model, found: Explanation) -> None:
     print()
     if found.opinion == ENVELOPE:
-        say(
-            "Its header, links and structure look more like spam than the whole message does, so they give the score.\n"
-        )
+        say("Its header, links and structure are also scored without the text, and here that higher score counts.\n")
     elif found.opinion == EVERYDAY:
         say("You have too little spam yet, so nbspam's built-in counts help to give the score.\n")
     if model.base:
@@ -237,7 +235,8 @@ def _print_groups(model: Model, found: Explanation) -> None:
 def _print_reasons(model: Model, found: Explanation, side: str, sign: int, count: int) -> None:
     if not (reasons := found.reasons(sign)):
         return
-    shown, known = reasons[:count], model.known_messages()
+    shown = [reason for reason in reasons[:count] if round(reason.contribution, 2)] or reasons[:1]
+    known = model.known_messages()
     classes = [name for name in known if name in found.sides or len(known) <= _MOST_CLASSES_SHOWN]
     has_values, are_shares = bool(model.kind.value_heading), model.kind.rates_are_shares
     has_weights = shown[0].strongest.weight is not None
@@ -247,7 +246,7 @@ def _print_reasons(model: Model, found: Explanation, side: str, sign: int, count
         value = [f"{reason.strongest.value:.3g}"] if has_values else []
         value += [f"{reason.strongest.weight:+.2f}"] if has_weights else []
         rows.append([shortened(reason.description, _REASON_WIDTH), f"{reason.contribution:+.2f}", *value, *cells])
-    if rest := reasons[count:]:
+    if rest := reasons[len(shown) :]:
         rows.append([f"({len(rest):,} weaker)", f"{sum(reason.contribution for reason in rest):+.2f}"])
     headings = [f">In {known[name]:,} {name}" if are_shares else f">Mean in {name}" for name in classes]
     value_heading = [f">{model.kind.value_heading}"] if has_values else []

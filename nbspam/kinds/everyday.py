@@ -42,7 +42,7 @@ _GOOD_COLUMN, _SPAM_COLUMN = 0, 1  # Of the built-in table, and of the weights h
 _UNKNOWN_SHARE = 0.1
 # It agrees that a message is spam from this score up. One that passes authentication needs the higher score, since
 # nearly all everyday mail passes, and much spam does not.
-_AGREEING_SCORE, _AGREEING_SCORE_WITH_PASS = 1.0, 2.0
+_AGREEING_SCORE, _AGREEING_SCORE_WITH_PASS = 0.75, 2.0
 # The owner's threshold may be low, so this opinion's score and the model's own must also add up to this.
 _JOINT_SCORE = 4.25
 # Padding with good words lowers the score. So a message that has not passed authentication, and has this many features
@@ -68,6 +68,7 @@ class Everyday(Opinion):
     def learn(
         self, accumulator: Accumulator, vector: FeatureVector, column: int, trust: Trust, rows: Array | None = None
     ) -> tuple[list[float], int]:
+        """The scores that it returns are for good mail and for spam. There are none if it did not read the message."""
         statistics = accumulator.statistics
         side = _SPAM_COLUMN if statistics.classes[column] == SPAM else _GOOD_COLUMN
         has_enough_spam = statistics.known_messages().get(SPAM, 0) >= MIN_MESSAGES
@@ -76,9 +77,9 @@ class Everyday(Opinion):
         own = accumulator.weights(EVERYDAY, accumulator.keys(vector), rows)[: vector.delivery_start]
         scores, weight = adaptive.weigh(*self._weights(accumulator, vector, own), self.alpha, side, trust)
         if scores[side] >= _KNOWN_MARGINS[side] or weight <= 1:
-            return [], 0
+            return scores, 0
         self.add(accumulator, vector, column, weight, rows)
-        return [], weight
+        return scores, weight
 
     def reserve(self, accumulator: Accumulator, samples: Sequence[Sample]) -> Sequence[Array | None]:
         """Only for spam, since it learns little else."""
@@ -93,14 +94,11 @@ class Everyday(Opinion):
     def agrees(self, tables: Tables, vector: FeatureVector, own_score: float = math.inf) -> bool:
         """Whether a message is so unlike everyday mail that it may be junked. `own_score` is the model's for it."""
         weights, totals = self._weights(tables, vector)
-        score = adaptive.class_scores(weights, totals, self.alpha)[_SPAM_COLUMN]
-        if score >= max(_AGREEING_SCORE_WITH_PASS, _JOINT_SCORE - own_score):
+        if suffices(adaptive.class_scores(weights, totals, self.alpha)[_SPAM_COLUMN], own_score, vector):
             return True
-        if vector.origin.authentication() == PASS:
+        if vector.envelope_start < _PADDED_FEATURES or vector.origin.authentication() == PASS:
             return False
-        if vector.envelope_start >= _PADDED_FEATURES:
-            score = max(score, self._score_despite_padding(weights, totals, vector.envelope_start))
-        return score >= max(_AGREEING_SCORE, _JOINT_SCORE - own_score)
+        return suffices(self._score_despite_padding(weights, totals, vector.envelope_start), own_score, vector)
 
     def _score_despite_padding(self, weights: Weights, totals: list[float], envelope_start: int) -> float:
         """The mean of the envelope's score and of the whole message's signs of spam, with no sign of good mail."""
@@ -144,6 +142,13 @@ class Everyday(Opinion):
         known[unknown, _GOOD_COLUMN] += unknown_share * known[unknown, _SPAM_COLUMN]
         known[recipients] = 0
         return known, totals
+
+
+def suffices(score: float, own_score: float, vector: FeatureVector) -> bool:
+    """Whether this everyday score lets a message be junked, given the model's own score for it."""
+    if score < max(_AGREEING_SCORE, _JOINT_SCORE - own_score):
+        return False
+    return score >= _AGREEING_SCORE_WITH_PASS or vector.origin.authentication() != PASS
 
 
 # The built-in counts.

@@ -35,7 +35,7 @@ CALLED_SPAM = 8
 FOUND_IN_JUNK = 16  # When `train` first saw it.
 UNTHINNED = 32  # Format 1 learnt every feature of a message, however many.
 DISCARDED = 128  # It was set aside, and has since been deleted or put in Trash.
-UNFAMILIAR = 256  # It was set aside only for being unlike the owner's mail: the everyday opinion calls it good.
+UNFAMILIAR = 256  # It is set aside or spam, but was so like everyday mail that it would not have been junked.
 DISPUTED = 512  # The model had been tested already, and its score contradicted this message's label.
 REPEAT = 1024  # The model had met its text before, so its scores are no test.
 

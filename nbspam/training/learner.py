@@ -202,7 +202,7 @@ def calibrate(model: Model, log: MessageLog) -> Calibration:
     calibration = Calibration(line.slope * trust, line.intercept * trust, temperature, spam_threshold, ham_threshold)
     if tested:
         # The reported figures also count the disputed labels that the fit left out.
-        scores, envelope_scores, spam, weights = _held_out(labelled, share)
+        scores, envelope_scores, spam, weights = _held_out(list(map(_as_judged, labelled)), share)
         called = (
             opinion.combined(model.statistics, scores, envelope_scores) >= calibration.thresholds(model.settings)[1]
         )
@@ -210,6 +210,13 @@ def calibrate(model: Model, log: MessageLog) -> Calibration:
         calibration.expected_false_alarms = float(np.average(called[~spam], weights=weights[~spam]))
         calibration.messages_tested, calibration.spam_tested = float(len(scores)), float(spam.sum())
     return calibration
+
+
+def _as_judged(record: Record) -> Record:
+    """Spam that the everyday opinion would have let through is missed, whatever its score."""
+    if record.label == SPAM and record.flags & UNFAMILIAR and not math.isnan(record.spam_score):
+        return record._replace(spam_score=-math.inf, envelope_score=math.nan)
+    return record
 
 
 def _without_handful(records: list[Record]) -> list[Record]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from nbspam.bayes.adaptive import belief_in
+from nbspam.kinds.everyday import suffices
 from nbspam.kinds.opinion import uses_envelope
 from nbspam.kinds.statistics import ENVELOPE, EVERYDAY, MESSAGE
 from nbspam.model.log import (
@@ -14,6 +15,7 @@ from nbspam.model.log import (
     FOUND_IN_JUNK,
     REPEAT,
     STAMPED,
+    UNFAMILIAR,
     UNTHINNED,
     WEAK,
     MessageLog,
@@ -107,14 +109,17 @@ class MessageLearner:
         scores, weight = kind.learn(self.accumulator, thinned, rows.get(MESSAGE))
         score, lead = self._held_out(scores, known, sample.label)
         doubted = _doubted(thinned, score)
-        envelope_score, envelope_weight = self._learn_opinion(kind.envelope, doubted, known, rows.get(ENVELOPE))
-        _, everyday_weight = self._learn_opinion(kind.everyday, thinned, [], rows.get(EVERYDAY))
+        envelope_scores, envelope_weight = self._learn_opinion(kind.envelope, doubted, rows.get(ENVELOPE))
+        envelope_score, _ = self._held_out(dict(zip(self.model.classes, envelope_scores, strict=False)), known, SPAM)
+        everyday_scores, everyday_weight = self._learn_opinion(kind.everyday, thinned, rows.get(EVERYDAY))
         places, flags = (earlier.places, earlier.flags & _LASTING_FLAGS) if earlier else (0, 0)
         # Texts have no everyday opinion to stop a false alarm, so their hardest examples must all count.
         if vector.origin.is_mail and self._is_disputed(sample.label, score, envelope_score):
             flags |= DISPUTED
         if is_repeat:
             flags |= REPEAT
+        if sample.label == SPAM and everyday_scores and not suffices(everyday_scores[-1], score, vector):
+            flags |= UNFAMILIAR
         self.log.records[sample.identity] = Record(
             sample.label,
             weight,
@@ -158,16 +163,12 @@ class MessageLearner:
         is_against = score < 0 if label == SPAM else score > 0 or is_raised
         return is_against and bool(model.calibration.messages_tested)
 
-    def _learn_opinion(
-        self, opinion: Opinion | None, sample: Sample, known: list[str], rows: Array | None = None
-    ) -> tuple[float, int]:
-        """Its spam score for the message just before, and the weight that it gave."""
+    def _learn_opinion(self, opinion: Opinion | None, sample: Sample, rows: Array | None) -> tuple[list[float], int]:
+        """Its scores for the message just before, and the weight that it gave."""
         if not opinion:
-            return math.nan, 0
+            return [], 0
         column = self.accumulator.column(sample.label)
-        trust = opinion.trust(sample)
-        scores, weight = opinion.learn(self.accumulator, sample.vector, column, trust, rows)
-        return self._held_out(dict(zip(self.model.classes, scores, strict=False)), known, SPAM)[0], weight
+        return opinion.learn(self.accumulator, sample.vector, column, opinion.trust(sample), rows)
 
     def _count(self, sample: Sample, record: Record, add: bool) -> None:
         kind, vector, column = self.model.kind, self._as_learnt(sample, record), self.accumulator.column(record.label)
@@ -191,9 +192,11 @@ class MessageLearner:
 
     def _held_out(self, scores: dict[str, float], known: list[str], label: str) -> tuple[float, float]:
         """The spam score, and the label's lead over other classes, where the model knew enough for them to count."""
-        score = spam_score(self.model.kind, scores) if SPAM in known and len(known) > 1 else math.nan
-        rivals = [scores[name] for name in known if name not in (SPAM, label)]
-        return score, math.nan if label == SPAM or label not in known or not rivals else scores[label] - max(rivals)
+        score = spam_score(self.model.kind, scores) if scores and SPAM in known and len(known) > 1 else math.nan
+        rivals = [name for name in known if name not in (SPAM, label)]
+        if label == SPAM or label not in known or not rivals:
+            return score, math.nan
+        return score, scores[label] - max(scores[name] for name in rivals)
 
 
 def _doubted(sample: Sample, spam_score: float) -> Sample:

@@ -167,6 +167,15 @@ def test_unfamiliar_mail_in_the_inbox_is_not_taken_for_missed_spam(tmp_path):
     assert records("info")[0]["recent"]["presumed_missed"] == 0
 
 
+def test_the_expected_catch_leaves_out_spam_that_is_too_like_everyday_mail(tmp_path):
+    def expected_catch(spam):
+        trained(LISTS + spam).save(path := tmp_path / f"model-{len(spam)}")
+        return read_model(str(path)).calibration.expected_catch
+
+    receipts = sorted((ROOT / "corpora" / "everyday" / "en" / "ham").glob("a-*"))[:32]
+    assert expected_catch(SPAM + [(path.read_bytes(), "spam") for path in receipts]) < 0.7 * expected_catch(SPAM)
+
+
 def test_the_starter_does_not_take_a_mailing_lists_footer_for_spam():
     footer = (
         b"\n" + b"_" * 47 + b"\ndevel mailing list\ndevel@lists.example\nhttp://lists.example/mailman/listinfo/devel\n"
