@@ -159,7 +159,7 @@ def print_explanation(
     print()
     say(" ".join([*_past(history), _verdict_in_words(model, found, is_learnt)]))
     if found.verdict.reason:
-        say(f"\nWhy: {found.verdict.reason}.")
+        say(f"\nWhy: {found.verdict.reason}. That outweighs the score.")
     if is_learnt and now.verdict.label != found.verdict.label:
         say(f"\nWith what was learnt from it, it is now {_named(now.verdict.label)}.")
     if found.evidence:
@@ -185,7 +185,11 @@ def _past(history: MessageHistory) -> Iterator[str]:
     if not (record := history.record):
         yield "It has not been learnt."
     elif not record.label:
-        why = "it may be spam and you have not said" if record.is_doubted() else "it is no sure example of spam"
+        why = (
+            "it may be spam and you have not yet said what it is"
+            if record.is_doubted()
+            else "it is no sure example of spam"
+        )
         yield f"It has been set aside and not learnt, because {why}."
     else:
         if history.is_corrected:
@@ -201,7 +205,7 @@ def _past(history: MessageHistory) -> Iterator[str]:
 
 def _verdict_in_words(model: Model, found: Explanation, is_learnt: bool) -> str:
     verdict = found.verdict
-    opening = f"Had it not been learnt, it would be {_named(verdict.label)}" if is_learnt else ""
+    opening = f"Judged as if it had not been learnt, it is {_named(verdict.label)}" if is_learnt else ""
     opening = opening or f"Today it is {_named(verdict.label)}"
     if SPAM not in found.sides or not found.evidence:
         return f"{opening}."
@@ -216,7 +220,7 @@ def _verdict_in_words(model: Model, found: Explanation, is_learnt: bool) -> str:
 def _print_groups(model: Model, found: Explanation) -> None:
     print()
     if found.opinion == ENVELOPE:
-        say("Its header, links and structure are also scored without the text, and here that higher score counts.\n")
+        say("It is scored with its body and without, and the higher score counts. Here that is the one without.\n")
     elif found.opinion == EVERYDAY:
         say("You have too little spam yet, so nbspam's built-in counts help to give the score.\n")
     if model.base:
@@ -262,7 +266,7 @@ def _corrections(
     rule = sender_rule(model, history.sample.vector.origin)
     if rule and rule.source == "typed" and reason_word(verdict) in ("allowed", "blocked"):
         command = "block" if rule.label == SPAM else "allow"
-        yield "To take the sender off that list, run:", [command, "--remove", shell_word(rule.sender)]
+        yield f"To take {rule.sender} off that list, run:", [command, "--remove", shell_word(rule.sender)]
         return
     message = "< MESSAGE" if location == STANDARD_INPUT else shell_word(location)
     if verdict.label in (SPAM, UNSURE):

@@ -139,7 +139,7 @@ def _balance(model: Model) -> Finding:
 
 def _catch(model: Model, log: MessageLog) -> Finding:
     if (recent := lately(model, log)) is None or not has_judged_lately(log):
-        return Finding("catch", OK, "`train` has not yet seen mail that the filter has judged")
+        return Finding("catch", OK, "not measured yet, since `train` has seen no mail that the filter has judged")
     detail, before = f"lately it {in_words(recent)}", caught_before(model, log)
     if (unfiltered := unfiltered_spam(log)) >= _MANY_UNFILTERED:
         return Finding("catch", WARNING, f"when `train` last looked, {unfiltered} spam had not been moved to Junk")

@@ -111,7 +111,7 @@ def _sorting(store: Configured, log: SortLog, spam_dates: list[int], is_stamped:
     if is_stamped and not is_watched:
         return Finding("sorting", OK, f"new mail in {store.address} is judged as it is delivered")
     if is_watched or (last_run and now - last_run < _DAY):
-        return Finding("sorting", OK, f"{state}; no spam is known to be waiting in {store.address}")
+        return Finding("sorting", OK, f"no spam is known to be waiting in {store.address}; {state}")
     return Finding("sorting", WARNING, f"nothing is sorting {store.address}: {state}; {_START}")
 
 
