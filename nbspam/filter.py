@@ -81,7 +81,7 @@ class Filter:
             stamp, lessons = files.get(target, (None, {}))
             if target not in files:
                 Replaced(path).replace_with(self._model)
-            elif os.path.exists(path) and (file_stamp(path) != stamp or self._model.torn_bytes):
+            elif os.path.exists(path) and (file_stamp(path) != stamp or self._model.file.torn_bytes):
                 regain_changes(path)
                 model = read_model(path, base=self._model.statistics.base_path)
                 teach(model, lessons.values())

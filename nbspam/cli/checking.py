@@ -74,7 +74,7 @@ def _fields(path: str, model: Model, log: MessageLog, totals: list[Week]) -> dic
     fields: dict[str, object] = {
         "path": path,
         "bytes": _size(path),
-        "format_version": model.stored_format,
+        "format_version": model.file.format,
         "feature_set_version": model.feature_set_version,
         "messages": model.message_counts(),
         "vocabulary": len(model.features_in_use()),
@@ -110,7 +110,7 @@ def _print_model(path: str, model: Model, log: MessageLog) -> None:
     ]
     rows = [
         ["Size:", f"{_size(path) / 1e6:,.1f} MB, {len(model.features_in_use()):,} features"],
-        ["Kind:", f"{model.settings.kind}, in format {model.stored_format}"],
+        ["Kind:", f"{model.settings.kind}, in format {model.file.format}"],
         ["Learnt:", listed(model.message_counts())],
         ["Set aside:", f"{sum(record.is_doubted() for record in log.records.values()):,}"],
         ["Thresholds:", "good mail is below {:z.2f}, and spam starts at {:z.2f}".format(*model.thresholds())],

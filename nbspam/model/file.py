@@ -71,12 +71,12 @@ def read_file(path: str) -> Model:
 
 def whole(model: Model) -> Model:
     """Make a model as it was stored ready for any use: in today's format, and with its journal folded in."""
-    is_old = model.stored_format < FORMAT_VERSION
-    if is_old or model.changes:
+    is_old = model.file.format < FORMAT_VERSION
+    if is_old or model.file.changes:
         from nbspam.model.migration import bring_up_to_date
 
         bring_up_to_date(model)
-    model.journal = None
+    model.file.journal = None
     return model
 
 
@@ -136,11 +136,15 @@ def has_another_base(path: str, model: Model, read: Read = read_outline) -> bool
 
 def caught_up(model: Model, path: str) -> Model | None:
     """A copy with the changes that have been appended to its file since. None if the file must be read afresh."""
-    if not model.journal:
+    if not model.file.journal:
         return None
     try:
-        journal = model.journal.continued(bytes(_content(path, mapped=False, start=model.journal.end)))
-        return _with_journal(journal, model.with_settings(), check_all=True) if journal.length > model.changes else None
+        journal = model.file.journal.continued(bytes(_content(path, mapped=False, start=model.file.journal.end)))
+        return (
+            _with_journal(journal, model.with_settings(), check_all=True)
+            if journal.length > model.file.changes
+            else None
+        )
     except (ModelError, *_DAMAGE):
         return None
 
@@ -154,12 +158,12 @@ def model_in(content: bytes | mmap.mmap, path: str, mapped: bool = False) -> Mod
     entries, size = _entries(content, path)
     try:
         model = _outlined(entries)
-        if mapped and size > _QUICKLY_CHECKED_BYTES and model.stored_format > 1:
+        if mapped and size > _QUICKLY_CHECKED_BYTES and model.file.format > 1:
             check_as_read(model, entries, path)
         elif entries["column_checksum"] != column_checksum(entries):
             raise ValueError("wrong checksum")
         checksum = int(str(entries["checksum"]), 16)
-        return _with_journal(Journal(content, size, checksum, model.stored_format), model, check_all=not mapped)
+        return _with_journal(Journal(content, size, checksum, model.file.format), model, check_all=not mapped)
     except _DAMAGE as fault:
         raise damaged(path, fault) from None
 
@@ -167,10 +171,10 @@ def model_in(content: bytes | mmap.mmap, path: str, mapped: bool = False) -> Mod
 def _with_journal(journal: Journal, model: Model, check_all: bool) -> Model:
     if check_all:
         journal.check()
-    model.journal, model.statistics = journal, journal.applied_to(model.statistics)
+    model.file.journal, model.statistics = journal, journal.applied_to(model.statistics)
     model.senders = model.senders.with_changes(journal.changed_senders())
-    model.changes, model.torn_bytes = journal.length, journal.torn_bytes
-    if model.stored_format < FORMAT_VERSION:
+    model.file.changes, model.file.torn_bytes = journal.length, journal.torn_bytes
+    if model.file.format < FORMAT_VERSION:
         model.statistics = model.statistics.copy()
         seed_everyday_table(model)
     return model
@@ -252,7 +256,7 @@ def check_as_read(model: Model, entries: dict[str, Value], path: str) -> None:
     """Put off checking the tables and the log until they are used."""
     for name, table in _tables(model).items():
         table.check_as_read(memoryview(entries.get(f"{name}.checksums", b"")).cast("Q"), path)  # type: ignore[arg-type]
-    model.unchecked = {name: str(entries[f"{name}.checksum"]) for name in _LOG_COLUMNS}
+    model.file.unchecked = {name: str(entries[f"{name}.checksum"]) for name in _LOG_COLUMNS}
 
 
 def column_checksum(entries: dict[str, Value]) -> str:
@@ -279,12 +283,12 @@ def model_of(entries: dict[str, Value]) -> Model:
     statistics = model.statistics
     statistics.classes = [class_name(name) for name in str(entries["classes"]).split()]
     statistics.messages = [int(count) for count in str(entries["messages"]).split()]
-    model.stored_format = int(str(entries["format_version"]))
+    model.file.format = int(str(entries["format_version"]))
     # Each format has added one table.
-    for name, (table_entry, totals_entry) in list(TABLE_ENTRIES.items())[: model.stored_format]:
+    for name, (table_entry, totals_entry) in list(TABLE_ENTRIES.items())[: model.file.format]:
         statistics.tables[name] = CountTable(column(f"{table_entry}.keys"), column(f"{table_entry}.cells"))
         statistics.table_totals[name] = [int(total) for total in str(entries[totals_entry]).split()]
-    for name in list(TABLE_ENTRIES)[model.stored_format :]:
+    for name in list(TABLE_ENTRIES)[model.file.format :]:
         statistics.table_totals[name] = [0] * len(model.classes)
     statistics.count_histograms = CountTable(column("bursts.keys"), column("bursts.cells"))
     statistics.moments = column("moments")
@@ -292,13 +296,13 @@ def model_of(entries: dict[str, Value]) -> Model:
     split = len(model.classes) if "offsets" in model.kind.class_parameters else 0
     table = Table(column("parameters.keys"), column("parameters.cells"), "d")
     statistics.parameters = Parameters(table, offsets=constants[:split], totals=constants[split:])
-    if model.stored_format >= 2:
+    if model.file.format >= 2:
         statistics.envelope_shift = float(str(entries["envelope_shift"]))
         statistics.base_path = os.fsdecode(bytes(column("base")))
         model.conversations = Table(column("conversations.keys"), column("conversations.cells"))
         model.libraries = dict(line.split(" ", 1) for line in str(entries["libraries"]).splitlines())
         model.labelling = Labelling.unpacked(bytes(column("labelling")))
-    if model.stored_format >= 3:
+    if model.file.format >= 3:
         model.senders = Senders(column("senders"))
     check_shapes(model)
     return model

@@ -131,7 +131,7 @@ class MessageLog:
             self.records[identity] = Record._make((labels[column], *numbers, keys))
 
     def _read_one(self, model: Model, identity: int) -> None:
-        for change in model.journal.changes() if model.journal else ():
+        for change in model.file.journal.changes() if model.file.journal else ():
             if change.identity == identity:
                 return self.apply(model, identity, change.record())
         records, wanted = bytes(_checked(model, "records", model.records)), struct.pack("=Q", identity)
@@ -195,7 +195,7 @@ class MessageLog:
 
 
 def _checked(model: Model, name: str, column: memoryview) -> memoryview:
-    if name in model.unchecked and model.unchecked[name] != xxh3_64_hexdigest(column):
+    if name in model.file.unchecked and model.file.unchecked[name] != xxh3_64_hexdigest(column):
         raise ValueError("wrong checksum")
     return column
 

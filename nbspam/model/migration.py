@@ -26,12 +26,12 @@ _OLD_SIGHTING = struct.Struct("=QQ")  # A fingerprint and an identity.
 
 
 def bring_up_to_date(model: Model) -> None:
-    is_old = model.stored_format < FORMAT_VERSION
+    is_old = model.file.format < FORMAT_VERSION
     if is_old:
         model.records = memoryview(current_records(model, model.records))
         model.sightings = memoryview(current_sightings(model.sightings))
-    if model.journal and model.journal.length:
-        fold(model, model.journal)
+    if model.file.journal and model.file.journal.length:
+        fold(model, model.file.journal)
     if is_old:
         migrate(model, MessageLog(model))
 
@@ -59,12 +59,12 @@ def format_1_record(label: str, weight: int, score: float, lead: float, filed: i
 def stored_sizes(model: Model) -> tuple[int, int]:
     """The sizes of a record and of a sighting in the model's file."""
     sizes = {1: (_FORMAT_1_RECORD.size, _OLD_SIGHTING.size), 2: (_FORMAT_2_RECORD.size, _OLD_SIGHTING.size)}
-    return sizes.get(model.stored_format, (RECORD.size, SIGHTING.size))
+    return sizes.get(model.file.format, (RECORD.size, SIGHTING.size))
 
 
 def current_records(model: Model, records: memoryview) -> bytes:
     """An old model's records in today's layout."""
-    if model.stored_format == 1:
+    if model.file.format == 1:
         rows = [
             (identity, size, column, *format_1_record("", weight, score, lead, filed)[1:-3])
             for identity, filed, weight, score, lead, size, column in _FORMAT_1_RECORD.iter_unpack(records)
@@ -92,7 +92,7 @@ def fold(model: Model, journal: Journal) -> None:
     statistics = model.statistics
     named_keys, _ = keys_and_cells(statistics.counts.without_layers(), len(model.classes))
     names, log = NewNames(named_keys), MessageLog(model)
-    is_old = model.stored_format < FORMAT_VERSION
+    is_old = model.file.format < FORMAT_VERSION
     for change in reversed(list(journal.changes())):
         names.note(bytes(change.names()))
         record = _current_change_record(model, change.record()) if is_old else change.record()

@@ -43,15 +43,15 @@ class Salvage:
         self.losses: list[str] = []
         self._entries = entries = _found_entries(content)
         self.model = model = Model(self._settings())
-        model.stored_format = self._format()
+        model.file.format = self._format()
         if not (entries.get("counts.keys") or entries.get("moments")):
             raise ValueError("its counts are gone")
         self._read_classes()
         self._read_log()
         self._read_tables()
         self._read_the_rest()
-        self._apply_journal(SoundChanges(content, model.stored_format))
-        if model.stored_format < FORMAT_VERSION:
+        self._apply_journal(SoundChanges(content, model.file.format))
+        if model.file.format < FORMAT_VERSION:
             migration.migrate(model, MessageLog(model))
         with np.errstate(divide="raise", invalid="raise"):
             Accumulator(model.kind, model.statistics).store()
@@ -106,7 +106,7 @@ class Salvage:
             records = records[len(records) % record_size :]
         records = records[: len(records) - len(records) % record_size]
         sightings = sightings[: len(sightings) - len(sightings) % sighting_size]
-        if model.stored_format < FORMAT_VERSION:
+        if model.file.format < FORMAT_VERSION:
             records = memoryview(migration.current_records(model, records))
             sightings = memoryview(migration.current_sightings(sightings))
         rows = list(RECORD.iter_unpack(records))
@@ -188,14 +188,14 @@ class Salvage:
             with suppress(*UNSOUND):
                 acts.append(checked_act(line.decode().split(" ")))
         model.senders = Senders.of(acts)
-        if model.stored_format > 2 and (len(acts) < len(lines) or "base" not in entries):
+        if model.file.format > 2 and (len(acts) < len(lines) or "base" not in entries):
             self.losses.append("some of the senders that were allowed, blocked or corrected")
         with suppress(*UNSOUND):
             model.folders = dict(line.split(" ", 1) for line in entries["folders"].splitlines())
         with suppress(*UNSOUND):
             model.libraries = dict(line.split() for line in entries["libraries"].splitlines())
         try:
-            if model.stored_format > 1:
+            if model.file.format > 1:
                 statistics.base_path = bytes(entries["base"]).decode(errors="surrogateescape")
                 model.labelling = Labelling.unpacked(bytes(entries["labelling"]))
         except UNSOUND:

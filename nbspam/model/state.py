@@ -73,6 +73,22 @@ class Labelling:
         return labelling
 
 
+class ModelFile:
+    """The state of the file that a model was read from. None of it is anything that the model has learnt."""
+
+    def __init__(self) -> None:
+        self.format = FORMAT_VERSION
+        self.journal: Journal | None = None  # None once it has been folded into the model.
+        self.changes = 0  # How many the journal had.
+        self.torn_bytes = 0  # How many followed its last whole change.
+        self.unchecked: dict[str, str] = {}  # For each column of the log that is yet to be checked, its checksum.
+
+    def copy(self) -> ModelFile:
+        other = ModelFile()
+        vars(other).update(vars(self))
+        return other
+
+
 class Model:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -90,17 +106,12 @@ class Model:
         self.conversations = Table()  # What the owner's sent mail says of addresses and Message-IDs.
         self.labelling = Labelling()
         self.libraries: dict[str, str] = {}  # The versions that it was first trained with, if known.
-        # The rest is about the file that it was read from.
-        self.stored_format = FORMAT_VERSION
-        self.journal: Journal | None = None  # None once it has been folded in.
-        self.changes = 0  # How many the journal had.
-        self.torn_bytes = 0  # How many followed its last whole change.
-        self.unchecked: dict[str, str] = {}  # For each column of the log that is yet to be checked, its checksum.
+        self.file = ModelFile()
 
     def with_settings(self, **changes: object) -> Model:
         """A model that shares everything else with this one."""
         other = Model(self.settings.changed(**changes))
-        vars(other).update(vars(self), settings=other.settings, kind=other.kind)
+        vars(other).update(vars(self), settings=other.settings, kind=other.kind, file=self.file.copy())
         return other
 
     @property

@@ -172,7 +172,7 @@ def regain_changes(path: str) -> None:
     """Mend a torn end from the spare. A change is copied there only once it is whole, so the damage came later."""
     content = content_of(path)
     model = model_in(content, path)
-    if model.torn_bytes and (spare := later_spare(path, content, model)):
+    if model.file.torn_bytes and (spare := later_spare(path, content, model)):
         write_files(path, {"": spare})
         report(f"the end of {path} was damaged, and has been put back from its spare copy")
 
@@ -180,8 +180,8 @@ def regain_changes(path: str) -> None:
 def later_spare(path: str, content: bytes, model: Model) -> bytes | None:
     """The spare's content, if it has all of this model and further changes."""
     spare = sound_content(beside(path, SPARE))
-    if spare and spare.startswith(content[: len(content) - model.torn_bytes]):
-        return spare if model_in(spare, path).changes > model.changes else None
+    if spare and spare.startswith(content[: len(content) - model.file.torn_bytes]):
+        return spare if model_in(spare, path).file.changes > model.file.changes else None
     return None
 
 
@@ -195,10 +195,10 @@ def sound_content(path: str) -> bytes | None:
 
 def torn_end(model: Model, path: str) -> str | None:
     """What to tell the owner if the file ends in a torn change."""
-    if not model.torn_bytes:
+    if not (torn := model.file.torn_bytes):
         return None
     return (
-        f"the last {model.torn_bytes:,} bytes of {path} are no whole change, and are left out; unless a `learn` failed,"
+        f"the last {torn:,} bytes of {path} are no whole change, and are left out; unless a `learn` failed,"
         " the file was cut or damaged and may have lost its latest corrections"
     )
 

@@ -133,7 +133,7 @@ class JournalLearner(MessageLearner):
 
 def journal_learner(model: Model, path: str, sample: Sample, forget: bool) -> JournalLearner | None:
     """None if the model must be written afresh for this sample."""
-    journal = model.journal
+    journal = model.file.journal
     if not journal or not _has_room(model, journal, path) or not _can_wait_for_fitting(model):
         return None
     learner = JournalLearner(model, journal, sample)
@@ -150,7 +150,7 @@ def _has_room(model: Model, journal: Journal, path: str) -> bool:
         journal.length < min(max(_MAX_SHARE * stored_records(model), _MIN_CHANGES), _MAX_CHANGES)
         and journal.size < _MAX_BYTES
         and not journal.torn_bytes
-        and model.stored_format == FORMAT_VERSION
+        and model.file.format == FORMAT_VERSION
         # Another link may be a backup.
         and os.stat(path).st_nlink == 1
     )
@@ -197,7 +197,7 @@ def correct(
     settings, names = model.settings, list[bytes]()
     samples = read(model.kind.feature_spec, names.append)
     with locked(path):
-        if model.torn_bytes:
+        if model.file.torn_bytes:
             regain_changes(path)
         if file_stamp(path) != stamp:
             stamp = file_stamp(path)
@@ -233,7 +233,7 @@ def _rewritten(path: str, model: Model, samples: list[Sample], names: list[bytes
     learner, correction = Learner(model), Correction()
     for packed in names:
         learner.names.note(packed)
-    if _carry_out(learner, samples, forget, correction) or model.changes or model.torn_bytes:
+    if _carry_out(learner, samples, forget, correction) or model.file.changes or model.file.torn_bytes:
         learner.consolidate()
         write_model(model, path)
         if notice := torn_end(model, path):

@@ -42,7 +42,7 @@ def recover(path: str) -> Recovery:
         return _from_damaged(path, content, fault)
     if spare := later_spare(path, content, model):
         return Recovery(whole(model_in(spare, path)), spare, content)
-    if torn := model.torn_bytes:
+    if torn := model.file.torn_bytes:
         losses = [f"the last {torn:,} bytes, which held a lesson that failed, or else the latest ones"]
         return Recovery(whole(model), content[:-torn], content, losses)
     return Recovery(whole(model), content)
@@ -106,7 +106,7 @@ class Replaced:
         try:
             self.model, content, *_ = recover(path)
             # A journal may still have the words of forgotten messages.
-            self.previous = content if content and not self.model.changes else self.model
+            self.previous = content if content and not self.model.file.changes else self.model
             if not content and sound_content(beside(path, PREVIOUS)):
                 self._damaged, self.previous = self.previous, None
         except DamagedModel:

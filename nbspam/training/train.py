@@ -95,7 +95,7 @@ def _train(
     from nbspam.training.update import update
 
     with locked(path):
-        if model.torn_bytes:
+        if model.file.torn_bytes:
             regain_changes(path)
         if file_stamp(path) != stamp and not request.rebuild:
             settings = model.settings
@@ -185,7 +185,7 @@ def _starting_model(path: str, sources: Sources, request: TrainingOptions) -> tu
             _check_settings(stored, request.options)
         model, classes = stored.with_settings(**request.options), stored.classes
         is_changed = vars(model.settings) != vars(stored.settings) or has_another_base(path, stored)
-        is_changed |= bool(stored.changes or stored.torn_bytes)
+        is_changed |= bool(stored.file.changes or stored.file.torn_bytes)
     sources.name_classes(classes)
     return model, recall(model.labelling, sources, request.dropped_roles) or is_changed
 

@@ -125,7 +125,7 @@ def test_a_released_journal_keeps_its_meaning():
     path = str(RELEASED / "format-2-journal.joblib")
     expected = gzip.decompress((RELEASED / "format-2-journal.txt.gz").read_bytes()).decode().splitlines()
     assert in_format_2(dump(model := read_file(path))) == expected[1:]
-    assert model.changes == 24
+    assert model.file.changes == 24
     assert model.message_counts() == {"ham": 49, "spam": 72}
 
 

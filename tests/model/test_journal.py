@@ -45,7 +45,7 @@ NEW = [SPAM_MESSAGE, HAM_MESSAGE, *topical_mail("other", 3), mail(" ".join(f"w{n
 
 
 def changes_in(path):
-    return read_mapped(str(path)).journal.length
+    return read_mapped(str(path)).file.journal.length
 
 
 def contents(path):
@@ -211,7 +211,7 @@ def test_a_torn_change_loses_only_itself(model, grown):
     assert "the last 4,096 bytes" in said
     assert found["status"] == "warning"
     assert learnt(model)["ham"] == 35
-    assert read_mapped(str(model)).journal.torn_bytes == 0
+    assert read_mapped(str(model)).file.journal.torn_bytes == 0
 
 
 def test_damage_to_an_earlier_change_is_an_error(model, grown):
@@ -335,7 +335,7 @@ def test_the_daemon_learns_without_mapping_a_model(model, tmp_path, monkeypatch,
     for raw in topical_mail("other", 3):
         received = bytearray(request("TELL", raw, "User: pat", "Set: local", "Message-class: spam"))
         assert answers.answer(parse_head(received), raw).outcome == "learnt=spam"
-    assert read_file(str(tmp_path / "users" / "pat.joblib" if has_users else model)).changes == 3 - has_users
+    assert read_file(str(tmp_path / "users" / "pat.joblib" if has_users else model)).file.changes == 3 - has_users
 
 
 def test_reading_a_full_table_prunes_nothing(tmp_path, monkeypatch):
