@@ -7,7 +7,6 @@ import re
 from xxhash import xxh3_64_intdigest
 
 from nbspam.features.envelope import field_features, same_site
-from nbspam.features.vector import key_of
 from nbspam.mail.headers import Headers
 from nbspam.mail.message import AUTHOR_FIELDS
 
@@ -80,9 +79,9 @@ class Origin:
         """Its address, or nothing."""
         return plain_address(sender_in(self._raw(b"from")).decode(errors="replace"))
 
-    def recipient_keys(self) -> list[int]:
-        """The keys of the features that its To field gives."""
-        return list(map(key_of, field_features(b"to", self._raw(b"to"))))
+    def recipient_features(self) -> list[str]:
+        """The names of the features that its To field gives."""
+        return field_features(b"to", self._raw(b"to"))
 
     def authentication(self) -> str:
         return authentication(self._results, self.sender().rpartition("@")[2])

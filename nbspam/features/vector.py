@@ -106,10 +106,11 @@ class FeatureVector:
         starts = range(0, 2**64, 2**64 // _SKETCH_BYTES)
         return bytes(self.keys[bisect_left(self.keys, start, 0, size) % size] & 0xFF for start in starts)
 
-    def places_in_envelope(self, keys: Iterable[int]) -> list[int]:
-        """The index of each of these keys that the envelope has."""
-        found = [(key, bisect_left(self.keys, key, self.envelope_start, self.delivery_start)) for key in keys]
-        return [place for key, place in found if place < self.delivery_start and self.keys[place] == key]
+    def places_in_envelope(self, names: Iterable[str]) -> list[int]:
+        """The index among the keys of each of these features that the envelope has."""
+        start, end = self.envelope_start, self.delivery_start
+        places = {key: bisect_left(self.keys, key, start, end) for key in map(key_of, names)}
+        return [place for key, place in places.items() if place < end and self.keys[place] == key]
 
     def delivery_keys(self) -> bytes:
         return self.keys[self.delivery_start :].tobytes()
