@@ -51,7 +51,7 @@ def parse(arguments: list[str]) -> dict[str, object] | None:
 
 
 def _take_thresholds(parameters: dict[str, object]) -> dict[str, float | None] | None:
-    """Those for `classify`, as scores. None if one is mistyped, which the full parser will report."""
+    """Read the threshold options of `classify`. Return None if one is mistyped, so that the full parser reports it."""
     names = [name for name in ("spam_threshold", "ham_threshold") if name in parameters]
     texts = {name: str(parameters.pop(name)).lower() for name in names}
     try:

@@ -50,7 +50,7 @@ def about(store: str, fault: Exception, is_one_of_several: bool = True) -> str:
 
 
 def report(problem: str) -> None:
-    """One line on standard error. If that is closed or full, the mail must still go through."""
+    """Write one line to standard error. A failure to write is ignored, since the mail must still go through."""
     try:
         sys.stderr.write(f"nbspam: {printable(problem)}\n")
         sys.stderr.flush()

@@ -63,7 +63,7 @@ def scores_of(evidence: Iterable[Array], classes: int) -> list[float]:
 
 
 def class_scores(weights: Weights, totals: Sequence[float], alpha: float) -> list[float]:
-    """Each class against the rest."""
+    """The score of each class against all the others together."""
     if isinstance(weights, list):
         return list(map(fsum, terms(weights, len(weights), totals, alpha)))
     return scores_of(evidence(weights, totals, alpha), len(totals))

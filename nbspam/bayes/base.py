@@ -171,7 +171,7 @@ class CountClassifier(AdditiveClassifier):
 
 
 class MomentClassifier(AdditiveClassifier):
-    """For continuous features: keeps each class's sums and sums of products."""
+    """A classifier of continuous features, which keeps each class's sums and sums of products."""
 
     means_: Floats
     # Sums are taken about this point, since squares of values far from zero would lose their precision.

@@ -27,7 +27,7 @@ except ImportError:
 else:
 
     class Transformer(TransformerMixin, BaseEstimator):  # type: ignore[no-redef, misc]
-        """From a sequence of documents to a sparse matrix."""
+        """A scikit-learn transformer from a sequence of documents to a sparse matrix."""
 
         def __sklearn_tags__(self) -> Any:
             tags = super().__sklearn_tags__()

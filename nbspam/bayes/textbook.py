@@ -252,7 +252,7 @@ def presence_belief(document_frequency: Matrix, class_count: Floats, alpha: floa
 
 
 def gaussian_information(means: Floats, variances: Floats, class_count: Floats) -> Floats:
-    """For features that are Gaussian within each class (row), by Gauss-Hermite quadrature."""
+    """The mutual information of features that are Gaussian within each class (row), by Gauss-Hermite quadrature."""
     shares = class_count / class_count.sum()
     nodes, weights = np.polynomial.hermite_e.hermegauss(_QUADRATURE_POINTS)
     information = np.zeros(means.shape[1])

@@ -108,7 +108,10 @@ class _WithGroupedOptions(TyperCommand):
 
 
 def application(first_argument: str | None = None) -> typer.Typer:
-    """With only the commands that this first argument needs: one, none for the help, or all to suggest among."""
+    """Build the parser with only the commands that the first argument needs.
+
+    That is the one that it names, none for the help, or all of them to suggest a spelling from.
+    """
     app = typer.Typer(
         cls=_ByTask,
         callback=_options,

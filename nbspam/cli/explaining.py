@@ -114,7 +114,7 @@ def _stores(model: Model, config: Config) -> list[str]:
 
 
 def _fields(model: Model, raw: bytes, history: MessageHistory) -> dict[str, object]:
-    """By the model as it is. Only `score_unlearnt` leaves the message out."""
+    """The fields for --json. They come from the model as it is, and only `score_unlearnt` leaves the message out."""
     found, (sender, subject) = explain(model, raw), history.sample.heading()
     features = [
         {"feature": item.name, "contribution": item.contribution, "value": item.value, "weight": item.weight}
@@ -147,7 +147,10 @@ _LABELS = {SPAM: "spam", HAM: "good mail (ham)", UNSURE: "unsure", NOT_SPAM: NOT
 def print_explanation(
     model: Model, raw: bytes, history: MessageHistory, count: int, location: str, options: list[str]
 ) -> None:
-    """`options` are for the command that corrects it. The model loses the message."""
+    """Explain one message in words. This takes the message out of `model`, in memory.
+
+    `options` are added to the command that corrects the verdict.
+    """
     for name, value in zip(("From:   ", "Subject:"), history.sample.heading(), strict=True):
         if value:
             print(name, shortened(value, _HEADING_WIDTH))
@@ -262,7 +265,7 @@ def _print_reasons(model: Model, found: Explanation, side: str, sign: int, count
 def _corrections(
     model: Model, history: MessageHistory, verdict: Verdict, location: str
 ) -> Iterator[tuple[str, list[str]]]:
-    """Each is some advice, and the words of a command."""
+    """Each way to correct the verdict, as some advice and the words of a command."""
     rule = sender_rule(model, history.sample.vector.origin)
     if rule and rule.source == "typed" and reason_word(verdict) in ("allowed", "blocked"):
         command = "block" if rule.label == SPAM else "allow"

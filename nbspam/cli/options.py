@@ -143,13 +143,16 @@ class LabelledMail(Server, Tables):
     new_class: NewClass = False
 
     def sources(self) -> Sources:
-        """For a command that uses no model."""
+        """The mail that was given, for a command that uses no model."""
         sources = self.unchecked_sources()
         sources.name_classes(insist=True)
         return sources
 
     def unchecked_sources(self, model: str | None = None, or_all: bool = False, forgiving: bool = False) -> Sources:
-        """With `or_all`, those that are set up if none is given. Then it may be `forgiving` of one that is down."""
+        """The mail that was given. With `or_all`, giving none means every store that is set up.
+
+        `forgiving` then lets the command go on without a store that is down.
+        """
         sources = [Source(path) for path in self.paths or ()]
         sources += [Source(path, HAM) for path in self.ham or ()] + [Source(path, SPAM) for path in self.spam or ()]
         # Not every shell expands a ~ after an equals sign.

@@ -69,12 +69,12 @@ def shortened(text: str, width: int) -> str:
 
 
 def heading_cells(sender: str, subject: str) -> list[str]:
-    """They leave a table 25 columns for the rest."""
+    """A message's sender and subject, shortened to leave a table 25 columns for the rest."""
     return [shortened(sender, 22), shortened(subject, 29)]
 
 
 def short_path(path: str) -> str:
-    """With ~ for the home folder."""
+    """The path with ~ for the home folder."""
     home = os.path.expanduser("~").rstrip("/")
     return "~" + path.removeprefix(home) if home and path.startswith(home + "/") else path
 
@@ -142,7 +142,7 @@ def plural(count: int, noun: str = "message") -> str:
 
 
 def report_reading(sources: Sources, name_all: bool = False) -> None:
-    """Which columns were taken from each table, and what was skipped."""
+    """Say which columns were taken from each table, and what was skipped."""
     for description in sources.table_descriptions():
         report(description)
     report_problems(sources.problems, name_all)
@@ -158,7 +158,7 @@ def report_problems(problems: Sequence[tuple[str, str]], name_all: bool = False)
 
 @contextmanager
 def reporting_failures(failures: Mapping[str, Exception]) -> Iterator[None]:
-    """Of stores that the block went on without, by address. Any makes the command fail in the end."""
+    """Report the stores that the block had to go on without, and make the command fail if there were any."""
     try:
         yield
     except NbspamError as fault:
@@ -173,7 +173,7 @@ def reporting_failures(failures: Mapping[str, Exception]) -> Iterator[None]:
 
 @contextmanager
 def progress_bars() -> Iterator[tuple[ShowProgress, ShowProgress]]:
-    """One for reading mail, and one that appears if any is downloaded."""
+    """Show a bar for reading mail, and another if any mail is downloaded."""
     if not sys.stderr or not sys.stderr.isatty():
         yield (lambda done, total: None,) * 2
         return

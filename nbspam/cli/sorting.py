@@ -116,7 +116,7 @@ def sort_command(
 
 
 def _learn_if_new(sorter: Sorter, login: Login, as_json: bool) -> None:
-    """To a model of other mail, much of an account's good mail is unfamiliar."""
+    """Learn an account before it is sorted, since a model of other mail would doubt much of its good mail."""
     mailbox, path = sorter.mailbox, sorter.model_path
     if not (os.path.exists(path) or sorter.options.base):
         raise ModelError(f"there is no model at {path}; run `nbspam train {shlex.quote(mailbox.address)}` first")

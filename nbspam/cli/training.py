@@ -58,7 +58,7 @@ def train_and_report(
     seconds: float = math.inf,
     is_brief: bool = False,
 ) -> None:
-    """`is_brief` leaves out the folders, which have just been shown."""
+    """Train, and print what was learnt. `is_brief` leaves out the table of folders."""
     path = model_path(model)
     with progress_bars() as (workers.progress, sources.downloads.progress), sources.blaming_skipped():
         result = train_in_stages(path, sources, request, workers, seconds)
@@ -216,7 +216,7 @@ def _expectation(model: Model, log: MessageLog) -> list[str]:
 
 
 def rate_cells(model: Model, profile: "Profile") -> list[str]:
-    """With two classes there is room for each share's 95% interval."""
+    """A feature's rate in each class. With only two classes there is room for each rate's 95% interval too."""
     cells = []
     for name in model.classes:
         rate, (low, high) = profile.rates[name], profile.intervals[name]

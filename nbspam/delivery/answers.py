@@ -150,7 +150,7 @@ def user_models(folder: str) -> dict[str, str]:
 
 
 def usual_base(path: str) -> str:
-    """That of this user's model or of another's, or else the one that the recipes keep beside their folder."""
+    """The base of this user's model, or else of another user's, or else the one beside the users' folder."""
     folder = os.path.dirname(path)
     for model in chain([path], iglob(os.path.join(escape(folder), "*.joblib"))):
         with suppress(ModelError):
@@ -248,7 +248,10 @@ class Answer(NamedTuple):
 
 
 class Answers:
-    """Safe to call from several threads. With a folder of `users`, the model is their base, and learns nothing."""
+    """Replies to spamd requests, from any number of threads.
+
+    With a folder of `users`, the model is their base, and learns nothing itself.
+    """
 
     def __init__(self, model_path: str, users: str | None = None) -> None:
         self._path = model_path = os.path.abspath(model_path)
@@ -258,7 +261,7 @@ class Answers:
         self._judge(_WARM_UP)
 
     def model_path(self, request: Request) -> str:
-        """Of the model that this request would teach."""
+        """The path of the model that this request would teach."""
         return self._users.path(request.user) if self._users else self._path
 
     def is_ready(self, request: Request) -> bool:

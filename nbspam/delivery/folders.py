@@ -42,7 +42,7 @@ from nbspam.training.moves import History, SortedMail, covered_stores, fingerpri
 
 
 def open_mailbox(address: str, login: Login, cache: Cache | None = None, seconds: float = math.inf) -> Mailbox:
-    """It is not yet connected. `seconds` is how long a run may spend on a server's older mail."""
+    """Return the mailbox, not yet connected. `seconds` is how long a run may spend on a server's older mail."""
     if is_imap(address):
         return ImapMailbox(parse_address(address), login, cache or Cache(), seconds)
     return MaildirMailbox(address)
@@ -140,7 +140,7 @@ class OwnersChoices:
 
     @cached_property
     def _has_read_new_sent_mail(self) -> bool:
-        """It is added to the model in memory only."""
+        """Add what is new in Sent to the model, in memory only, and say whether there was any."""
         recent, messages = time.time() - _SENT_SECONDS, []
         for folder, use in self._mailbox.folders().items():
             if purpose_of([use] if use else folder) == SENT:
@@ -170,7 +170,10 @@ class OwnersChoices:
         return [entry for entry in entries if not entry.marks & DELETED]
 
     def _routes_in_junk(self, known_as: int, dates: set[int]) -> Counter[int]:
-        """Those of a message's copies there. What `train` has not seen is read only if it has one of these dates."""
+        """The routes of a message's copies in Junk.
+
+        Mail that `train` has not seen is read only if it has one of these dates.
+        """
         routes, unseen = Counter[int](), []
         for entry in self._junk:
             seen_as, sighting = self._log.by_fingerprint.get(fingerprint_in(SPAM, entry.fingerprint), (None, None))

@@ -54,7 +54,7 @@ class Judge:
         self._own = ThreadLocal()
 
     def __call__(self, raw: bytes, personal: Callable[[Scorer], Scorer] | None = None) -> Judgement:
-        """`personal` puts a user's own model over this one."""
+        """Judge one message. `personal` puts a user's own model over this one."""
         try:
             from nbspam.mail.message import Message
 
@@ -77,7 +77,7 @@ class Judge:
         self._stamp, self._models = _NEVER_READ, None
 
     def read(self, path: str) -> Model:
-        """One of its files, under its journal."""
+        """Read the model's file or its base's, without folding in the journal."""
         from nbspam.model.file import read_mapped
 
         if not self._for_many:
@@ -93,7 +93,7 @@ class Judge:
         return file_stamp(self._path), self._base_path and file_stamp(self._base_path)
 
     def _current_scorer(self) -> Scorer | None:
-        """That of the newest model that could be read."""
+        """The scorer of the newest model that could be read."""
         from nbspam.model.file import model_path, read_model
         from nbspam.scoring.verdict import Scorer
 
@@ -113,7 +113,7 @@ class Judge:
             return self._scorer
 
     def _extractor(self, model: Model) -> Extractor:
-        """Each thread has its own, which outlives a retraining."""
+        """This thread's own extractor, which is kept when the model is retrained."""
         extractor: Extractor | None = getattr(self._own, "extractor", None)
         if extractor is None or extractor.spec != model.kind.feature_spec:
             from nbspam.features.extractor import Extractor
@@ -124,7 +124,7 @@ class Judge:
 
 
 def _verdict_field(verdict: Verdict) -> str:
-    """Only a spam verdict's value has the word "spam" in it."""
+    """Our header for a verdict. Its value has the word "spam" in it only if that is the verdict."""
     from nbspam.scoring.verdict import reason_word
 
     field = f"X-Nbspam: {verdict.label}; p={verdict.probabilities.get(SPAM, 0):.4f}; score={verdict.score:z.1f}"

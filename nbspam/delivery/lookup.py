@@ -162,7 +162,10 @@ def _newest(listed: list[Item], matches: Callable[[Message], bool], is_header_en
 
 
 def _matches_in(items: list[Item], matches: Callable[[Message], bool], is_header_enough: bool) -> Iterator[_Match]:
-    """Those of one store. A server is asked for its newest mail first, and only until one is found."""
+    """The messages of one store that match.
+
+    A server is asked for its newest mail first, and only until one is found.
+    """
     store = items[0][1].store
     items.sort(key=lambda item: -item[0].date)
     for start in range(0, len(items), _FETCHED_AT_ONCE):

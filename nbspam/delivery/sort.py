@@ -95,7 +95,10 @@ class Sorter:
         self.judge = Judge(model, options.thresholds, for_many=True, base=options.base)
 
     def sort(self, tell: Callable[[Outcome], None]) -> Summary:
-        """`tell` hears of each message that is judged. Raises ModelError if there is no usable model."""
+        """Sort the inbox once, and call `tell` for each message that is judged.
+
+        Raises ModelError without a usable model.
+        """
         model, log = read_model(self.model_path, base=self.options.base), sort_log_of(self.model_path)
         model = model.with_settings(**self.options.thresholds)
         if shortfall := training_shortfall(model):
@@ -140,7 +143,7 @@ class _Run:
         return self._summary
 
     def _finish_moves(self) -> None:
-        """Those that a kill or a lost connection interrupted. One that had not begun is judged again."""
+        """Finish the moves that a kill or a lost connection interrupted. One that had not begun is judged again."""
         for move in self._log.unfinished(self._key):
             entry, folder = self._inbox.get(move.fingerprint), self._destinations.of(move.label)
             may_be_copied = self._destinations.exists(move.label) and not self._options.dry_run
@@ -238,7 +241,7 @@ class _Run:
 
 @contextmanager
 def signals_deferred() -> Iterator[None]:
-    """So that Ctrl-C or SIGTERM does not come between the steps of a move."""
+    """Hold back Ctrl-C and SIGTERM, so that neither comes between the steps of a move."""
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTERM])
     try:
         yield
@@ -281,7 +284,10 @@ def undo(sorter: Sorter, since: float, tell: Callable[[Outcome], None]) -> Summa
 
 
 def _copies(mailbox: Mailbox, moves: list[Move]) -> Iterator[tuple[Move, Entry, Message]]:
-    """Those that still lie where they were put. A move keeps the date, so only mail of those dates is read."""
+    """The moved copies that still lie where they were put.
+
+    A move keeps the date, so only mail of those dates is read.
+    """
     folders: dict[str, Names] = {plain_name(names): names for names in mailbox.folders()}
     for name in sorted({move.folder for move in moves} & folders.keys()):
         waiting = [move for move in moves if move.folder == name]
@@ -302,7 +308,7 @@ def _copies(mailbox: Mailbox, moves: list[Move]) -> Iterator[tuple[Move, Entry, 
 
 
 def _move_back(mailbox: Mailbox, log: SortLog, move: Move, entry: Entry, summary: Summary) -> bool:
-    """It is logged first, so that neither `train` nor `sort` can take it for a rescue or for new mail."""
+    """Log the move and then make it, so that neither `train` nor `sort` takes it for a rescue or for new mail."""
     with signals_deferred():
         log.note_move(move, UNDONE)
         log.note_left(Delivery.parse(move.delivery), is_judged=True)

@@ -64,7 +64,7 @@ class Watcher:
         self._complaints: dict[str, set[str]] = {}
 
     def watch(self) -> None:
-        """Until SIGTERM or Ctrl-C, or until no store is left that can work without the owner's help."""
+        """Run until SIGTERM or Ctrl-C, or until no store is left that can work without the owner's help."""
         handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             with suppress(KeyboardInterrupt):
@@ -139,7 +139,7 @@ class Watcher:
                 self._look(store, sorts_anyway=True)
 
     def _wait(self) -> None:
-        """Until a server has news, or it is time to look at a store or to learn."""
+        """Wait until a server has news, or it is time to look at a store or to learn."""
         sockets, now = [], time.monotonic()
         for store in self._stores:
             if not store.pause:

@@ -75,7 +75,10 @@ def likeliest(trial: Trial) -> str:
 
 
 def precision_recall_f1(trials: Sequence[Trial]) -> Floats:
-    """Of spam, by the likeliest class. If there is no spam, the mean over the classes. 0 where one is undefined."""
+    """Precision, recall and F1 for spam, when each message is given its likeliest class.
+
+    If there is no spam, each is the mean over the classes. One that is undefined is 0.
+    """
     actual, called = Counter(trial.label for trial in trials), Counter(map(likeliest, trials))
     right = Counter(trial.label for trial in trials if likeliest(trial) == trial.label)
     figures = [
@@ -130,7 +133,7 @@ class Errors(NamedTuple):
 
 
 class Contest(NamedTuple):
-    """On the messages that both filters judged."""
+    """A comparison with another filter, on the messages that both have judged."""
 
     name: str
     spam: int

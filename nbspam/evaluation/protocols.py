@@ -47,7 +47,7 @@ def online(settings: Settings, samples: Sequence[Sample], warm_up: int = 20) -> 
 
 
 def _runs_of_repeats(samples: Sequence[Sample]) -> Iterator[list[tuple[int, Sample]]]:
-    """All the repeats of a text are judged before any is learnt."""
+    """Group the repeats of each text, so that all are judged before any is learnt."""
     return (list(run) for _, run in groupby(enumerate(samples), key=lambda pair: pair[1].group or -pair[0]))
 
 
@@ -134,7 +134,7 @@ def compare(
 
 
 def _mixed(samples: Sequence[Sample]) -> list[Sample]:
-    """In the order of `train`, without second copies of mail, and with the repeats of a text side by side."""
+    """The samples in the order of `train`, without second copies of mail, and with a text's repeats side by side."""
     groups: dict[int, list[Sample]] = {}
     for _, sample in sorted({sample.identity: sample for sample in samples}.items()):
         groups.setdefault(group_of(sample), []).append(sample)

@@ -142,7 +142,7 @@ _RECIPIENTS = 5
 
 
 def field_features(name: bytes, value: bytes) -> list[str]:
-    """For any field but Received, which is read by its terms."""
+    """The features of any field but Received, which is read by its terms."""
     read = _READERS[name]
     found = read(value) if read else None
     if found is None:

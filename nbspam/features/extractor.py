@@ -26,7 +26,7 @@ FeatureSpec = namedtuple("FeatureSpec", "features stemmer encoding", defaults=[P
 
 
 class Extractor:
-    """With `in_bulk` it imports numpy and takes less time. The vectors are the same."""
+    """Turns messages into vectors. With `in_bulk` it imports numpy and takes less time, for the same result."""
 
     def __init__(self, spec: FeatureSpec, in_bulk: bool = False, cache_bytes: int = _CACHE_BYTES) -> None:
         self.spec = spec
@@ -69,7 +69,7 @@ class Extractor:
 
 
 class NamingExtractor(Extractor):
-    """Also notes each name as it is hashed, so that names and keys cannot disagree."""
+    """An extractor that also notes each name as it is hashed, so that names and keys cannot disagree."""
 
     def reset(self) -> None:
         """Forget the names, so that `take_names` gives each again when it is next met."""

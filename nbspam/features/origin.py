@@ -144,7 +144,7 @@ def plain_address(address: str) -> str:
 
 
 def message_keys(value: bytes) -> list[int]:
-    """Of the Message-IDs in a field; in a long thread, the latest."""
+    """The keys of the Message-IDs in a field. Of a long thread, only the latest are taken."""
     names = [piece.partition(b">")[0] for piece in value.split(b"<")[1:]] or value.split()[:1]
     return [xxh3_64_intdigest(b"<%s>" % name) for name in names[-_MAX_REFERENCES:] if name]
 

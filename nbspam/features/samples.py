@@ -72,10 +72,10 @@ def route_of(headers: Headers) -> int:
 
 
 def interleaved(samples: Iterable[Sample]) -> list[Sample]:
-    """Each class in arrival order, and spread evenly among the others.
+    """Order the samples so that each class is in arrival order, and spread evenly among the others.
 
-    Classes that share a span of time thus come close to arrival order, and those that don't are still mixed. The
-    result depends on the messages alone: not on file names, on the kind of store or on the order of arguments.
+    Classes that share a span of time thus come close to arrival order, and those that don't are still mixed. The result
+    depends on the messages alone: not on file names, on the kind of store or on the order of arguments.
     """
     by_class = defaultdict(list)
     for sample in sorted(samples, key=lambda sample: (sample.arrival, sample.identity, sample.label)):

@@ -51,7 +51,7 @@ class Tokens:
 
 
 class Tokeniser:
-    """With `words_only`, the textbook pipeline. Every name becomes a key through `hash_names`."""
+    """Names a message's features, and makes keys of them with `hash_names`. `words_only` is the textbook pipeline."""
 
     def __init__(self, stemmer_name: str, words_only: bool, cache_bytes: int, hash_names: Hash = packed) -> None:
         def cached(compute: Callable[[Any], Any], cost: Callable[[Any], int] = _cost) -> Callable[[Any], Any]:

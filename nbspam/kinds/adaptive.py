@@ -125,7 +125,7 @@ class AdaptiveKind(CountingKind):
 
 
 class Adaptive(AdaptiveKind):
-    """It uses every feature, and so scores straight from the counts."""
+    """The default kind with every feature, which scores straight from the counts."""
 
     needs_fit = False
     class_parameters = ()
@@ -157,7 +157,7 @@ class Adaptive(AdaptiveKind):
 
 
 class LimitedAdaptive(AdaptiveKind):
-    """It scores from the vocabulary that `select`, `min_df` and `max_features` leave, which is chosen in fitting."""
+    """The default kind with the vocabulary that `select`, `min_df` and `max_features` leave, chosen in fitting."""
 
     class_parameters = ("totals",)
 

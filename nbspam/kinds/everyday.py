@@ -56,7 +56,10 @@ _CORRECTION_GAIN = 4.0
 
 
 class Everyday(Opinion):
-    """It reads only what the author wrote, since the built-in mail was delivered by other servers than the owner's."""
+    """The opinion of everyday mail.
+
+    It reads only what the author wrote, since the built-in mail came by other routes.
+    """
 
     def __init__(self) -> None:
         super().__init__(EVERYDAY, alpha=1.0)
@@ -82,7 +85,7 @@ class Everyday(Opinion):
         return scores, weight
 
     def reserve(self, accumulator: Accumulator, samples: Sequence[Sample]) -> Sequence[Array | None]:
-        """Only for spam, since it learns little else."""
+        """Reserve rows only for spam, since this opinion learns little else."""
         spam = [sample for sample in samples if sample.label == SPAM]
         rows = iter(super().reserve(accumulator, spam) if spam else ())
         return [next(rows) if sample.label == SPAM else None for sample in samples]

@@ -93,7 +93,7 @@ class Kind(ABC):
     # Fitting
 
     def fit(self, accumulator: Accumulator) -> Parameters:
-        """Only for a kind that `needs_fit`. The accumulator is consolidated, and has at least one class."""
+        """Derive the parameters, for a kind that `needs_fit`. The accumulator is consolidated, and has a class."""
         raise NotImplementedError
 
     # Scoring

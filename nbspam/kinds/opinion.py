@@ -59,7 +59,10 @@ class Opinion:
     # Learning
 
     def trust(self, sample: Sample) -> Trust:
-        """By default its own margin does not matter. A list's mail shares one envelope, so that is often wrong."""
+        """How far to believe the label.
+
+        This opinion's own margin is ignored, since a list's mail shares one envelope.
+        """
         return lambda margin: sample.trust
 
     def learn(

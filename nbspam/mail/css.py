@@ -65,7 +65,7 @@ _LENGTH = r"([-+]?(?:\d{1,20}\.?\d{0,20}|\.\d{1,20})(?:e\d{1,2})?)\s*([a-z%]*)"
 
 
 def declarations(text: str) -> Declarations:
-    """Those that matter here, with shorthands spelt out. An important value ends in "!"."""
+    """The declarations that can hide text, with shorthands spelt out. An important value ends in "!"."""
     found: Declarations = {}
     text = _without_comments(text).lower()
     if "\\" in text:
@@ -192,7 +192,7 @@ def removes_element(tag: str, style: Declarations) -> bool:
 
 
 def _arguments(value: str, *functions: str) -> list[str]:
-    """Those of a value that is one call of one of the functions."""
+    """The arguments of a value that is a single call of one of these functions."""
     name, _, rest = value.partition("(")
     return rest.removesuffix(")").replace(",", " ").split() if name in functions and "(" not in rest else []
 
@@ -298,7 +298,7 @@ _Place = namedtuple("_Place", "x y indent leapt clip stacks")
 
 
 def box_of(tag: str, style: Declarations) -> Box | None:
-    """None if the element lies where it would without a style."""
+    """The box that a style gives an element, or None if the element lies where it would without a style."""
     if BOX_PROPERTIES.isdisjoint(style):
         return None
     position = style.get("position", "static")

@@ -48,7 +48,7 @@ class Headers:
         return f"{found[1].decode()}/{found[2].decode()}".lower() if found else default
 
     def parameters(self, name: bytes) -> dict[bytes, bytes]:
-        """Without comments, and with quoted pairs undone."""
+        """A field's parameters, without comments, and with quoted pairs undone."""
         if name not in self._first:
             return {}
         if name not in self._parameters:

@@ -31,7 +31,7 @@ def identity(root: Part) -> int:
 
 
 def _subject(value: bytes) -> str:
-    """Without another filter's tag, which may lie inside an encoded word."""
+    """The subject without another filter's tag, which may lie inside an encoded word."""
     subject = "".join(map(_decoded, charset_runs(value))) if b"=?" in value else value.decode("utf-8", "replace")
     if "spam" in subject.lower() or "junk" in subject.lower():
         subject = re.sub(_SPAM_TAG, "", subject)

@@ -140,7 +140,7 @@ def is_mail(root: Part, was_text: bool) -> bool:
 
 
 def encoded(text: str) -> bytes:
-    """In UTF-8. Bytes that Python has smuggled into the text as surrogates come back as they were."""
+    """The text in UTF-8. Bytes that Python has put into it as surrogates come back as they were."""
     try:
         return text.encode("utf-8", "surrogateescape")
     except UnicodeEncodeError:

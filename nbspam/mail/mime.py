@@ -119,7 +119,7 @@ def _split(part: Part, budget: Budget) -> None:
 
 
 def _is_smime(part: Part) -> bool:
-    """It may be known only by its file's name, if a gateway has changed its type (RFC 8551, section 3.10)."""
+    """Whether a part is S/MIME. If a gateway has changed its type, only its file's name shows that (RFC 8551, 3.10)."""
     if part.content_type == "application/octet-stream":
         return part.headers.filename().lower().endswith(".p7m")
     return part.content_type in _SMIME_TYPES
@@ -194,7 +194,7 @@ _MAX_LEADING_VALUES = 50
 
 
 def signed_content(encoded: bytes, budget: Budget) -> bytes:
-    """Empty for anything else, such as encrypted mail or a detached signature."""
+    """What an opaque S/MIME signature wraps. It is empty for encrypted mail, a detached signature or anything else."""
     values = _values(encoded, budget)
     if next(values, None) != _SIGNED_DATA or _DATA not in islice(values, _MAX_LEADING_VALUES):
         return b""

@@ -82,7 +82,7 @@ def _copy_header(source: _Source, write: Callable[[bytes], object], replaces: by
 
 
 def _header_start(head: bytes) -> int:
-    """After any `From ` line, and after any indented lines, which would otherwise become part of our field."""
+    """Where our field goes: after any `From ` line, and after any indented lines, which would become part of it."""
     start = head.find(b"\n") + 1 if head.startswith(b"From ") else 0
     indented = head.startswith((b" ", b"\t"), start) and re.compile(rb"(?>[ \t].*+\n)*+").match(head, start)
     return indented.end() if indented else start

@@ -56,7 +56,7 @@ def file_stamp(file: str | int) -> tuple[int, ...] | None:
 
 
 def last_written(path: str) -> int:
-    """In seconds since 1970. All the mail that a model knows was delivered before then."""
+    """The file's time, in seconds since 1970. All the mail that the model knows was delivered before then."""
     return int(os.path.getmtime(path)) if os.path.exists(path) else 0
 
 

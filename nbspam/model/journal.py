@@ -30,7 +30,7 @@ _TRAILERS, _CHECKSUM = {2: Struct("=16sQQIQ?7I"), 3: Struct("=16sQQIQ?10I")}, St
 
 
 class Change:
-    """Raises ValueError for what is damaged. The body is read and checked only when it is asked for."""
+    """One entry of the journal. Its body is read and checked only when asked for, and damage raises ValueError."""
 
     def __init__(self, content: View, end: int, layout: Struct) -> None:
         trailer_bytes = layout.size + _CHECKSUM.size

@@ -62,7 +62,7 @@ class Record(NamedTuple):
     delivery_keys: bytes | None = None
 
     def further_weights(self) -> dict[str, int]:
-        """By opinion."""
+        """The weight that it was learnt with in each opinion but the whole message's."""
         return {ENVELOPE: self.envelope_weight, EVERYDAY: self.everyday_weight}
 
     def folder_places(self) -> int:
@@ -101,7 +101,7 @@ class Sighting(NamedTuple):
 
 
 class MessageLog:
-    """With `only`, it holds the record of that message if there is one, and cannot be stored."""
+    """The model's record of each message. With `only`, it holds just that message's, and cannot be stored."""
 
     def __init__(self, model: Model, only: int | None = None) -> None:
         self.records: dict[int, Record] = {}  # By identity, in the order of learning.
@@ -210,7 +210,7 @@ def stored_records(model: Model) -> int:
 
 
 def latest_records(model: Model, count: int) -> list[Record]:
-    """Without their delivery keys, and without reading the rest of the log."""
+    """The latest records without their delivery keys. The rest of the log is not read."""
     labels = dict(enumerate(model.classes))
     rows = RECORD.iter_unpack(model.records[-count * RECORD.size :])
     return [Record._make((labels.get(column, SET_ASIDE), *numbers, None)) for _, _, column, *numbers in rows]

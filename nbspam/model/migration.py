@@ -49,7 +49,7 @@ def migrate(model: Model, log: MessageLog) -> None:
 
 
 def format_1_record(label: str, weight: int, score: float, lead: float, filed: int) -> Record:
-    """`filed` is the key of the class whose folder `train` last found it in, or 0."""
+    """Today's record for one of format 1. `filed` is the key of the class whose folder it was last in, or 0."""
     places = class_places(filed) if filed else 0
     if filed == key_of(HAM):
         places |= IN_INBOX | IN_OTHER_FOLDER

@@ -37,7 +37,10 @@ UNSOUND = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
 
 
 class Salvage:
-    """Raises one of UNSOUND if too little is left. `losses` says what the model lacks, besides its calibration."""
+    """Makes a model of what is sound in a damaged file. Raises one of UNSOUND if too little is left.
+
+    `losses` says what the model lacks, besides its calibration.
+    """
 
     def __init__(self, content: bytes) -> None:
         self.losses: list[str] = []

@@ -48,7 +48,7 @@ Rule = namedtuple("Rule", "sender label source")
 
 
 class Senders:
-    """`changed` has the present acts of those senders whose stored ones are out of date."""
+    """The owner's acts, by sender. `changed` has the present acts of the senders whose stored ones are out of date."""
 
     def __init__(self, stored: View | bytes = b"", changed: dict[str, list[Act]] | None = None) -> None:
         self._stored, self._changed = stored, changed or {}
@@ -198,7 +198,7 @@ class Senders:
         return b"".join(map(_line, self.acts())) if self._changed else bytes(self._stored)
 
     def packed_changes(self) -> bytes:
-        """For the journal. Each changed sender has a line alone, and then a line for each act that is left."""
+        """The changes as the journal keeps them: a line with each changed sender alone, then a line for each act."""
         return b"".join(b"".join([f"{name}\n".encode(), *map(_line, acts)]) for name, acts in self._changed.items())
 
     def with_changes(self, packed: bytes) -> Senders:
@@ -237,7 +237,7 @@ def typed_sender(text: str) -> str:
 
 
 def checked_act(fields: list[str]) -> Act:
-    """One from a dump. Raises ValueError or TypeError."""
+    """The act that a dump's line gives. Raises ValueError or TypeError."""
     act = Act(*fields)
     is_sender = act.sender in (_NOTHING + act.identity, plain_address(act.sender))
     if not is_sender or act.grounds not in (TYPED, PASS, NONE, FAIL, _MESSAGE_ONLY, _WRITTEN_TO):

@@ -243,7 +243,7 @@ def _unfit(own: Model, path: str, base: Model, base_path: str) -> str | None:
 
 
 def _add_base_classes(model: Model) -> None:
-    """Only a model that was begun without a base can lack them."""
+    """Add the classes that a personal model must have. Only one that was begun without a base can lack them."""
     from nbspam.kinds.accumulator import Accumulator
 
     accumulator = Accumulator(model.kind, model.statistics)

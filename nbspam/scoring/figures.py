@@ -129,7 +129,7 @@ def in_words(figures: Figures) -> str:
 
 
 def range_in_words(share: Share) -> str:
-    """Its 95% interval, rounded outwards."""
+    """A share's 95% interval, rounded outwards."""
     low, high = share.interval()
     return f"{math.floor(100 * low)}-{math.ceil(100 * high)}%"
 

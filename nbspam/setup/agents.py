@@ -48,7 +48,7 @@ class LocalFolders:
         return next((folder for folder in self._existing if folder.names == names), None) or self.named(JUNK)
 
     def skipped(self) -> list[LocalFolder]:
-        """Those that hold neither spam nor ham, such as Trash."""
+        """The folders that hold neither spam nor ham, such as Trash."""
         return [folder for folder in self._existing if role_of(folder.names, self._roles) == SKIP]
 
     def named(self, name: str) -> LocalFolder:
@@ -119,7 +119,7 @@ class Setup:
 
     @cached_property
     def destinations(self) -> dict[str, LocalFolder]:
-        """By class, spam first. Ham and unsure mail stay in the inbox."""
+        """Each class's folder, with spam first. Ham and unsure mail stay in the inbox."""
         junk = self.folders.named(self.junk) if self.junk else self.folders.junk()
         return {SPAM: junk} | {label: self.folders.named(name) for label, name in self.class_folders.items()}
 
@@ -190,7 +190,7 @@ _MUTT_SETTINGS = {"auto_tag": "yes", "pipe_split": "yes", "pipe_decode": "no", "
 
 
 def cron(program: list[str], store: str | None, model: str, options: dict[str, str | None]) -> list[str]:
-    """Without a store, for all that are set up. `options` are for `train`, by flag."""
+    """The line for crontab. Without a store, it trains on all that are set up. `options` are for `train`, by flag."""
     given = [word for flag, value in options.items() if value for word in (flag, value)]
     command = shell_line(*program, "train", *filter(None, [store]), "--model", model, *given)
     # To cron a bare % ends the command.

@@ -51,7 +51,7 @@ _MANY_RESCUES, _MANY_UNFILTERED = 3, 5
 
 
 def examine(path: str, from_environment: bool, command: list[str], is_sorted: bool = False) -> Iterator[Finding]:
-    """`is_sorted` says that `sort` is meant to judge the mail, so that it has no header."""
+    """Make every check. `is_sorted` says that `sort` is meant to judge the mail, which then has no header of ours."""
     try:
         model = read_model(path)
         log = MessageLog(model)
@@ -308,7 +308,7 @@ def note_address(model: str, listener: socket.socket) -> None:
 
 
 def daemon(model: str) -> Finding | None:
-    """None if no daemon has ever served this model."""
+    """Check the daemon, or return None if none has ever served this model."""
     path = address_file(model)
     if not os.path.exists(path):
         return None

@@ -73,7 +73,7 @@ def delivery(filing: Filing) -> list[str]:
 
 
 def learner(filing: Filing) -> list[str]:
-    """It runs for every message that a client copies, moves or uploads."""
+    """The Sieve script that learns. Dovecot runs it for every message that a client copies, moves or uploads."""
 
     def teach(label: str) -> str:
         return f"pipe :copy {sieve_string(filing.program)} {sieve_list(filing.learn[label])};"

@@ -12,7 +12,7 @@ def _one_line(text: str) -> str:
 
 
 def shell_word(text: str) -> str:
-    """For the shell, and for procmail, which reads quotes the same way."""
+    """Quote a word for the shell, or for procmail, which reads quotes the same way."""
     if re.fullmatch(r"[A-Za-z0-9_./+-]+", _one_line(text)):
         return text
     return "'" + text.replace("'", "'\"'\"'") + "'"
@@ -28,12 +28,12 @@ def shell_file(path: str, lines: list[str], append: bool = False) -> list[str]:
 
 
 def maildrop_string(text: str) -> str:
-    """In single quotes, where maildrop expands nothing."""
+    """Put text in single quotes, where maildrop expands nothing."""
     return "'" + re.sub(r"(['\\])", r"\\\1", _one_line(text)) + "'"
 
 
 def mutt_string(text: str) -> str:
-    """For a macro, in which `^` would otherwise make a control key."""
+    """Quote text for a macro of mutt's, in which `^` would otherwise make a control key."""
     return '"' + re.sub(r'(["\\$`])', r"\\\1", _one_line(text)).replace("^", "^^") + '"'
 
 

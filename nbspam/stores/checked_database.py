@@ -27,7 +27,10 @@ class CheckedDatabase:
         self._schema, self._is_sound, self._make = f"BEGIN; {schema} COMMIT;", is_sound, make
 
     def create(self) -> None:
-        """Whoever deletes the file means its spare too."""
+        """Make the file if it is missing.
+
+        An old spare is removed then, since whoever deleted the file meant it to go.
+        """
         if not os.path.exists(self._path):
             with suppress(FileNotFoundError):
                 os.unlink(self._spare_path)
@@ -58,7 +61,7 @@ class CheckedDatabase:
             raise
 
     def keep_spare(self, database: sqlite3.Connection) -> None:
-        """Its checksum shows if it was cut short, so no lock is needed."""
+        """Bring the spare up to date. Its checksum shows if a write was cut short, so this needs no lock."""
         if (content := _content(database)) != self.spare():
             with open(self._make(self._spare_path), "wb") as file:
                 file.write(xxh3_64_digest(content) + content)
@@ -86,7 +89,7 @@ class CheckedDatabase:
         return is_whole or (bool(spare) and content[_PAGE_BYTES:] == spare[_PAGE_BYTES:])
 
     def spare(self) -> bytes:
-        """Empty unless it is sound."""
+        """The spare's content, or nothing if it is missing or damaged."""
         with suppress(FileNotFoundError), open(self._spare_path, "rb") as file:
             if file.read(8) == xxh3_64_digest(content := file.read()):
                 return content
@@ -102,7 +105,10 @@ class CheckedDatabase:
         return is_intact and all(self._is_sound(*each) for each in rows)
 
     def _sound_rows(self, content: bytes) -> Iterator[tuple[str, Row]]:
-        """From each end of each table, as far as it can be read. The first page has only the schema, which is known."""
+        """The rows that can still be read, from both ends of each table.
+
+        The first page holds only the schema, which is known, so a fresh one is put in its place.
+        """
         with closing(self._empty()) as empty:
             tables, grafted = _columns(empty), bytearray(_content(empty))
         pages = -(-max(len(content), len(grafted)) // _PAGE_BYTES)

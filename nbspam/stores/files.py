@@ -89,7 +89,7 @@ def unwrapped_message(chunks: Iterable[bytes]) -> tuple[bytes, int]:
 
 
 def read_message(path: str) -> tuple[bytes, int]:
-    """Raises StoreError. Follows a maildir file that a mail client has renamed since it was listed."""
+    """Read a message's file, even one that a mail client has renamed since it was listed. Raises StoreError."""
     for attempts_left in (3, 2, 1, 0):
         try:
             with open(path, "rb", buffering=_BUFFER) as file:

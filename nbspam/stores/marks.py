@@ -75,7 +75,7 @@ def emlx_marks(plist: bytes) -> int:
 
 
 def header_marks(data: bytes) -> int:
-    """Those that are in the message itself."""
+    """The marks that are in the message itself."""
     gap = re.search(rb"\n\r?\n", head := data[:_HEADER_BYTES].lstrip())
     head, marks = b"\n" + head[: gap.start() if gap else None].lower(), GTUBE if GTUBE_STRING in data else 0
     if b"\nx-nbspam:" in head:
@@ -92,7 +92,7 @@ def header_marks(data: bytes) -> int:
 
 
 def stamped_score(marks: int) -> float:
-    """That in the header of a message that is marked STAMPED_SPAM."""
+    """The score in the header of a message that is marked STAMPED_SPAM."""
     return (marks >> _SCORE_SHIFT) / 10 + _LOWEST_SCORE
 
 
@@ -123,6 +123,6 @@ def verdict_marks(header: bytes) -> int:
 
 
 def verdicts_in(marks: int) -> dict[str, str]:
-    """By the filter's name."""
+    """The verdicts that a header holds, by the name of the filter."""
     found = {name: _VERDICTS[marks >> _FIRST_BIT + 2 * number & 3] for number, name in enumerate(_FIELDS)}
     return {name: verdict for name, verdict in found.items() if verdict}

@@ -300,7 +300,7 @@ def likeliest_folder(
         return role_of(with_special_uses(folder, uses, overrides), overrides)
 
     def is_discarded_junk(folder: Names) -> bool:
-        """Such as Trash/Junk."""
+        """Whether a folder is junk that has been thrown away, such as Trash/Junk."""
         return label == SPAM and folder not in uses and role(folder[:-1]) == SKIP
 
     def rank(folder: Names) -> tuple[bool, int, bool, int, Names]:
@@ -331,7 +331,7 @@ def meant_class(label: str, known: Container[str], insist: bool = False) -> str:
 
 
 def is_one_slip_from(typed: str, word: str) -> bool:
-    """One letter added, dropped or changed, or two neighbours swapped."""
+    """Whether they differ by one letter that is added, dropped or changed, or by two neighbours swapped."""
 
     def shortened(text: str) -> list[str]:
         return [text[:at] + text[at + 1 :] for at in range(len(text))]
@@ -348,7 +348,7 @@ class FolderClasses:
         self._first_with_name: dict[str, tuple[str, ...]] = {}
 
     def name(self, folder: tuple[str, ...]) -> str | None:
-        """None for the inbox, which has no class of its own."""
+        """The name of a folder's class, or None for the inbox, which has no class of its own."""
         if folder and folder[0].lower() == "inbox":
             folder = folder[1:]
         if not folder or folder[-1].lower() == "inbox":

@@ -181,7 +181,7 @@ class SortLog:
         return {Delivery.parse(delivery).identity for (delivery,) in rows if not delivery.endswith(_UNJUDGED)}
 
     def moves(self) -> dict[int, list[Move]]:
-        """By identity, the oldest first."""
+        """Each message's moves by its identity, the oldest first."""
         moves = defaultdict(list)
         for move in map(Move._make, self._rows("SELECT * FROM moves ORDER BY time")):
             moves[Delivery.parse(move.delivery).identity].append(move)
@@ -198,7 +198,7 @@ class SortLog:
         self._queued.append(("REPLACE INTO moves VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", move._replace(state=state)))
 
     def note_state(self, move: Move, state: str) -> None:
-        """Unless the move has been undone since it was read."""
+        """Change a move's state, unless the move has been undone since it was read."""
         statement = "UPDATE moves SET state = ? WHERE inbox = ? AND fingerprint = ? AND state != ?"
         self._queued.append((statement, (state, move.inbox, move.fingerprint, UNDONE)))
 
@@ -206,7 +206,7 @@ class SortLog:
         self._queued.append(("DELETE FROM moves WHERE inbox = ? AND fingerprint = ?", (move.inbox, move.fingerprint)))
 
     def let_oldest_go(self, has_left: Callable[[int], bool]) -> None:
-        """`has_left` says of an identity whether that message is in no store any more."""
+        """Drop the oldest rows of messages that are in no store any more. `has_left` says that of an identity."""
         for table, moment in (("left_in_inbox", "CAST(substr(delivery, 18) AS INTEGER)"), ("moves", "time")):
             rows = self._rows(f"SELECT delivery FROM {table} ORDER BY {moment}")
             left = [row for row in rows if has_left(int(row[0][:16], 16))]

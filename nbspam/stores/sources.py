@@ -140,12 +140,12 @@ class Downloads:
             yield item
 
     def again(self, items: Sequence[Item], fetch: Fetch) -> Iterable[Item]:
-        """Those that an earlier run has read."""
+        """Fetch messages that an earlier run has read."""
         return fetch(items)
 
 
 class NoDownloads(Downloads):
-    """For counting messages. Only the folders that could not be listed get through, to be reported."""
+    """Fetches nothing, for a run that only counts messages. Folders that could not be listed are still reported."""
 
     def wanted(self, items: Sequence[Item], fetch: Fetch) -> Iterator[Item]:
         return (item for item in items if item[0].problem)

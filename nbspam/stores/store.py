@@ -72,11 +72,11 @@ class Entry(NamedTuple):
         return self._replace(data=data, read=None, marks=self.marks | marks | header_marks(data))
 
     def row_text(self) -> str:
-        """Empty unless this is a table's row."""
+        """The text of a table's row. It is empty for any other entry."""
         return self.data.decode("utf-8", "surrogateescape") if self.occurrence else ""
 
     def message(self) -> Message:
-        """Raises StoreError, with the cause alone, unless this is mail or a text."""
+        """The entry as a message. Raises StoreError, with the cause alone, if it is neither mail nor a text."""
         entry = self.loaded() if self.read else self
         if entry.problem or entry.marks & DELETED:
             raise StoreError(entry.problem or IS_DELETED)
@@ -125,7 +125,7 @@ class Cache:
         self._unsaved: dict[str, Any] = {}
 
     def get(self, key: str) -> Any:
-        """None if it is missing or damaged."""
+        """What was kept, or None if that is missing or damaged."""
         import json
         import zlib
 
@@ -218,7 +218,10 @@ class Store(Protocol):
         return
 
     def keep_learnt_rows(self, is_learnt: Callable[[Entry], bool]) -> None:
-        """Before `choose_columns`: a row that an earlier release has learnt is to be listed as that release read it."""
+        """Have a table list each row that an earlier release has learnt as that release read it.
+
+        This must be called before `choose_columns`.
+        """
         return
 
     def holds(self, mailbox: str) -> bool:

@@ -66,7 +66,7 @@ class Lesson(NamedTuple):
 
 
 def pass_on(path: str, lessons: Iterable[Lesson]) -> None:
-    """To any rebuild that is under way. The caller holds the writers' lock."""
+    """Leave the lessons for any rebuild that is under way. The caller holds the writers' lock."""
     if os.path.exists(beside(path, LESSONS)):
         import json
 
@@ -79,7 +79,7 @@ def pass_on(path: str, lessons: Iterable[Lesson]) -> None:
 
 @contextmanager
 def collecting_lessons(path: str) -> Iterator[Iterator[Lesson]]:
-    """Gives those that have been passed on by the time that they are read. Rebuilds share the file."""
+    """Give an iterator over the lessons that are passed on from now until it is read. Rebuilds share the file."""
     with locked(path):
         file = open(opened_beside(path, LESSONS), "rb")  # noqa: SIM115
         fcntl.flock(file, fcntl.LOCK_SH)
@@ -111,7 +111,7 @@ _MAX_LAYERS = 20
 
 
 class JournalLearner(MessageLearner):
-    """For one sample. The model that it is given stays as it was."""
+    """Works out the change that one sample makes. The model that it is given stays as it was."""
 
     def __init__(self, model: Model, journal: Journal, sample: Sample) -> None:
         model = model.with_settings()
@@ -120,7 +120,7 @@ class JournalLearner(MessageLearner):
         super().__init__(model, MessageLog(model, only=sample.identity), self._changes)  # type: ignore[arg-type]
 
     def change(self, names: bytes) -> bytes:
-        """`names` are those of the sample's features, a line each."""
+        """The bytes to append to the journal. `names` are those of the sample's features, a line each."""
         counts, journal = self._changes.counts, self._journal
         new_names = [name + b"\n" for name in names.split(b"\n") if xxh3_64_intdigest(name) in counts.new_keys]
         layers = [table.layer() for table in self._changes.tables.values()]
@@ -132,7 +132,7 @@ class JournalLearner(MessageLearner):
 
 
 def journal_learner(model: Model, path: str, sample: Sample, forget: bool) -> JournalLearner | None:
-    """None if the model must be written afresh for this sample."""
+    """A learner for this sample, or None if the model must be written afresh for it."""
     journal = model.file.journal
     if not journal or not _has_room(model, journal, path) or not _can_wait_for_fitting(model):
         return None
@@ -217,7 +217,7 @@ def correct(
 def _appended(
     path: str, model: Model, stamp: object, sample: Sample, names: list[bytes], forget: bool
 ) -> Correction | None:
-    """None if the journal cannot take it."""
+    """Carry out the correction in the journal, or return None if the journal cannot take it."""
     if (learner := journal_learner(model, path, sample, forget)) is None:
         return None
     correction = Correction()
@@ -260,7 +260,10 @@ def teach(model: Model, lessons: Iterable[Lesson]) -> bool:
 
 
 def forget_in_earlier_models(path: str, forgotten: Iterable[Lesson]) -> None:
-    """Or they would keep the messages' words, and `undo` would bring those back. The caller holds the lock."""
+    """Take the messages out of the earlier models too, so that `undo` cannot bring their words back.
+
+    The caller holds the writers' lock.
+    """
     previous, damaged = beside(path, PREVIOUS), beside(path, DAMAGED)
     if not ((os.path.exists(previous) or os.path.exists(damaged)) and (forgotten := list(forgotten))):
         return

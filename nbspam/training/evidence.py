@@ -290,6 +290,10 @@ def _is_open(record: Record) -> bool:
 
 
 def _rank(decision: Decision) -> tuple[object, ...]:
-    """On a tie spam loses, since a false alarm is the worse mistake. But an inbox's copy says nothing against Junk."""
+    """A key that sorts the strongest decision first.
+
+    On a tie spam loses, since a false alarm is the worse mistake. But a copy that merely lies in the inbox loses to one
+    in Junk.
+    """
     is_only_lying = decision.is_weak and decision.folder.by_default
     return -decision.grounds, is_only_lying, decision.label == SPAM, decision.label, decision.folder.title

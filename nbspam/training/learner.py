@@ -33,7 +33,7 @@ _RECALIBRATE_SHARE, _ALWAYS_RECALIBRATE_BELOW = 0.01, 500
 
 
 class Learner(MessageLearner):
-    """While one is at work, the model's tables and log are only up to date after `consolidate`."""
+    """Learns any number of messages with numpy. The model's tables and log are out of date until `consolidate`."""
 
     def __init__(self, model: Model) -> None:
         super().__init__(model, MessageLog(model), Accumulator(model.kind, model.statistics))
@@ -98,14 +98,14 @@ class Learner(MessageLearner):
         self.log.update(sample.identity, spam_score=score, flags=flags)
 
     def spam_score(self, sample: Sample) -> float:
-        """By the parameters as they were last fitted."""
+        """A message's score, by the parameters as they were last fitted."""
         if (starting := starting_score(self.model, self.accumulator, sample.vector)) is not None:
             return starting
         scores = self.model.kind.score_while_learning(self.accumulator, sample.vector)
         return spam_score(self.model.kind, dict(zip(self.model.classes, scores, strict=True)))
 
     def scorer(self, stale_share: float = 0.0) -> Scorer:
-        """For use until the next change."""
+        """A scorer that is valid until the next change."""
         self.refresh(stale_share)
         score = self.model.kind.score_while_learning
         return Scorer(
@@ -159,7 +159,7 @@ _UNTESTED_SPAM_LOG_ODDS = math.log(99)
 
 
 def calibrate(model: Model, log: MessageLog) -> Calibration:
-    """Also fits the shift of the envelope's opinion."""
+    """Fit the probabilities and thresholds to the log's scores. This also sets the model's `envelope_shift`."""
     records = [*(latest_records(model.base, _BASE_MESSAGES) if model.base else ()), *log.records.values()]
     records = [record for record in records if not record.flags & REPEAT]
     # The same share is taken of ham and of spam, so a class that stopped arriving long ago still has scores.
@@ -229,7 +229,7 @@ def _without_handful(records: list[Record]) -> list[Record]:
 
 
 def _held_out(records: list[Record], share: float) -> tuple[Floats, Floats, Array, Floats]:
-    """Of the latest on each side: the whole message's score, the envelope's, whether it is spam, and its weight."""
+    """Four arrays for the latest ham and spam: the whole message's score, the envelope's, is it spam, and a weight."""
     every_score = np.array([(record.spam_score, record.envelope_score) for record in records]).reshape(-1, 2)
     is_spam = np.array([record.label == SPAM for record in records], dtype=bool)
     sides = [_latest(every_score[side], share) for side in (~is_spam, is_spam)]

@@ -52,7 +52,7 @@ class MessageLearner:
         self._first_with_wording: dict[int, int] = {}
 
     def label_of(self, identity: int) -> str | None:
-        """None unless the message is learnt."""
+        """The class that a message is learnt as, or None."""
         return (record.label or None) if (record := self.log.records.get(identity)) else None
 
     def learn(self, sample: Sample) -> bool:
@@ -164,7 +164,7 @@ class MessageLearner:
         return is_against and bool(model.calibration.messages_tested)
 
     def _learn_opinion(self, opinion: Opinion | None, sample: Sample, rows: Array | None) -> tuple[list[float], int]:
-        """Its scores for the message just before, and the weight that it gave."""
+        """Teach one opinion. Return its scores for the message just before, and the weight that it gave."""
         if not opinion:
             return [], 0
         column = self.accumulator.column(sample.label)

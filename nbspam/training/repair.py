@@ -71,7 +71,7 @@ def _from_damaged(path: str, content: bytes, fault: ModelError) -> Recovery:
 
 
 def repair(path: str) -> tuple[Recovery, list[str]]:
-    """Also says what it has done to the files beside the model."""
+    """Repair the model. Return what was recovered, and notes on what was done to the files beside it."""
     notes = []
     with locked(path):
         recovery = recover(path)

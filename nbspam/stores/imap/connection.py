@@ -148,7 +148,7 @@ class _Busy(Unreachable):
 
 
 class _Unavailable(_Busy, Refused):
-    """It is tried again as if the server were busy, and counts as a refusal if it lasts."""
+    """A refusal that may pass. The request is tried again as if the server were busy, and fails if this lasts."""
 
 
 class Connection:
@@ -217,7 +217,7 @@ class Connection:
             return request(client)
 
     def read(self, request: Callable[[Client], Answer]) -> Answer:
-        """For a request that changes nothing, and so can also be repeated if the connection is lost."""
+        """Make a request that changes nothing, and so can also be repeated if the connection is lost."""
         with suppress(Dropped):
             return self.change(request)
         return self.change(request)

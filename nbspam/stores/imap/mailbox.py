@@ -143,7 +143,7 @@ class ImapMailbox(Mailbox):
             return client.stop_idling()
 
     def _remove_original(self, message: Reference) -> None:
-        """Without UIDPLUS it is only marked as deleted, since a plain EXPUNGE would remove other messages too."""
+        """Expunge the original. Without UIDPLUS it is only marked as deleted, since EXPUNGE would remove others too."""
 
         def request(client: "Client") -> None:
             self._connection.select(message.mailbox, message.uid_validity, writable=True)

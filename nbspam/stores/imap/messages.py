@@ -77,7 +77,7 @@ class Listing:
         return self._listed([uid])
 
     def all(self) -> list[Listed]:
-        """In the order in which they reached the folder."""
+        """All the folder's messages, in the order in which they reached it."""
         if self._kept_items != self._changing:
             self._numbers, self._kept_items = [0] * 4, self._changing
         if self._connection.read(self._is_unchanged):

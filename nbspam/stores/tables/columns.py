@@ -109,7 +109,7 @@ def columns_of(names: Sequence[str], rows: Sequence[Row], width: int) -> list[Co
 
 
 def column_called(columns: list[Column], name: str, flag: str) -> Column:
-    """By its name, or else its number from 1."""
+    """The column with this name, or else with this number, counted from 1."""
     found = [column for column in columns if column.name == name]
     found = found or [column for column in columns if column.name.casefold() == name.strip().casefold()]
     found = found or [column for column in columns if str(column.index + 1) == name]
@@ -121,7 +121,7 @@ def column_called(columns: list[Column], name: str, flag: str) -> Column:
 
 
 def label_column(columns: list[Column], is_needed: bool) -> Column | None:
-    """Unless labels are needed, only a column that plainly says spam or ham is taken for them."""
+    """The column of labels. If none is needed, only one that plainly says spam or ham is taken."""
     plain = [column for column in columns if column.is_named_label and (column.says_spam or column.is_binary)]
     found = plain or [
         column
@@ -162,7 +162,7 @@ def check_not_numbers(columns: list[Column]) -> None:
 
 
 def text_columns(columns: list[Column]) -> list[Column]:
-    """One, or a subject and then a body."""
+    """The column of texts, or a subject's column and then a body's."""
     possible = [column for column in columns if not (column.says_spam or column.is_binary)]
     has_prose = any(column.amount_of_text[0] for column in possible)
     measure = 0 if has_prose else 1

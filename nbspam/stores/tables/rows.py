@@ -160,7 +160,7 @@ def label_value(cell: str) -> str:
 
 
 def spam_or_ham(value: str) -> str | None:
-    """If the value is a word for one of them, as a folder's name might be."""
+    """Spam or ham if the value is a word for one of them, as a folder's name might be."""
     if len(value) > MAX_LABEL_CHARACTERS or any(map(str.isdigit, value)):
         return None
     meaning = HAM if value in _GOOD else meaning_of(value)
@@ -233,7 +233,7 @@ def name_of(cell: str) -> str:
 
 
 def name_words(name: str) -> set[str]:
-    """Those of "Message ID", "is_spam" or "EmailText"."""
+    """The words of a column's name, such as "Message ID", "is_spam" or "EmailText"."""
     return set(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
 
 

@@ -53,7 +53,7 @@ class _Record(NamedTuple):
 
 
 class TableFile(PathStore):
-    """Its rows are listed as messages, and each class as a folder."""
+    """A table as a store. Its rows are listed as messages, and each class as a folder."""
 
     def __init__(self, path: str) -> None:
         super().__init__(path)
