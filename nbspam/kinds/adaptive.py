@@ -35,7 +35,7 @@ _CLEAR_SCORE, _CLEAR_EVERYDAY_SCORE = 2.0, 3.0  # From these scores up, an opini
 _FEW_FEATURES = 2_000
 # When mail that is labelled good has this spam score, its label is half believed. The first is the whole message's
 # score, and the second is that of the everyday opinion.
-_HALF_BELIEVED_SCORE, _HALF_BELIEVED_EVERYDAY_SCORE = 1.0, 2.0
+_HALF_BELIEVED_SCORE, _HALF_BELIEVED_EVERYDAY_SCORE = 1.0, 1.75
 
 
 class AdaptiveKind(CountingKind):
