@@ -93,21 +93,13 @@ def test_a_new_model_is_picked_up_and_a_bad_one_is_not(tmp_path):
         assert reply.endswith(SPAM_MESSAGE)
         run("train", "--ham", SAMPLE / "ham", "--spam", SAMPLE / "spam", "--model", model)
         assert b"Spam: True" in daemon.ask(request("CHECK"))
-        run(
-            "train",
-            "--spam",
-            SAMPLE / "ham",
-            "--ham",
-            SAMPLE / "spam",
-            "--model",
-            model,
-            "--rebuild",
-            "--stemmer",
-            "none",
-        )
-        assert b"Spam: True" in daemon.ask(request("CHECK", HAM_MESSAGE))
+        letter = request("CHECK", (SAMPLE / "ham" / "03-planning-meeting.eml").read_bytes())
+        assert b"Spam: False" in daemon.ask(letter)
+        swapped = "--spam", SAMPLE / "ham", "--ham", SAMPLE / "spam"
+        run("train", *swapped, "--model", model, "--rebuild", "--stemmer", "none")
+        assert b"Spam: True" in daemon.ask(letter)
         model.write_bytes(b"garbage")
-        assert b"Spam: True" in daemon.ask(request("CHECK", HAM_MESSAGE))
+        assert b"Spam: True" in daemon.ask(letter)
         assert b"EX_IOERR" in daemon.ask(request("TELL", HAM_MESSAGE, "Message-class: ham", "Set: local"))
 
 
