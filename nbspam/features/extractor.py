@@ -59,10 +59,11 @@ class Extractor:
         delivery_start = len(keys) - len(tokens.delivery) // KEY_BYTES
         envelope_start = delivery_start - len(tokens.envelope) // KEY_BYTES
         keys, envelope_start, delivery_start = self._distinct(keys, envelope_start, delivery_start)
-        if self.spec.encoding == PRESENCE:
-            return FeatureVector(keys, None, envelope_start, delivery_start)
-        counts = Counter(unpacked(counted))
-        return FeatureVector(keys, array("I", [counts.get(key, 1) for key in keys]), envelope_start, delivery_start)
+        values = None
+        if self.spec.encoding != PRESENCE:
+            counts = Counter(unpacked(counted))
+            values = array("I", [counts.get(key, 1) for key in keys])
+        return FeatureVector(keys, values, envelope_start, delivery_start, tokens.recipients)
 
     def _hash(self, names: Sequence[bytes]) -> PackedKeys:
         return packed(names)

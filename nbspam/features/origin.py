@@ -6,7 +6,7 @@ import re
 
 from xxhash import xxh3_64_intdigest
 
-from nbspam.features.envelope import field_features, same_site
+from nbspam.features.envelope import same_site
 from nbspam.mail.headers import Headers
 from nbspam.mail.message import AUTHOR_FIELDS
 
@@ -78,10 +78,6 @@ class Origin:
     def sender(self) -> str:
         """Its address, or nothing."""
         return plain_address(sender_in(self._raw(b"from")).decode(errors="replace"))
-
-    def recipient_features(self) -> list[str]:
-        """The names of the features that its To field gives."""
-        return field_features(b"to", self._raw(b"to"))
 
     def authentication(self) -> str:
         return authentication(self._results, self.sender().rpartition("@")[2])

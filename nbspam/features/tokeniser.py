@@ -39,15 +39,21 @@ _PREFIX_LETTERS = 4
 class Tokens:
     """A message's features, by where they come from. Only `words` has an order, and is counted."""
 
-    __slots__ = ("delivery", "envelope", "spellings", "words")
+    __slots__ = ("delivery", "envelope", "recipients", "spellings", "words")
 
     def __init__(
-        self, words: PackedKeys, spellings: PackedKeys = b"", envelope: PackedKeys = b"", delivery: PackedKeys = b""
+        self,
+        words: PackedKeys,
+        spellings: PackedKeys = b"",
+        envelope: PackedKeys = b"",
+        delivery: PackedKeys = b"",
+        recipients: PackedKeys = b"",
     ) -> None:
         self.words = words  # The stems of the subject and the body.
         self.spellings = spellings  # The same text as it was written, its shapes and its prefixes. Stems may recur.
         self.envelope = envelope  # The author's fields, the links, and the MIME and HTML structure.
         self.delivery = delivery  # The other fields, which may differ between two copies of the message.
+        self.recipients = recipients  # The To field's features, which the envelope has too.
 
 
 class Tokeniser:
@@ -87,7 +93,9 @@ class Tokeniser:
             map(self._keys, list(map(structure_features, messages))),
             [self._fields(by_author) for by_author, _ in fields],
         )
-        return list(map(Tokens, stems, spellings, envelopes, [self._fields(by_delivery) for _, by_delivery in fields]))
+        deliveries = [self._fields(by_delivery) for _, by_delivery in fields]
+        recipients = [self._fields([field for field in by_author if field[0] == b"to"]) for by_author, _ in fields]
+        return list(map(Tokens, stems, spellings, envelopes, deliveries, recipients))
 
     def _keys(self, names: list[str]) -> PackedKeys:
         # Only a pair's name has white space in it.

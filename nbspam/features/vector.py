@@ -68,7 +68,7 @@ class FeatureVector:
     `delivery_start` on only from fields that delivery may add or change. The extractor adds the `origin`.
     """
 
-    __slots__ = ("delivery_start", "envelope_start", "keys", "origin", "values")
+    __slots__ = ("delivery_start", "envelope_start", "keys", "origin", "recipients", "values")
     origin: Origin
 
     def __init__(
@@ -77,17 +77,20 @@ class FeatureVector:
         values: Sequence[float] | None,
         envelope_start: int,
         delivery_start: int | None = None,
+        recipients: PackedKeys = b"",
         origin: Origin | None = None,
     ) -> None:
         self.keys = keys
         self.values = values
         self.envelope_start = envelope_start
         self.delivery_start = len(keys) if delivery_start is None else delivery_start
+        self.recipients = recipients  # The keys that the To field gave.
         if origin:
             self.origin = origin
 
     def __reduce__(self) -> tuple[type[FeatureVector], tuple[object, ...]]:
-        return FeatureVector, (self.keys, self.values, self.envelope_start, self.delivery_start, self.origin)
+        starts = self.envelope_start, self.delivery_start
+        return FeatureVector, (self.keys, self.values, *starts, self.recipients, self.origin)
 
     def key_array(self) -> Array:
         import numpy as np
@@ -106,10 +109,10 @@ class FeatureVector:
         starts = range(0, 2**64, 2**64 // _SKETCH_BYTES)
         return bytes(self.keys[bisect_left(self.keys, start, 0, size) % size] & 0xFF for start in starts)
 
-    def places_in_envelope(self, names: Iterable[str]) -> list[int]:
-        """The index among the keys of each of these features that the envelope has."""
+    def recipient_places(self) -> list[int]:
+        """The index among the keys of each feature of the To field. A thinned copy may lack some."""
         start, end = self.envelope_start, self.delivery_start
-        places = {key: bisect_left(self.keys, key, start, end) for key in map(key_of, names)}
+        places = {key: bisect_left(self.keys, key, start, end) for key in unpacked(self.recipients)}
         return [place for key, place in places.items() if place < end and self.keys[place] == key]
 
     def delivery_keys(self) -> bytes:
@@ -119,7 +122,9 @@ class FeatureVector:
         """The vector of a copy that came another way."""
         start, others = self.delivery_start, array("Q", delivery_keys)
         values = None if self.values is None else [*self.values[:start], *[1] * len(others)]
-        return FeatureVector(self.keys[:start] + others, values, self.envelope_start, start, self.origin)
+        return FeatureVector(
+            self.keys[:start] + others, values, self.envelope_start, start, self.recipients, self.origin
+        )
 
     def thinned(self, max_text: int) -> FeatureVector:
         """A copy with at most `max_text` keys of the text, and a fifth as many in each other part.
@@ -136,4 +141,5 @@ class FeatureVector:
         kept = [start + np.sort((keys[start:end] * np.uint64(_MIX)).argsort()[:limit]) for start, end, limit in parts]
         places, text, envelope = np.concatenate(kept), len(kept[0]), len(kept[1])
         values = None if self.values is None else np.asarray(self.values)[places].tolist()
-        return FeatureVector(array("Q", keys[places].tobytes()), values, text, text + envelope, self.origin)
+        kept_keys = array("Q", keys[places].tobytes())
+        return FeatureVector(kept_keys, values, text, text + envelope, self.recipients, self.origin)

@@ -129,7 +129,7 @@ class Everyday(Opinion):
             own = tables.weights(EVERYDAY, keys)
         unknown_share = _UNKNOWN_SHARE * totals[_GOOD_COLUMN] / totals[_SPAM_COLUMN]
         # The owner's address is on their spam and on no built-in mail, so it would count against every message.
-        recipients = vector.places_in_envelope(vector.origin.recipient_features())
+        recipients = vector.recipient_places()
         if isinstance(known, list):
             rows = [summed(row, added, sides) if any(added) else row for row, added in zip(known, own, strict=True)]
             rows = [
