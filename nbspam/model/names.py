@@ -1,16 +1,17 @@
 """The names behind a model's keys."""
 
+from collections.abc import Iterator
 from itertools import compress
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from nbspam.bayes.arrays import Array
-from nbspam.counts.counts import Counts, is_among, positions
+from nbspam.counts.counts import Counts, is_among
 from nbspam.features.vector import HALF_BITS, LOWER_HALF
 from nbspam.model.state import Model
 
-_BATCH_BYTES = 20_000_000
+_NAMES_AT_ONCE = 10_000
 
 
 def split_names(packed: bytes) -> list[bytes]:
@@ -58,25 +59,13 @@ class NewNames:
         if keys is not self._named_keys and not _all_among(self._named_keys, keys):
             names = split_names(packed)
             packed = join_names(list(compress(names, is_among(name_keys(names), keys).tolist())))
-        # One batch at a time, since a list of names takes several times the memory of the packed names.
-        named = np.zeros(len(keys), dtype=bool)
-        found: list[Array] = [np.zeros(0, dtype=object)]
-        rows: list[Array] = [np.zeros(0, dtype=np.intp)]
-        for batch in _batches(self._noted):
-            names = split_names(batch)
-            unsorted = name_keys(names)
-            order = unsorted.argsort()
-            noted = unsorted.take(order)
-            # A name is wanted once, if its key is counted and has no name from before or from an earlier batch.
-            places, wanted = positions(keys, noted)
-            wanted[1:] &= noted[1:] != noted[:-1]
-            wanted &= ~is_among(noted, self._named_keys)
-            wanted[wanted] = ~named[places[wanted]]
-            named[places[wanted]] = True
-            found.append(np.array(names, dtype=object).take(order[wanted]))
-            rows.append(places[wanted])
-        in_order = np.concatenate(found).take(np.concatenate(rows).argsort(kind="stable"))
-        model.names = memoryview(packed + join_names(in_order.tolist()))
+        unsorted = np.concatenate([name_keys(split_names(each)) for each in self._noted or [b""]])
+        order = unsorted.argsort()
+        noted = unsorted.take(order)
+        # A name is wanted once, if its key is counted and has no name from before.
+        wanted = is_among(noted, keys) & ~is_among(noted, self._named_keys)
+        wanted[1:] &= noted[1:] != noted[:-1]
+        model.names = memoryview(b"".join([packed, *_chosen_lines(b"".join(self._noted), order[wanted])]))
         self._named_keys, self._noted = keys, []
 
 
@@ -86,6 +75,13 @@ def _all_among(keys: Array, others: Array) -> bool:
     return int(np.count_nonzero(merged[1:] == merged[:-1])) == len(keys)
 
 
-def _batches(packed: list[bytes]) -> list[bytes]:
-    step = max(1, len(packed) * _BATCH_BYTES // max(sum(map(len, packed)), 1))
-    return [b"".join(packed[start : start + step]) for start in range(0, len(packed), step)]
+def _chosen_lines(packed: bytes, chosen: Array) -> Iterator[bytes]:
+    """The lines that have these numbers, in this order. A list of the lines would take far more time and memory."""
+    text = np.frombuffer(packed, dtype=np.uint8)
+    ends = np.flatnonzero(text == ord("\n")) + 1
+    lengths = np.diff(ends, prepend=0)
+    for start in range(0, len(chosen), _NAMES_AT_ONCE):
+        lines = chosen[start : start + _NAMES_AT_ONCE]
+        # All the bytes of a line move the same distance, from its old end to its new one.
+        distances = np.repeat(ends[lines] - lengths[lines].cumsum(), lengths[lines])
+        yield text.take(np.arange(len(distances)) + distances).tobytes()
