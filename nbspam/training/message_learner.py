@@ -50,6 +50,7 @@ class MessageLearner:
     def __init__(self, model: Model, log: MessageLog, accumulator: Accumulator) -> None:
         self.model, self.log, self.accumulator = model, log, accumulator
         self._first_with_wording: dict[int, int] = {}
+        self._has_earlier_runs = any(model.known_messages().values())
 
     def label_of(self, identity: int) -> str | None:
         """The class that a message is learnt as, or None."""
@@ -150,6 +151,8 @@ class MessageLearner:
         vector = sample.vector
         if self.label_of(vector.origin.identity()):
             return True
+        if not self._has_earlier_runs:
+            return False
         # Words alone, without their pairs and spellings, are often all known in a text that is new.
         if self.model.settings.features != "mail" or vector.envelope_start < _MIN_FEATURES_TO_RECOGNISE:
             return False
