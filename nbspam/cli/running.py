@@ -30,7 +30,7 @@ def _status_of(command: Callable[[], object]) -> int:
     # The arrays here are long and thin, so BLAS threads would only cost time to start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Bulk work makes millions of objects and almost no cycles.
-    gc.set_threshold(200_000, 50, 100)
+    gc.set_threshold(1_000_000, 50, 100)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     warned: set[str] = set()

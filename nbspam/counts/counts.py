@@ -1,7 +1,7 @@
 """Tables of counts in numpy, for changing them or for reading much of them."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, partial
+from functools import partial
 from itertools import count as numbers_from
 from weakref import WeakKeyDictionary
 
@@ -15,6 +15,7 @@ from nbspam.counts.table import CountTable, Stack
 # Against a plain binary search and a plain sort, `Index` saves about 7% of `train` and `distinct_keys` about 4%.
 
 _RECENT_BITS, _MIN_BITS = 20, 16
+_MIN_TO_HASH = 200  # For fewer keys, a binary search is quicker.
 _MIX = 0x9E3779B97F4A7C15
 
 
@@ -84,8 +85,10 @@ class Index:
 
     def find(self, keys: Array, level: int = 0) -> Array:
         """Each key's row, or -1."""
-        if level == len(self._levels) or not len(keys):
+        if level == len(self._levels):
             return np.full(len(keys), -1, dtype=np.intp)
+        if len(keys) < _MIN_TO_HASH:
+            return _search(self._keys, keys)
         table, bits = self._levels[level]
         rows: Array = table.take(_slots(keys, bits, level)).astype(np.intp)
         displaced = ((self._keys.take(rows) != keys) & (rows >= 0)).nonzero()[0]
@@ -207,9 +210,11 @@ class Counts:
     def class_weights(self) -> Array:
         return self.cells[:, 1]
 
-    def weights(self, rows: Array) -> Array:
-        """Each row's weight in each class; zeros for row -1."""
-        return _weights_in(self.cells, rows)
+    def weights(self, keys: Array, rows: Array | None = None) -> Array:
+        """Each key's weight in each class; zeros if it has no row. Give the `rows` if all have been made already."""
+        if rows is None:
+            return _weights_in(self.cells, self.find(keys))
+        return self.cells.take(rows, axis=0).astype(float)[:, 1]
 
     def rows(self, keys: Array) -> Array:
         """The rows of distinct keys, made where there are none. Takes time in proportion to the keys."""
@@ -237,10 +242,9 @@ class Counts:
 
     def add(self, rows: Array, column: int, weights: Array | int) -> int:
         """Put one message in, and return the weight added."""
-        cells = self.cells.take(rows, axis=0)
-        cells[:, 0, column] += 1
-        cells[:, 1, column] += weights
-        _whole_rows(self.cells).put(rows, _whole_rows(cells))
+        # numpy is quicker to index a single column than all three axes at once.
+        self.cells[:, 0, column][rows] += 1
+        self.cells[:, 1, column][rows] += weights
         return weights * len(rows) if isinstance(weights, int) else int(weights.sum())
 
     def subtract(self, keys: Array, column: int, weights: Array | int) -> int:
@@ -324,10 +328,5 @@ class Counts:
 
 def _whole_rows(cells: Array) -> Array:
     """A view in which each row is a single element. numpy copies that far faster than a row of small numbers."""
-    width = cells.shape[1] * cells.shape[2]
-    return cells.reshape(-1).view(_row_type(cells.itemsize * width))
-
-
-@cache
-def _row_type(size: int) -> np.dtype[np.void]:
-    return np.dtype((np.void, size))
+    row_bytes = cells.itemsize * cells.shape[1] * cells.shape[2]
+    return cells.reshape(-1).view(np.dtype((np.void, row_bytes)))

@@ -46,9 +46,8 @@ class Accumulator:
         return vector.key_array()
 
     def weights(self, opinion: str, keys: Array, rows: Array | None = None) -> Array:
-        """Each key's weights, with the base's added. Give the keys' `rows` if they have been found already."""
-        table = self.tables[opinion]
-        weights = table.weights(table.find(keys) if rows is None else rows)
+        """Each key's weights, with the base's added. Give the keys' `rows` if they have been made already."""
+        weights = self.tables[opinion].weights(keys, rows)
         if base := self.statistics.base:
             add_weights(weights, base.tables[opinion], keys, self.statistics.base_columns())
         return weights

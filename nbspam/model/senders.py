@@ -316,6 +316,8 @@ def tie(conversations: Table, senders: Senders, origin: Origin) -> str | None:
 
 def was_answered(conversations: Table, sample: Sample) -> bool:
     """Whether the owner has answered this message."""
+    if not len(conversations.keys):
+        return False
     # A forward names it in In-Reply-To too. But an answer goes to its sender or their list, or begins with "Re:".
     raw = Headers(list(sample.fields)).raw
     senders = addresses_in(b",".join([raw(b"from"), raw(b"reply-to"), raw(b"list-post")]))

@@ -42,7 +42,7 @@ def test_counts_agree_with_a_dict(steps):
             expected[key][column] += 1
             expected[key][2 + column] += weight
     weights = [expected.get(key, [0] * 4)[2:] for key in KEYS]
-    assert counts.weights(counts.find(np.array(KEYS, dtype=np.uint64))).tolist() == weights
+    assert counts.weights(np.array(KEYS, dtype=np.uint64)).tolist() == weights
     counts.consolidate(len(KEYS))
     assert counts.table().rows(KEYS) == expected
     assert counts.totals() == np.sum(weights, axis=0).tolist()
