@@ -8,7 +8,7 @@ from nbspam.features.extractor import Extractor, NamingExtractor
 from nbspam.features.samples import Sample
 from nbspam.features.words import library_versions
 from nbspam.mail.message import Message
-from nbspam.model.file import check_versions, entries_of, file_stamp, model_of, model_path, read_model, whole
+from nbspam.model.file import check_versions, entries_of, file_stamp, model_of, model_path, open_model, whole
 from nbspam.model.state import Model, over
 from nbspam.scoring.verdict import Scorer, Verdict
 from nbspam.settings import Settings, class_name
@@ -60,7 +60,7 @@ class Filter:
         spam_filter = cls.__new__(cls)
         path = model_path(path)
         stamp = file_stamp(path)
-        spam_filter._use(read_model(path, base=model_path(base) if base else None))
+        spam_filter._use(open_model(path, base=model_path(base) if base else None))
         spam_filter._files[os.path.realpath(path)] = stamp, {}
         return spam_filter
 
@@ -83,7 +83,7 @@ class Filter:
                 Replaced(path).replace_with(self._model)
             elif os.path.exists(path) and (file_stamp(path) != stamp or self._model.file.torn_bytes):
                 regain_changes(path)
-                model = read_model(path, base=self._model.statistics.base_path)
+                model = open_model(path, base=self._model.statistics.base_path)
                 teach(model, lessons.values())
                 write_model(model, path)
                 self._use(model)

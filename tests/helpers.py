@@ -21,7 +21,7 @@ from nbspam.kinds import kind
 from nbspam.mail.identity import identity
 from nbspam.mail.message import Message
 from nbspam.model.dump import dump, restore
-from nbspam.model.file import read_model
+from nbspam.model.file import open_model
 from nbspam.model.state import Model
 from nbspam.model.writing import write_model
 from nbspam.settings import Settings
@@ -187,7 +187,7 @@ def identity_of(raw):
 
 def stored(spam_filter, tmp_path):
     spam_filter.save(tmp_path / "model")
-    return read_model(str(tmp_path / "model"))
+    return open_model(str(tmp_path / "model"))
 
 
 def counts_of(spam_filter, tmp_path):
@@ -198,7 +198,7 @@ def counts_of(spam_filter, tmp_path):
 def in_format_1(model):
     """Make a model file as the first release would have left it, had it found each message in its class's folder."""
     lines = []
-    for sort, *fields in map(str.split, dump(read_model(str(model)))):
+    for sort, *fields in map(str.split, dump(open_model(str(model)))):
         if sort == "message":
             fields[5:11] = [f"{key_of(fields[1]):x}"]
         if sort in ("setting", "calibration", "class", "feature", "message", "end"):

@@ -15,7 +15,7 @@ from nbspam.cli.app import application
 from nbspam.delivery.folders import open_mailbox
 from nbspam.delivery.sort import Options, Sorter
 from nbspam.delivery.watch import Watched, Watcher
-from nbspam.model.file import read_model
+from nbspam.model.file import open_model
 from nbspam.model.log import WEAK, MessageLog
 from nbspam.stores.login import Login
 from nbspam.stores.sources import Source, Sources
@@ -113,9 +113,9 @@ def pauses_of_watching(monkeypatch, count, login, *addresses):
 
 def lesson(raw):
     """The class that the model has for a message, after "weak " unless the owner is taken to have said so."""
-    record = MessageLog(read_model(model_file())).records.get(identity_of(raw))
+    record = MessageLog(open_model(model_file())).records.get(identity_of(raw))
     return record and "weak " * bool(record.flags & WEAK) + (record.label or "none")
 
 
 def counts():
-    return read_model(model_file()).message_counts()
+    return open_model(model_file()).message_counts()

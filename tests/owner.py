@@ -10,7 +10,7 @@ from helpers import identity_of, mail, make_maildir
 
 from nbspam.bulk import Workers
 from nbspam.delivery.judge import Judge, filter_message
-from nbspam.model.file import read_model
+from nbspam.model.file import open_model
 from nbspam.model.log import MessageLog
 from nbspam.stores.sources import Source, Sources
 from nbspam.training.train import TrainingOptions, train
@@ -76,7 +76,7 @@ class Home:
 
     def label_of(self, raw):
         """As learnt: "" if it is set aside, and None if it is unknown."""
-        record = MessageLog(read_model(str(self.model))).records.get(identity_of(raw))
+        record = MessageLog(open_model(str(self.model))).records.get(identity_of(raw))
         return record and record.label
 
 

@@ -9,7 +9,7 @@ from helpers import KINDS, ROOT, SAMPLE, mail, run, trained
 from owner import Home
 
 from nbspam.model.dump import dump
-from nbspam.model.file import FORMAT_VERSION, read_file
+from nbspam.model.file import FORMAT_VERSION, open_file
 from nbspam.model.writing import write_model
 
 WORDS = {"ham": "lunch at noon", "spam": "free cash prize"}
@@ -36,7 +36,7 @@ def with_journal(name):
         run("learn", "--as", "spam", "--model", path, stdin=mail(f"cheap watches {number}"))
     run("learn", "--as", "spam", "--model", path, stdin=messages[0][0])
     run("forget", "--model", path, stdin=messages[1][0])
-    Path(f"{name}.txt.gz").write_bytes(gzip.compress("\n".join(dump(read_file(path))).encode(), mtime=0))
+    Path(f"{name}.txt.gz").write_bytes(gzip.compress("\n".join(dump(open_file(path))).encode(), mtime=0))
 
 
 def main():

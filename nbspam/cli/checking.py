@@ -11,7 +11,7 @@ from nbspam.cli.output import print_json, print_table, say, short_path, shortene
 from nbspam.cli.training import outlook
 from nbspam.delivery.answers import user_models
 from nbspam.errors import ModelError, NbspamError, report
-from nbspam.model.file import model_path, read_file, read_model
+from nbspam.model.file import model_path, open_file, open_model
 from nbspam.model.log import MessageLog
 from nbspam.model.state import Model
 from nbspam.scoring.figures import Figures, Week, in_training, lately, weeks
@@ -33,7 +33,7 @@ def info_command(*, model: shared.ModelFile = None, user: shared.User, as_json: 
         return
     model, base = user.model_and_base(model)
     path = model_path(model)
-    log = MessageLog(stored := read_model(path, base))
+    log = MessageLog(stored := open_model(path, base))
     totals = weeks(log, sort_log_of(path))
     if as_json:
         print_json(_fields(path, stored, log, totals))
@@ -52,7 +52,7 @@ def _print_users(folder: str, as_json: bool) -> None:
     rows, has_failed = [], False
     for name, path in user_models(folder).items():
         try:
-            log = MessageLog(stored := read_file(path))
+            log = MessageLog(stored := open_file(path))
         except ModelError as fault:
             report(str(fault))
             has_failed = True

@@ -26,7 +26,7 @@ from nbspam.errors import ModelError, NbspamError, StoreError, printable, report
 from nbspam.features.extractor import FeatureSpec, NamingExtractor
 from nbspam.kinds.statistics import ENVELOPE, EVERYDAY
 from nbspam.mail.message import Message
-from nbspam.model.file import model_path, read_file, read_model, read_outline
+from nbspam.model.file import OUTLINE, model_path, open_file, open_model
 from nbspam.model.log import IN_SPAM_FOLDER, MARKED_GOOD, WEAK
 from nbspam.model.state import Model
 from nbspam.scoring.explanation import (
@@ -77,7 +77,7 @@ def explain_command(
     given = shared.given(**{"--model": model, "--users": user.users, "--user": user.user})
     model, base = user.model_and_base(model, base)
     config = server.login(model)
-    stored = read_model(config.model, base=base)
+    stored = open_model(config.model, base=base)
     location, raw = _message(file, text, stored, config)
     history = MessageHistory(stored, raw, sort_log_of(config.model))
     if as_json:
@@ -297,7 +297,7 @@ def top_features_command(
     as_json: shared.Json = False,
 ) -> None:
     """Words come first, and then features of the header, of links and of the structure."""
-    stored, by, group = read_file(model_path(model)), by.lower(), group and group.lower()
+    stored, by, group = open_file(model_path(model)), by.lower(), group and group.lower()
     if by not in ("mi", "likelihood"):
         raise NbspamError(f"--by must be mi or likelihood, not {by!r}")
     if group and group not in GROUPS:
@@ -368,11 +368,11 @@ def tokens_command(
     elif indices:
         from nbspam.evaluation.export import model_vocabulary
 
-        stored = read_model(model_path(model))
+        stored = open_model(model_path(model))
         known, settings = model_vocabulary(stored), stored.settings
     elif model or os.path.exists(model_path()):
         try:
-            settings = read_outline(model_path(model)).settings
+            settings = open_file(model_path(model), OUTLINE).settings
         except ModelError as fault:
             if model:
                 raise

@@ -16,7 +16,7 @@ from nbspam.delivery import daemon
 from nbspam.delivery.answers import Answers
 from nbspam.delivery.judge import classify
 from nbspam.errors import NbspamError
-from nbspam.model.file import model_path, read_model
+from nbspam.model.file import model_path, open_model
 from nbspam.setup import rules
 from nbspam.setup.agents import AGENTS, agent_named
 from nbspam.setup.doctor import note_address
@@ -54,7 +54,7 @@ def score_command(
 ) -> None:
     if as_json and as_csv:
         raise NbspamError("choose one of --json and --csv")
-    stored = read_model(model_path(model), base=base).with_settings(**thresholds.given())
+    stored = open_model(model_path(model), base=base).with_settings(**thresholds.given())
     sources = all_mail(paths or [], server.login(model), tables.table_options())
     score_and_report(stored, sources, Workers(parallel.jobs, parallel.cluster), as_json, as_csv)
 

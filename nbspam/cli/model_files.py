@@ -12,7 +12,7 @@ from nbspam.cli.options import examples
 from nbspam.cli.output import plural, print_lines, say, short_path
 from nbspam.errors import NbspamError, printable
 from nbspam.model.dump import MAX_LINE, dump, restore
-from nbspam.model.file import model_path, read_file
+from nbspam.model.file import model_path, open_file
 from nbspam.model.writing import DAMAGED, beside, locked
 from nbspam.training.moves import sort_log_of
 from nbspam.training.repair import Replaced, repair, undo
@@ -52,7 +52,7 @@ def repair_command(model: shared.ModelFile = None) -> None:
 def dump_command(model: shared.ModelFile = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
-    print_lines(dump(read_file(model_path(model))))
+    print_lines(dump(open_file(model_path(model))))
 
 
 @examples("model.txt")

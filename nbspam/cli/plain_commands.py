@@ -10,7 +10,7 @@ from nbspam.bulk import Job, Workers, read_samples, readable
 from nbspam.cli.output import plural, print_json, report_reading, verdict_fields
 from nbspam.errors import StoreError, printable, report
 from nbspam.features.vector import FeatureVector
-from nbspam.model.file import model_path, read_model
+from nbspam.model.file import model_path, open_model
 from nbspam.model.state import Model
 from nbspam.scoring.verdict import TOO_LITTLE_TRAINING, Scorer, Verdict, reason_word
 from nbspam.settings import HAM, SPAM
@@ -116,7 +116,7 @@ def _as_text(cell: str) -> str:
 
 
 def score_plainly(paths: list[str], model: str | None = None, as_json: bool = False) -> None:
-    score_and_report(read_model(model_path(model)), all_mail(paths, Config(model)), Workers(), as_json, as_csv=False)
+    score_and_report(open_model(model_path(model)), all_mail(paths, Config(model)), Workers(), as_json, as_csv=False)
 
 
 def score_and_report(stored: Model, sources: Sources, workers: Workers, as_json: bool, as_csv: bool) -> None:

@@ -12,7 +12,7 @@ from nbspam.cli.output import print_json, print_table, reporting_failures
 from nbspam.cli.plain_commands import correct_and_report
 from nbspam.cli.training import preview_and_report, train_and_report
 from nbspam.errors import NbspamError, printable
-from nbspam.model.file import model_path, read_mapped
+from nbspam.model.file import MAPPED, model_path, open_file
 from nbspam.model.senders import typed_sender
 from nbspam.settings import HAM, SPAM
 from nbspam.training.corrections import change_senders
@@ -145,7 +145,8 @@ def change_or_list(
 
 
 def _list(path: str, label: str, state: str, as_json: bool) -> None:
-    rules = [rule for rule in read_mapped(path).senders.rules() if rule.label == label] if os.path.lexists(path) else []
+    every_rule = open_file(path, MAPPED).senders.rules() if os.path.lexists(path) else []
+    rules = [rule for rule in every_rule if rule.label == label]
     if as_json:
         for rule in rules:
             print_json({"sender": rule.sender, "source": rule.source})

@@ -23,7 +23,7 @@ from nbspam.features.samples import Sample, prepare
 from nbspam.kinds.statistics import BASE_CLASSES
 from nbspam.mail.message import Message
 from nbspam.mail.stamping import VERDICT_FIELD, stamp
-from nbspam.model.file import file_stamp, model_path, read_outline
+from nbspam.model.file import OUTLINE, file_stamp, model_path, open_file
 from nbspam.model.held import HeldModels
 from nbspam.model.state import Model, new_personal, over
 from nbspam.scoring.explanation import explain
@@ -154,7 +154,7 @@ def usual_base(path: str) -> str:
     folder = os.path.dirname(path)
     for model in chain([path], iglob(os.path.join(escape(folder), "*.joblib"))):
         with suppress(ModelError):
-            if base := read_outline(model).statistics.base_path:
+            if base := open_file(model, OUTLINE).statistics.base_path:
                 return base
     beside_folder = os.path.join(os.path.dirname(folder), "base.joblib")
     return beside_folder if os.path.exists(beside_folder) else model_path()

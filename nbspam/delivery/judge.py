@@ -78,10 +78,10 @@ class Judge:
 
     def read(self, path: str) -> Model:
         """Read the model's file or its base's, without folding in the journal."""
-        from nbspam.model.file import read_mapped
+        from nbspam.model.file import MAPPED, open_file
 
         if not self._for_many:
-            return read_mapped(path)
+            return open_file(path, MAPPED)
         from nbspam.model.held import HeldModels
 
         self._models = self._models or HeldModels()
@@ -94,14 +94,14 @@ class Judge:
 
     def _current_scorer(self) -> Scorer | None:
         """The scorer of the newest model that could be read."""
-        from nbspam.model.file import model_path, read_model
+        from nbspam.model.file import model_path, open_model
         from nbspam.scoring.verdict import Scorer
 
         with self._reloading:
             self._path = self._path or model_path(self._model_given)
             if (stamp := self._stamps()) != self._stamp:
                 try:
-                    model = read_model(self._path, self._base_given, self.read).with_settings(**self._thresholds)
+                    model = open_model(self._path, self._base_given, self.read).with_settings(**self._thresholds)
                     self._scorer = Scorer.for_many(model) if self._for_many else Scorer(model)
                     self._base_path = model.statistics.base_path
                 except ModelError as fault:

@@ -15,7 +15,7 @@ from nbspam.features.samples import Sample, prepare
 from nbspam.kinds.accumulator import Accumulator
 from nbspam.mail.identity import identity, short_id
 from nbspam.mail.message import Message
-from nbspam.model.file import read_model
+from nbspam.model.file import open_model
 from nbspam.model.log import ARRIVED, CALLED_SPAM, STAMPED, MessageLog, Record
 from nbspam.model.state import Model
 from nbspam.settings import HAM, SPAM
@@ -44,7 +44,7 @@ class Junked(NamedTuple):
 
 def junked_since(since: int, sources: Sources, path: str, base: str | None = None) -> list[Junked]:
     """What came since then, and older mail that `sort` has moved since then."""
-    model, judge = read_model(path, base=base), Judge(path, for_many=True, base=base)
+    model, judge = open_model(path, base=base), Judge(path, for_many=True, base=base)
     sources.name_classes(model.classes)
     recall(model.labelling, sources, ())
     records, moves = MessageLog(model).records, sort_log_of(path).moves()

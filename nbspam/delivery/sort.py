@@ -15,7 +15,7 @@ from nbspam.features.extractor import Extractor, FeatureSpec
 from nbspam.features.samples import Sample, prepare, route_of
 from nbspam.mail.identity import identity, short_id
 from nbspam.mail.message import Message
-from nbspam.model.file import last_written, read_model
+from nbspam.model.file import last_written, open_model
 from nbspam.model.log import UNKNOWN, WEAK, MessageLog
 from nbspam.model.state import Model
 from nbspam.scoring.verdict import training_shortfall
@@ -99,7 +99,7 @@ class Sorter:
 
         Raises ModelError without a usable model.
         """
-        model, log = read_model(self.model_path, base=self.options.base), sort_log_of(self.model_path)
+        model, log = open_model(self.model_path, base=self.options.base), sort_log_of(self.model_path)
         model = model.with_settings(**self.options.thresholds)
         if shortfall := training_shortfall(model):
             raise ModelError(f"nothing was moved, because of {shortfall}")
@@ -261,7 +261,7 @@ def last_run(model: str, inboxes: Sequence[str]) -> float:
 def undo(sorter: Sorter, since: float, tell: Callable[[Outcome], None]) -> Summary:
     """What the owner has since moved, deleted or called spam themselves stays as it is."""
     mailbox, path, summary = sorter.mailbox, sorter.model_path, Summary()
-    model, log = read_model(path, base=sorter.options.base), sort_log_of(path)
+    model, log = open_model(path, base=sorter.options.base), sort_log_of(path)
     records, learnt = MessageLog(model).records, list[Message]()
     mailbox.connect()
     with log.writing(mailbox.key, sorter.options.dry_run):

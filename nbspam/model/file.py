@@ -24,7 +24,15 @@ from nbspam.model.senders import Senders
 from nbspam.model.state import FORMAT_VERSION, Labelling, Model, new_personal, over, seed_everyday_table
 from nbspam.settings import Settings, class_name
 
-Read = Callable[[str], Model]  # One of the ways to read a file.
+Read = Callable[[str], Model]  # From a path to the model in that file, as `open_file` does.
+
+# How much of a file is read as it is opened.
+WHOLE = "whole"  # All of it, checked and ready for any use.
+LAYERED = "layered"  # The same, but the journal is kept as layers. It is fit for scoring, and can be `caught_up`.
+# Like LAYERED, but each part is read and checked as it is used. Only for a short-lived process, since that crashes if
+# someone copies a file over the model.
+MAPPED = "mapped"
+OUTLINE = "outline"  # Only the settings, classes and labelling. It opens even if the rest is damaged.
 
 STARTER = "starter"
 FORMAT = "nbspam-model"
@@ -60,11 +68,14 @@ def last_written(path: str) -> int:
     return int(os.path.getmtime(path)) if os.path.exists(path) else 0
 
 
-def read_file(path: str) -> Model:
-    """The whole model, checked and ready for any use. Only `read_model` adds the base."""
-    model = read_layered(path)
+def open_file(path: str, extent: str = WHOLE) -> Model:
+    """The model that one file holds, without its base."""
+    content = _content(path, mapped=extent in (MAPPED, OUTLINE))
     try:
-        return whole(model)
+        if extent == OUTLINE:
+            return _outlined(_entries(content, path)[0])
+        model = model_in(content, path, mapped=extent == MAPPED)
+        return whole(model) if extent == WHOLE else model
     except _DAMAGE as fault:
         raise damaged(path, fault) from None
 
@@ -80,35 +91,13 @@ def whole(model: Model) -> Model:
     return model
 
 
-def read_layered(path: str) -> Model:
-    """The whole model, checked, with its journal kept as layers. It is fit for scoring, and can be `caught_up`."""
-    return model_in(content_of(path), path)
-
-
-def read_mapped(path: str) -> Model:
-    """Like `read_layered`, but each part is read and checked as it is used.
-
-    Only for a short-lived process, since that crashes if someone copies a file over the model.
-    """
-    return model_in(_content(path, mapped=True), path, mapped=True)
-
-
-def read_outline(path: str) -> Model:
-    """A model of which only the settings, classes and labelling may be used. It opens even if the rest is damaged."""
-    entries, _ = _entries(_content(path, mapped=True), path)
-    try:
-        return _outlined(entries)
-    except _DAMAGE as fault:
-        raise damaged(path, fault) from None
-
-
-def read_model(path: str, base: str | None = None, read: Read = read_file) -> Model:
+def open_model(path: str, base: str | None = None, read: Read = open_file) -> Model:
     """The model over `base`, or else over the base that it remembers. Over a given base, it need not exist yet."""
     is_new = base and not os.path.lexists(path)
     return on_base(None if is_new else read(path), path, base, read)
 
 
-def on_base(own: Model | None, path: str, base: str | None = None, read: Read = read_file) -> Model:
+def on_base(own: Model | None, path: str, base: str | None = None, read: Read = open_file) -> Model:
     """`own`, or a new personal model, over its base if it has one."""
     if own and not base and not own.statistics.base_path:
         return own
@@ -127,7 +116,7 @@ def with_any_base(own: Model, path: str) -> Model:
         return own
 
 
-def has_another_base(path: str, model: Model, read: Read = read_outline) -> bool:
+def has_another_base(path: str, model: Model, read: Read) -> bool:
     """Whether the model's file has yet to remember the base that it was opened over."""
     if model.base is None:
         return False
@@ -154,7 +143,7 @@ def content_of(path: str) -> bytes:
 
 
 def model_in(content: bytes | mmap.mmap, path: str, mapped: bool = False) -> Model:
-    """As `read_layered` or `read_mapped`, from a file's content."""
+    """The model in a file's content, with its journal kept as layers."""
     entries, size = _entries(content, path)
     try:
         model = _outlined(entries)

@@ -6,7 +6,7 @@ from threading import Lock
 from typing import NamedTuple
 
 from nbspam.errors import ModelError, ReadFailed
-from nbspam.model.file import caught_up, file_stamp, read_layered
+from nbspam.model.file import LAYERED, caught_up, file_stamp, open_file
 from nbspam.model.state import Model
 
 _BYTES_BESIDES_FILE = 20_000
@@ -27,13 +27,13 @@ class HeldModels:
         self._lock = Lock()
 
     def read(self, path: str) -> Model:
-        """As `read_layered`, but reading only what is new in the file."""
+        """The model with its journal as layers. Only what is new in the file is read."""
         stamp, held = file_stamp(path), self._held.get(path)
         if not held or held.stamp != stamp:
             try:
                 model = caught_up(held.model, path) if held and isinstance(held.model, Model) else None
                 file_size = stamp[1] if stamp else 0
-                held = _Held(stamp, file_size + _BYTES_BESIDES_FILE, model or read_layered(path))
+                held = _Held(stamp, file_size + _BYTES_BESIDES_FILE, model or open_file(path, LAYERED))
             except ReadFailed:
                 raise
             except ModelError as fault:

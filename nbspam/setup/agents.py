@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from nbspam.errors import NbspamError
-from nbspam.model.file import read_outline
+from nbspam.model.file import OUTLINE, open_file
 from nbspam.model.state import Labelling
 from nbspam.settings import HAM, SPAM
 from nbspam.setup.quoting import maildrop_block, maildrop_delivery, maildrop_string, mutt_string, shell_line, shell_word
@@ -141,7 +141,7 @@ def own_command() -> list[str]:
 def plan(model: str, maildir: str | None, junk: str | None) -> Setup:
     labelling, class_folders = Labelling(), {}
     if os.path.exists(model):
-        stored = read_outline(model)
+        stored = open_file(model, OUTLINE)
         labelling = stored.labelling
         class_folders = {name: stored.folders.get(name, name) for name in stored.classes if name not in (SPAM, HAM)}
     usual = os.path.expanduser(USUAL_MAILDIR)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from nbspam.errors import NbspamError, SettingsError, StoreError
 from nbspam.kinds.everyday import starter_path
-from nbspam.model.file import model_path, read_outline
+from nbspam.model.file import OUTLINE, model_path, open_file
 from nbspam.stores.login import Account, Login, SignIn, is_imap, parse_address
 from nbspam.stores.maildir_mailbox import MaildirMailbox
 
@@ -79,7 +79,7 @@ class Config(Login):
 
     def last_trained(self) -> str | None:
         with suppress(NbspamError):
-            stores = read_outline(self.model).labelling.stores
+            stores = open_file(self.model, OUTLINE).labelling.stores
             return next((key for key in reversed(stores) if is_imap(key) or os.path.isdir(key)), None)
         return None
 

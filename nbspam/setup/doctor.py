@@ -17,7 +17,7 @@ from nbspam.errors import DAMAGE_REMEDY, ModelError, StoreError
 from nbspam.features.words import library_versions
 from nbspam.kinds.everyday import starter_path
 from nbspam.mail.identity import identity
-from nbspam.model.file import read_model
+from nbspam.model.file import open_model
 from nbspam.model.log import ARRIVED, DISPUTED, STAMPED, MessageLog
 from nbspam.model.state import Model
 from nbspam.model.writing import SPARE, beside, check_writable, sound_content, torn_end
@@ -53,7 +53,7 @@ _MANY_RESCUES, _MANY_UNFILTERED = 3, 5
 def examine(path: str, from_environment: bool, command: list[str], is_sorted: bool = False) -> Iterator[Finding]:
     """Make every check. `is_sorted` says that `sort` is meant to judge the mail, which then has no header of ours."""
     try:
-        model = read_model(path)
+        model = open_model(path)
         log = MessageLog(model)
     except ModelError as fault:
         yield Finding("model", FAILURE, str(fault))

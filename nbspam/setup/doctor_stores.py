@@ -10,7 +10,7 @@ from nbspam.delivery.folders import Destinations, OwnersChoices, open_mailbox
 from nbspam.delivery.judge import Judge
 from nbspam.errors import ModelError, NbspamError, StoreError
 from nbspam.mail.identity import identity
-from nbspam.model.file import last_written, read_model
+from nbspam.model.file import last_written, open_model
 from nbspam.model.log import MessageLog
 from nbspam.model.state import Model
 from nbspam.scoring.figures import unfiltered_spam
@@ -36,7 +36,7 @@ def sorted_stores(config: Config) -> list[Configured]:
     if config.stores:
         return config.stores
     with suppress(NbspamError):
-        inboxes, learnt = sort_log_of(config.model).inboxes(), read_model(config.model).labelling.stores
+        inboxes, learnt = sort_log_of(config.model).inboxes(), open_model(config.model).labelling.stores
         local = [
             key for key in learnt if os.path.isdir(key) and any(f"{each}/".startswith(f"{key}/") for each in inboxes)
         ]
@@ -46,7 +46,7 @@ def sorted_stores(config: Config) -> list[Configured]:
 
 def examine_stores(config: Config, stores: list[Configured]) -> Iterator[Finding]:
     try:
-        model = read_model(config.model)
+        model = open_model(config.model)
     except ModelError:
         model = None
     for store in stores:

@@ -16,13 +16,13 @@ from nbspam.features.samples import Sample, prepare
 from nbspam.kinds.statistics import PlainAccumulator
 from nbspam.mail.message import Message
 from nbspam.model.file import (
+    MAPPED,
+    OUTLINE,
     Read,
     file_stamp,
     has_another_base,
-    read_file,
-    read_mapped,
-    read_model,
-    read_outline,
+    open_file,
+    open_model,
     with_any_base,
 )
 from nbspam.model.journal import Journal
@@ -176,7 +176,11 @@ def class_for(path: str, label: str, insist: bool) -> str:
     """The class that the user means by a label."""
     if label.lower() in (SPAM, HAM):
         return label.lower()
-    return meant_class(label, read_outline(path).classes if os.path.exists(path) else (), insist)
+    return meant_class(label, open_file(path, OUTLINE).classes if os.path.exists(path) else (), insist)
+
+
+def _open_mapped(path: str) -> Model:
+    return open_file(path, MAPPED)
 
 
 def correct(
@@ -184,7 +188,7 @@ def correct(
     read: Reader,
     forget: bool = False,
     base: str | None = None,
-    read_layers: Read = read_mapped,
+    read_layers: Read = _open_mapped,
     lessons: Iterable[Lesson] = (),
 ) -> Correction:
     """Learning starts a model with the default settings if there is none. A daemon has its own `read_layers`.
@@ -205,7 +209,7 @@ def correct(
         is_small = len(samples) == 1 and not (base and has_another_base(path, model, read_layers))
         correction = _appended(path, model, stamp, samples[0], names, forget) if is_small else None
         if correction is None:
-            settings.check_still((model := _open(path, base, forget, read_file)).settings)
+            settings.check_still((model := _open(path, base, forget, open_file)).settings)
             correction = _rewritten(path, model, samples, names, forget)
         if forget:
             lessons, forgotten = tee(lessons)
@@ -287,7 +291,7 @@ def change_senders(path: str, senders: list[str], label: str, remove: bool, base
     with locked(path):
         if os.path.exists(path):
             regain_changes(path)
-        model = read_file(path) if os.path.exists(path) else _open(path, base, remove, read_file)
+        model = open_file(path) if os.path.exists(path) else _open(path, base, remove, open_file)
         if remove:
             rules = [rule for sender in senders if (rule := model.senders.remove(sender, label))]
         else:
@@ -302,7 +306,7 @@ def change_senders(path: str, senders: list[str], label: str, remove: bool, base
 
 def _open(path: str, base: str | None, must_exist: bool, read: Read) -> Model:
     if base or must_exist or os.path.exists(path):
-        return read_model(path, base, read)
+        return open_model(path, base, read)
     return new_model()
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from nbspam.errors import DamagedModel, ModelError, report
-from nbspam.model.file import content_of, model_in, read_file, whole, with_any_base
+from nbspam.model.file import content_of, model_in, open_file, whole, with_any_base
 from nbspam.model.log import MessageLog
 from nbspam.model.salvage import UNSOUND, Salvage
 from nbspam.model.state import Model
@@ -127,6 +127,6 @@ def undo(path: str) -> Model:
     with locked(path):
         if not os.path.exists(previous := beside(path, PREVIOUS)):
             raise ModelError(f"there is nothing to undo: no `train --rebuild` or `restore` has replaced {path}")
-        model = read_file(previous)
+        model = open_file(previous)
         Replaced(path).replace_with(content_of(previous))
     return model

@@ -12,7 +12,7 @@ from typing import Any
 
 from nbspam.bulk import Workers
 from nbspam.errors import ModelError, StoreError, report
-from nbspam.model.file import read_outline
+from nbspam.model.file import OUTLINE, open_file
 from nbspam.stores.roles import SKIP
 from nbspam.stores.sources import Downloads, Fetch, Folder, Item, Sources, store_at
 from nbspam.stores.store import DAILY_BYTES, Allowance, Cache
@@ -30,7 +30,7 @@ _REVISIT_EVERY = 50
 def has_learnt(path: str, mailbox: str) -> bool:
     """Whether the model has been trained on a store that has the mailbox with this key."""
     with suppress(ModelError):
-        labelling = read_outline(path).labelling
+        labelling = open_file(path, OUTLINE).labelling
         for key in (*labelling.stores, *labelling.paths):
             with suppress(StoreError):
                 if store_at(key).holds(mailbox):
@@ -198,7 +198,7 @@ class _Stage(_Rationed):
 
 
 def _messages_learnt(path: str) -> int:
-    return sum(read_outline(path).messages) if os.path.exists(path) else 0
+    return sum(open_file(path, OUTLINE).messages) if os.path.exists(path) else 0
 
 
 def _newest_first(folders: Iterable[list[Item]]) -> tuple[list[Item], int]:

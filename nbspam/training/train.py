@@ -9,7 +9,7 @@ from functools import partial
 from nbspam.bulk import Workers
 from nbspam.errors import ModelError, NbspamError, SettingsError, report
 from nbspam.features.samples import Sample
-from nbspam.model.file import file_stamp, has_another_base, last_written, on_base, read_model, read_outline
+from nbspam.model.file import OUTLINE, file_stamp, has_another_base, last_written, on_base, open_file, open_model
 from nbspam.model.log import ARRIVED, WEAK, MessageLog
 from nbspam.model.senders import Senders
 from nbspam.model.state import Labelling, Model, new_model, new_personal
@@ -35,6 +35,7 @@ from nbspam.training.survey import Survey
 # Each run that learns something judges some mail again. It takes the latest that is set aside, and the recent guesses
 # at ham that have the most weight, since those would do the most harm if they were spam.
 _SET_ASIDE_REVISITED, _WEAK_HAM_REVISITED, _RECENT = 200, 60, 2_000
+_open_outline = partial(open_file, extent=OUTLINE)
 
 
 @dataclass
@@ -179,12 +180,12 @@ def _starting_model(path: str, sources: Sources, request: TrainingOptions) -> tu
         model, classes = _emptied(path, request.options, request.base, request.defaults)
         is_changed = True
     else:
-        stored = read_model(path, base=request.base)
+        stored = open_model(path, base=request.base)
         # One that `allow` or `block` has made has learnt nothing that its settings must suit.
         if stored.classes:
             _check_settings(stored, request.options)
         model, classes = stored.with_settings(**request.options), stored.classes
-        is_changed = vars(model.settings) != vars(stored.settings) or has_another_base(path, stored)
+        is_changed = vars(model.settings) != vars(stored.settings) or has_another_base(path, stored, _open_outline)
         is_changed |= bool(stored.file.changes or stored.file.torn_bytes)
     sources.name_classes(classes)
     return model, recall(model.labelling, sources, request.dropped_roles) or is_changed
@@ -309,7 +310,7 @@ def _emptied(
     if base := base or (old.statistics.base_path if old else None):
         kept = {name: value for name, value in kept.items() if name not in LEARNING_SETTINGS}
         # The base's outline gives the learning settings, without reading its counts.
-        outline = on_base(None, path, base, read_outline)
+        outline = on_base(None, path, base, _open_outline)
         model = on_base(new_personal(outline).with_settings(**kept | dict(options)), path, base)
     else:
         if old and str(options.get("kind", old.settings.kind)).lower() != old.settings.kind:
@@ -334,7 +335,7 @@ def _check_little_is_lost(old: Model, new: Model) -> None:
 
 def _outline(path: str) -> Model | None:
     try:
-        return read_outline(path) if os.path.exists(path) else None
+        return _open_outline(path) if os.path.exists(path) else None
     except ModelError:
         from nbspam.training.repair import Replaced  # It imports numpy.
 

@@ -6,7 +6,7 @@ import pytest
 from helpers import NBSPAM, missing, records, run
 from owner import Home, about
 
-from nbspam.model.file import read_model
+from nbspam.model.file import open_model
 from nbspam.model.writing import write_model
 from nbspam.scoring.figures import Share
 from nbspam.setup.doctor import examine
@@ -88,7 +88,7 @@ def test_roots_model_for_another_users_mail_fails(home):
 
 def test_other_libraries_than_those_of_training_are_pointed_out(home):
     assert findings(home)["libraries"][0] == "ok"
-    model = read_model(str(home.model))
+    model = open_model(str(home.model))
     model.libraries["libxml2"] = "2.9.14"
     write_model(model, str(home.model))
     status, detail = findings(home)["libraries"]

@@ -22,7 +22,7 @@ from helpers import (
 import nbspam
 from nbspam.delivery.answers import points
 from nbspam.delivery.judge import Judgement
-from nbspam.model.file import read_model
+from nbspam.model.file import open_model
 
 
 @pytest.fixture
@@ -79,7 +79,7 @@ def test_what_other_clients_need(daemon):
 
 
 def test_rounding_never_takes_points_across_the_threshold(sample_model):
-    model = read_model(str(sample_model))
+    model = open_model(str(sample_model))
     threshold = model.thresholds()[1]
     assert points(Judgement("", nbspam.Verdict("spam", threshold, {}), model)) == 5.0
     assert f"{points(Judgement('', nbspam.Verdict('unsure', threshold - 0.001, {}), model)):.1f}" == "4.9"

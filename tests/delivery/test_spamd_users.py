@@ -24,7 +24,7 @@ from helpers import (
 
 from nbspam.delivery import answers
 from nbspam.delivery.answers import Users
-from nbspam.model.file import read_model
+from nbspam.model.file import open_model
 from nbspam.scoring.verdict import Scorer
 
 GTUBE = mail("XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X")
@@ -75,7 +75,7 @@ def test_a_user_whose_model_is_locked_holds_up_nobody_else(daemon, tmp_path):
 def test_only_the_latest_users_stay_in_memory(model, tmp_path, monkeypatch):
     monkeypatch.setattr(answers, "_MAX_BYTES_KEPT", 2.5 * model.stat().st_size)
     monkeypatch.setattr(answers, "_QUICK_BYTES", 0)
-    kept, base = Users(str(tmp_path), str(model)), Scorer(read_model(str(model)))
+    kept, base = Users(str(tmp_path), str(model)), Scorer(open_model(str(model)))
     for name in "abc":
         (tmp_path / f"{name}.joblib").write_bytes(model.read_bytes())
     for name in "abac":

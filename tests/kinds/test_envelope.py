@@ -8,7 +8,7 @@ from owner import Home, about
 
 from nbspam.mail.message import Message
 from nbspam.model.dump import dump
-from nbspam.model.file import read_model
+from nbspam.model.file import open_model
 
 ROUTES = {
     "ham": {
@@ -64,7 +64,7 @@ def test_a_model_of_format_1_lacks_it_until_it_is_rebuilt(tmp_path):
     home = Home(tmp_path, FILED)
     home.train()
     in_format_1(home.model)
-    before = read_model(str(home.model)).statistics
+    before = open_model(str(home.model)).statistics
     assert records("explain", stdin=PADDED)[0]["opinion"] == "message"
     after = home.train().model.statistics
     assert after.messages == before.messages

@@ -28,7 +28,7 @@ from nbspam.kinds.everyday import starter_path
 from nbspam.kinds.opinion import StoredTables
 from nbspam.mail.message import Message
 from nbspam.model.dump import dump
-from nbspam.model.file import read_model
+from nbspam.model.file import open_model
 
 # None of the sample is in the built-in counts.
 RECEIPT, ESTATE = ((SAMPLE / name).read_bytes() for name in ("ham/07-bookshop-receipt.eml", "spam/02-estate-funds.eml"))
@@ -87,7 +87,7 @@ def test_the_owners_address_on_their_spam_does_not_count_against_a_message(in_bu
 
     spam_filter = trained(LISTS + [(to(b"pat@home.example", raw), label) for raw, label in SPAM])
     spam_filter.save(tmp_path / "model")
-    model = read_model(str(tmp_path / "model"))
+    model = open_model(str(tmp_path / "model"))
     extractor, tables = Extractor(model.kind.feature_spec), StoredTables(model.statistics, in_bulk)
     to_owner, to_another = (
         model.kind.everyday.score(tables, extractor.vector(Message(to(address, RECEIPT))))
@@ -99,7 +99,7 @@ def test_the_owners_address_on_their_spam_does_not_count_against_a_message(in_bu
 def test_forgetting_is_exact(list_reader, tmp_path):
     def everyday_lines():
         spam_filter.save(tmp_path / "model")
-        return [line for line in dump(read_model(str(tmp_path / "model"))) if line.startswith("everyday")]
+        return [line for line in dump(open_model(str(tmp_path / "model"))) if line.startswith("everyday")]
 
     spam_filter = nbspam.Filter.load(list_reader)
     before = everyday_lines()
@@ -170,7 +170,7 @@ def test_unfamiliar_mail_in_the_inbox_is_not_taken_for_missed_spam(tmp_path):
 def test_the_expected_catch_leaves_out_spam_that_is_too_like_everyday_mail(tmp_path):
     def expected_catch(spam):
         trained(LISTS + spam).save(path := tmp_path / f"model-{len(spam)}")
-        return read_model(str(path)).calibration.expected_catch
+        return open_model(str(path)).calibration.expected_catch
 
     receipts = sorted((ROOT / "corpora" / "everyday" / "en" / "ham").glob("a-*"))[:32]
     assert expected_catch(SPAM + [(path.read_bytes(), "spam") for path in receipts]) < 0.7 * expected_catch(SPAM)
@@ -186,7 +186,7 @@ def test_the_starter_does_not_take_a_mailing_lists_footer_for_spam():
 
 
 def test_the_starter_has_no_message_and_names_nobody():
-    model = read_model(starter_path())
+    model = open_model(starter_path())
     lines = [line.split(" ", 6) for line in dump(model)]
     features = [fields for fields in lines if fields[0] == "feature"]
     assert (ROOT / "models" / "starter.joblib").stat().st_size <= 4_000_000

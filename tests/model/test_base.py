@@ -8,7 +8,7 @@ import nbspam
 from nbspam.delivery.judge import Judge
 from nbspam.features.vector import key_of
 from nbspam.model.dump import dump, restore
-from nbspam.model.file import read_model
+from nbspam.model.file import open_model
 from nbspam.model.writing import write_model
 from nbspam.scoring.explanation import explain, profiles
 from nbspam.scoring.verdict import Scorer
@@ -53,7 +53,7 @@ def test_a_correction_wins_at_once_and_leaves_the_base_alone(base, tmp_path):
 
 
 def test_counts_add(base, personal):
-    model = read_model(str(personal))
+    model = open_model(str(personal))
     found = explain(model, NEXT_NEWSLETTER)
     common, rare = profiles(model, [key_of("header:from"), key_of("header:x-mailer")])
     assert common.messages == {"ham": 61, "spam": 60}
@@ -77,7 +77,7 @@ def test_a_personal_dump_holds_only_what_its_user_taught_and_needs_no_base(base,
     assert b"reason=bad-model" in run("classify", "--model", copy, stdin=NEWSLETTER).stdout
     assert f"{base}, is missing" in refusal("info", "--model", copy)
     away.rename(base)
-    assert list(dump(read_model(str(copy)))) == lines
+    assert list(dump(open_model(str(copy)))) == lines
 
 
 def test_forgetting_everything_gives_the_bases_verdicts_again(base, personal):
@@ -96,7 +96,7 @@ def test_a_retrained_base_is_followed_and_the_corrections_survive(base, personal
 
 
 def test_thresholds_move_from_the_bases_to_the_users_own(base, tmp_path):
-    model = read_model(str(tmp_path / "none"), base=str(base))
+    model = open_model(str(tmp_path / "none"), base=str(base))
     model.own_calibration.spam_threshold = (start := model.base.thresholds()[1]) + 4
     for messages, expected in [([0, 0], 0), ([50, 50], 2), ([200, 100], 3)]:
         model.statistics.messages = messages

@@ -35,7 +35,7 @@ import nbspam
 from nbspam.delivery import judge
 from nbspam.delivery.judge import Judge
 from nbspam.model.dump import dump, restore
-from nbspam.model.file import read_file, read_model
+from nbspam.model.file import open_file, open_model
 
 RELEASED = ROOT / "tests" / "models"
 
@@ -97,7 +97,7 @@ def test_released_models_keep_their_meaning(kind, version, tmp_path):
     assert scores == pytest.approx(expected["scores"], abs=1e-6)
     assert all(spam_filter.forget((ROOT / name).read_bytes()) for name in expected["learnt"])
     spam_filter.save(tmp_path / "emptied")
-    assert not read_model(str(tmp_path / "emptied")).classes
+    assert not open_model(str(tmp_path / "emptied")).classes
 
 
 def in_format_2(lines):
@@ -109,7 +109,7 @@ def in_format_2(lines):
 def test_a_released_model_keeps_all_that_train_told_it(tmp_path):
     """It has a role, conversations, mail that is set aside, a second opinion in use, and a base."""
     expected = gzip.decompress((RELEASED / "format-2-trained.txt.gz").read_bytes()).decode().splitlines()
-    opened = list(dump(read_file(str(RELEASED / "format-2-trained.joblib"))))
+    opened = list(dump(open_file(str(RELEASED / "format-2-trained.joblib"))))
     assert in_format_2(opened) == expected[1:]
     assert list(dump(restore(expected, "a dump"))) == opened
 
@@ -117,14 +117,14 @@ def test_a_released_model_keeps_all_that_train_told_it(tmp_path):
 @pytest.mark.parametrize("name", ["format-3-trained", "format-3-journal"])
 def test_a_model_of_format_3_and_its_dump_open_whole(name):
     expected = gzip.decompress((RELEASED / f"{name}.txt.gz").read_bytes()).decode().splitlines()
-    assert list(dump(read_file(str(RELEASED / f"{name}.joblib")))) == expected
+    assert list(dump(open_file(str(RELEASED / f"{name}.joblib")))) == expected
     assert list(dump(restore(expected, "a dump"))) == expected
 
 
 def test_a_released_journal_keeps_its_meaning():
     path = str(RELEASED / "format-2-journal.joblib")
     expected = gzip.decompress((RELEASED / "format-2-journal.txt.gz").read_bytes()).decode().splitlines()
-    assert in_format_2(dump(model := read_file(path))) == expected[1:]
+    assert in_format_2(dump(model := open_file(path))) == expected[1:]
     assert model.file.changes == 24
     assert model.message_counts() == {"ham": 49, "spam": 72}
 
@@ -160,7 +160,7 @@ def test_a_model_keeps_the_feature_set_version_that_it_was_stored_with(model, mo
     spam_filter.learn(SPAM_MESSAGE, "spam")
     spam_filter.save(model)
     assert joblib.load(model)["feature_set_version"] == 1
-    assert restore(dump(read_model(str(model))), "a dump").feature_set_version == 1
+    assert restore(dump(open_model(str(model))), "a dump").feature_set_version == 1
     nbspam.Filter().save(model)
     assert joblib.load(model)["feature_set_version"] == 2
 

@@ -38,23 +38,23 @@ from nbspam.delivery.judge import Judge, filter_message
 from nbspam.kinds import accumulator
 from nbspam.model import file, held
 from nbspam.model.dump import dump
-from nbspam.model.file import read_file, read_mapped
+from nbspam.model.file import MAPPED, open_file
 from nbspam.training import corrections
 
 NEW = [SPAM_MESSAGE, HAM_MESSAGE, *topical_mail("other", 3), mail(" ".join(f"w{n:x}z" for n in range(4000)))]
 
 
 def changes_in(path):
-    return read_mapped(str(path)).file.journal.length
+    return open_file(str(path), MAPPED).file.journal.length
 
 
 def contents(path):
     """All but what only a whole write refits. Scores are summed in another order, so they are rounded."""
-    lines = [line.split() for line in dump(read_file(str(path))) if not line.startswith(("calib", "envelope-shift"))]
+    lines = [line.split() for line in dump(open_file(str(path))) if not line.startswith(("calib", "envelope-shift"))]
     for fields in lines:
         for place in (4, 5, 9) if fields[0] == "message" else ():
             fields[place] = f"{float(fields[place]):z.7f}"
-    return lines, sorted(bytes(read_file(str(path)).names).split())
+    return lines, sorted(bytes(open_file(str(path)).names).split())
 
 
 def field(model, raw=SPAM_MESSAGE):
@@ -93,7 +93,7 @@ def test_the_journal_gives_the_model_and_the_verdicts_that_rewriting_gives(start
     lessons = st.tuples(st.sampled_from(messages), st.sampled_from([*classes, None]))
     monkeypatch.setattr(corrections, "_MAX_LAYERS", 3)
     monkeypatch.setattr(counts, "_MIN_TO_INDEX", 2000)
-    changes, readers = 0, st.sampled_from([read_mapped, daemon.read])
+    changes, readers = 0, st.sampled_from([lambda path: open_file(path, MAPPED), daemon.read])
     for raw, label in data.draw(st.lists(lessons, min_size=5, max_size=8)):
         with monkeypatch.context() as patch:
             patch.setattr(corrections, "journal_learner", lambda *_: None)
@@ -149,7 +149,7 @@ def test_a_full_journal_is_folded_in_and_the_thresholds_are_refitted(model):
     for raw in topical_mail("other", 19):
         teach(model, raw, "spam")
         lengths.append(changes_in(model))
-        thresholds.add(read_mapped(str(model)).thresholds())
+        thresholds.add(open_file(str(model), MAPPED).thresholds())
     assert lengths == [*range(1, 17), 0, 1, 2]
     assert len(thresholds) == 2
     assert learnt(model)["spam"] == 51
@@ -211,7 +211,7 @@ def test_a_torn_change_loses_only_itself(model, grown):
     assert "the last 4,096 bytes" in said
     assert found["status"] == "warning"
     assert learnt(model)["ham"] == 35
-    assert read_mapped(str(model)).file.journal.torn_bytes == 0
+    assert open_file(str(model), MAPPED).file.journal.torn_bytes == 0
 
 
 def test_damage_to_an_earlier_change_is_an_error(model, grown):
@@ -233,14 +233,14 @@ def test_a_rebuild_keeps_the_settings_of_a_model_whose_journal_is_damaged(mailbo
     teach(model, SPAM_MESSAGE, "spam"), teach(model, HAM_MESSAGE, "ham")
     model.write_bytes((content := model.read_bytes())[:size] + bytes(99) + content[size + 99 :])
     run("train", mailbox, "--rebuild", "--model", model)
-    assert read_file(str(model)).settings.alpha == 2
+    assert open_file(str(model)).settings.alpha == 2
 
 
 def test_the_daemon_reads_only_the_new_changes_and_only_if_they_follow_its_own(model, grown, monkeypatch):
     model.write_bytes(grown[1][0])
     (judge := Judge(str(model), for_many=True))(SPAM_MESSAGE)
     with monkeypatch.context() as patch:
-        patch.setattr(held, "read_layered", None)
+        patch.setattr(held, "open_file", None)
         model.write_bytes(grown[3][0])
         assert judge(SPAM_MESSAGE).field == grown[3][1]
     # A copy that went another way is put in its place.
@@ -335,7 +335,7 @@ def test_the_daemon_learns_without_mapping_a_model(model, tmp_path, monkeypatch,
     for raw in topical_mail("other", 3):
         received = bytearray(request("TELL", raw, "User: pat", "Set: local", "Message-class: spam"))
         assert answers.answer(parse_head(received), raw).outcome == "learnt=spam"
-    assert read_file(str(tmp_path / "users" / "pat.joblib" if has_users else model)).file.changes == 3 - has_users
+    assert open_file(str(tmp_path / "users" / "pat.joblib" if has_users else model)).file.changes == 3 - has_users
 
 
 def test_reading_a_full_table_prunes_nothing(tmp_path, monkeypatch):
@@ -343,7 +343,7 @@ def test_reading_a_full_table_prunes_nothing(tmp_path, monkeypatch):
     trained(sample()).save(model := tmp_path / "model")
     teach(model, SPAM_MESSAGE, "ham")
     assert Judge(str(model))(SPAM_MESSAGE).verdict == nbspam.Filter.load(model).classify(SPAM_MESSAGE)
-    assert len(read_file(str(model)).statistics.counts.keys) > 2000
+    assert len(open_file(str(model)).statistics.counts.keys) > 2000
 
 
 @pytest.mark.parametrize("entry", ["records", "transit", "constants"])

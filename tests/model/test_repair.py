@@ -13,7 +13,7 @@ from owner import FILED, Home, about
 import nbspam
 from nbspam.model import file
 from nbspam.model.dump import dump
-from nbspam.model.file import read_file
+from nbspam.model.file import open_file
 from nbspam.model.log import MessageLog
 from nbspam.training.corrections import change_senders
 from nbspam.training.repair import recover, repair
@@ -84,7 +84,7 @@ def test_every_error_for_damage_names_repair(model, harm):
     for at in [*range(160), *places_in(model).values()]:
         model.write_bytes(damages(sound, at, chance)[harm])
         try:
-            read_file(str(model))
+            open_file(str(model))
         except nbspam.ModelError as fault:
             errors.append(str(fault))
     assert len(errors) > 150
@@ -108,11 +108,11 @@ def test_without_a_spare_nearly_all_is_salvaged(model, harm):
 
 
 def test_salvage_keeps_the_senders_conversations_and_sightings_and_the_lessons_after_a_damaged_one(model):
-    before = read_file(str(model))
+    before = open_file(str(model))
     flip(model, places_in(model)["journal 1/7"])
     spare_of(model).unlink()
     said = run("repair", "--model", model).stdout.decode()
-    after = read_file(str(model))
+    after = open_file(str(model))
     assert "lost 1 of 4 lessons" in said
     assert after.senders.packed() == before.senders.packed()
     assert after.conversations.keys == before.conversations.keys
@@ -130,7 +130,7 @@ def test_a_released_model_with_a_damaged_name_keeps_all_its_counts(kind, version
     shutil.copy(RELEASED / f"format-{version}-{kind}.joblib", model)
 
     def counted():
-        lines = (line.split() for line in dump(read_file(str(model))))
+        lines = (line.split() for line in dump(open_file(str(model))))
         return [line[:6] for line in lines if line[0] in ("class", "feature", "burst", "moments", "message")]
 
     before = counted()

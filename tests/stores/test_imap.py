@@ -16,7 +16,7 @@ from imap_server import JUNK, PASSWORD, TOKEN, Proxy, wait_until
 from nbspam import limits
 from nbspam.errors import StoreError
 from nbspam.model.dump import dump
-from nbspam.model.file import read_model
+from nbspam.model.file import open_model
 from nbspam.model.log import ARRIVED, MessageLog
 from nbspam.setup.doctor import examine
 from nbspam.stores.imap import connection
@@ -76,7 +76,7 @@ def test_training_changes_nothing_and_learns_what_a_maildir_would_teach(account,
     assert [(row["label"], row["new"]) for row in rows] == [("ham", 20), ("spam", 20)]
     train(make_mailbox(tmp_path / "Maildir", [(raw, "ham") for raw in OLD_HAM] + [(raw, "spam") for raw in OLD_SPAM]))
     remote, local = (
-        [line for line in dump(read_model(str(path))) if line.startswith(("class", "feature", "message"))]
+        [line for line in dump(open_model(str(path))) if line.startswith(("class", "feature", "message"))]
         for path in (tmp_path / "remote", model_file())
     )
     assert remote == local != []
@@ -124,7 +124,7 @@ def test_flags_and_sent_are_evidence_and_keywords_are_not(account):
     account.add("INBOX.Post", [mail(To="friend@example.net")])
     train(account.url)
     assert list(map(lesson, HAM[:6])) == ["ham", "ham", "weak ham", "weak ham", None, "weak none"]
-    assert len(read_model(model_file()).conversations.keys) == 2
+    assert len(open_model(model_file()).conversations.keys) == 2
     account.client.add_flags(account.select("INBOX", HAM[3]), ["Junk"])
     train(account.url)
     assert lesson(HAM[3]) == "weak none"
@@ -329,7 +329,7 @@ def test_a_slow_first_training_saves_as_it_goes(account, monkeypatch):
         sources = train(proxy.url)
     assert sorted(saved)[:4] == [0, 50, 100, 150]
     assert [folder.new for folder in sources.folders] == [220, 220]
-    assert not any(record.flags & ARRIVED for record in MessageLog(read_model(model_file())).records.values())
+    assert not any(record.flags & ARRIVED for record in MessageLog(open_model(model_file())).records.values())
 
 
 def test_stores_of_one_account_share_a_connection(account):

@@ -9,7 +9,7 @@ from helpers import mail
 from hosted import HAM, OLD_HAM, OLD_SPAM, SPAM, command, counts, lesson, model_file, moved, train
 from imap_server import JUNK, Proxy, crlf
 
-from nbspam.model.file import read_model
+from nbspam.model.file import open_model
 from nbspam.model.log import ARRIVED, MessageLog
 from nbspam.stores import store
 from nbspam.stores.imap import messages
@@ -86,7 +86,7 @@ def test_only_the_headers_of_sent_are_read(account):
     with Proxy(account) as proxy:
         train(proxy.url)
     assert proxy.bytes < 50_000
-    assert len(read_model(model_file()).conversations.keys) == 2
+    assert len(open_model(model_file()).conversations.keys) == 2
 
 
 def test_a_first_training_takes_the_newest_mail_up_to_a_days_allowance(account, monkeypatch):
@@ -107,7 +107,7 @@ def test_a_first_training_takes_the_newest_mail_up_to_a_days_allowance(account, 
     monkeypatch.setattr(store, "DAILY_BYTES", 10**6)
     train(account.url)
     assert counts() == {"ham": 245, "spam": 21}
-    assert sum(bool(record.flags & ARRIVED) for record in MessageLog(read_model(model_file())).records.values()) == 1
+    assert sum(bool(record.flags & ARRIVED) for record in MessageLog(open_model(model_file())).records.values()) == 1
 
 
 def test_sort_takes_new_mail_before_years_of_unread_mail(account, monkeypatch):

@@ -8,7 +8,7 @@ from owner import as_written
 
 import nbspam
 from nbspam.mail.message import Message
-from nbspam.model.file import read_model
+from nbspam.model.file import open_model
 
 pytestmark = pytest.mark.slow
 
@@ -40,7 +40,7 @@ def test_ten_spams_that_are_called_ham_cost_little_catch(stream, size, tmp_path)
         spam_filter.learn(raw, "ham")
         assert spam_filter.classify(raw).label == "ham"
     spam_filter.save(tmp_path / "after")
-    first, second = (read_model(str(tmp_path / name)).thresholds()[1] for name in ("before", "after"))
+    first, second = (open_model(str(tmp_path / name)).thresholds()[1] for name in ("before", "after"))
     assert second == pytest.approx(first, abs=0.3)
     assert count(spam_filter, spam[10:]) >= 0.92 * before
 

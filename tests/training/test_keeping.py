@@ -11,7 +11,7 @@ from owner import FILED, Home, about
 
 import nbspam
 from nbspam.model import log
-from nbspam.model.file import read_file
+from nbspam.model.file import open_file
 from nbspam.training import train
 from nbspam.training.repair import undo
 
@@ -157,7 +157,7 @@ def test_train_gives_a_spare_to_a_model_that_has_none(home):
 
 def test_a_full_log_lets_only_the_oldest_records_of_deleted_mail_go(home, monkeypatch):
     monkeypatch.setattr(log, "MAX_MESSAGES", 120)
-    order = list(log.MessageLog(read_file(str(home.model))).records)
+    order = list(log.MessageLog(open_file(str(home.model))).records)
     spam = {identity_of(raw) for raw, label in FILED if label == "spam"}
     shutil.rmtree(home.inbox / ".Junk")
     for number in range(5):

@@ -5,7 +5,7 @@ import random
 import pytest
 from helpers import mail, make_mailbox, records, run, write_table
 
-from nbspam.model.file import read_model
+from nbspam.model.file import open_model
 
 CHANCE = random.Random(0)
 TEXTS = [
@@ -39,9 +39,9 @@ def test_each_text_is_tested_once_and_before_its_repeats(tmp_path, store, option
 def test_repeats_that_come_later_move_neither_the_estimate_nor_the_thresholds(tmp_path, store, features):
     model = tmp_path / "model"
     tested = train(store(tmp_path / "store", 1), model, "--features", features)
-    thresholds = read_model(str(model)).thresholds()
+    thresholds = open_model(str(model)).thresholds()
     assert train(store(tmp_path / "store", 5), model) == tested
-    assert read_model(str(model)).thresholds() == thresholds
+    assert open_model(str(model)).thresholds() == thresholds
 
 
 def test_a_body_is_a_repeat_under_any_subject_and_in_any_case(tmp_path):
