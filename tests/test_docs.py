@@ -23,6 +23,13 @@ def test_the_readmes_recipe_files_spam(mailbox, tmp_path):
     assert len(delivered(mailbox / ".Junk")) == 1
 
 
+@pytest.mark.parametrize("excerpt", blocks("README.md", "console")[0].split("$ nbspam ")[1:], ids=lambda text: text[:7])
+def test_the_readmes_excerpts_are_real_output(excerpt, model):
+    command, *shown = excerpt.strip().splitlines()
+    printed = run(*command.split(), "--model", model, cwd=ROOT).stdout.decode().splitlines()
+    assert [line for line in shown if line not in printed] == []
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     for file, heading in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
