@@ -84,4 +84,5 @@ def test_real_spam_padded_with_the_recipients_own_words_is_mostly_caught(corpora
         sum(spam_filter.classify(raw + b"\n" + pad * chance.choice(prose)).label == "spam" for raw in spam)
         for pad in (False, True)
     )
+    print(f"of {len(spam)} spam, {plain} caught as they are and {padded} with the recipient's words")
     assert padded >= 0.7 * plain

@@ -42,7 +42,9 @@ def test_ten_spams_that_are_called_ham_cost_little_catch(stream, size, tmp_path)
     spam_filter.save(tmp_path / "after")
     first, second = (open_model(str(tmp_path / name)).thresholds()[1] for name in ("before", "after"))
     assert second == pytest.approx(first, abs=0.3)
-    assert count(spam_filter, spam[10:]) >= 0.92 * before
+    after = count(spam_filter, spam[10:])
+    print(f"{size} learnt, ten spams called ham: of {len(spam) - 10} spam, {before} caught and then {after}")
+    assert after >= 0.92 * before
 
 
 @pytest.mark.parametrize("size", [400, 2000])
@@ -52,7 +54,9 @@ def test_five_good_messages_that_are_called_spam_bring_no_false_alarms(stream, s
     for raw in ham[:5]:
         spam_filter.learn(raw, "spam")
         assert spam_filter.classify(raw).label == "spam"
-    assert count(spam_filter, ham[5:]) <= before + 1
+    after = count(spam_filter, ham[5:])
+    print(f"{size} learnt, five good messages called spam: of {len(ham) - 5} ham, {before} junked and then {after}")
+    assert after <= before + 1
 
 
 @pytest.mark.parametrize("text", ["letters", "prose"])
@@ -73,12 +77,15 @@ def test_a_run_of_corrections_teaches_a_new_kind_of_mail(stream, corpora, label)
         by_sender.setdefault(Message(raw).headers.raw(b"from").rpartition(b"@")[2], []).append(raw)
     senders = list(by_sender.values())
     others = [raw for each in senders[40:] for raw in each]
-    assert count(spam_filter, others, label) < 0.3 * len(others)
+    before = count(spam_filter, others, label)
+    assert before < 0.3 * len(others)
     for each in senders[:40]:
         for raw in each[:2]:
             spam_filter.learn(raw, label)
             spam_filter.classify(b"")
-    assert count(spam_filter, others, label) > 0.5 * len(others)
+    after = count(spam_filter, others, label)
+    print(f"40 senders called {label}: of {len(others)} from other senders, {before} were {label} and then {after}")
+    assert after > 0.5 * len(others)
 
 
 def test_a_new_user_over_a_base_has_few_false_alarms(corpora, tmp_path):
