@@ -1,7 +1,6 @@
 """Printing. Text from mail goes through `printable`, and is never read as rich markup."""
 
 import os
-import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -89,6 +88,8 @@ def shell_word(text: str) -> str:
 
 def _terminal_width() -> int:
     """Output that goes to a file or a pipe, as in cron's mail, is 80 columns wide."""
+    import shutil  # It is slow to import, and `learn` does without it.
+
     return max(shutil.get_terminal_size().columns, _NARROWEST)
 
 

@@ -97,8 +97,8 @@ def verdicts(model: Model, sources: Sources, workers: Workers) -> Iterator[tuple
 # Printing CSV that is safe to open in a spreadsheet.
 
 # Where semicolons or tabs separate cells, a spreadsheet starts one there too, whatever the quoting.
-_FORMULA_START = re.compile(r"""(?:\A|(?<=[;\t\n]))(?=[\s"]{0,99}+[-=+@－＝＋＠])|\A(?=\s)""")
-_CONTROL = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_FORMULA_START = r"""(?:\A|(?<=[;\t\n]))(?=[\s"]{0,99}+[-=+@－＝＋＠])|\A(?=\s)"""
+_CONTROL = r"[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
 def print_csv_row(cells: Iterable[str | float]) -> None:
@@ -109,7 +109,7 @@ def print_csv_row(cells: Iterable[str | float]) -> None:
 
 def _as_text(cell: str) -> str:
     """An apostrophe in front keeps a formula from being run."""
-    return _FORMULA_START.sub("'", _CONTROL.sub(lambda found: printable(found[0]), cell))
+    return re.sub(_FORMULA_START, "'", re.sub(_CONTROL, lambda found: printable(found[0]), cell))
 
 
 # What `score` prints. It is apart from typer for the sake of the fast path.

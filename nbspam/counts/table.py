@@ -138,22 +138,23 @@ class PlainCounts:
 
     def __init__(self, table: CountTable, classes: int) -> None:
         self._table, self._classes = table, classes
-        self._rows: dict[int, list[int]] = {}
-        self.new_keys: set[int] = set()
+        self._read: dict[int, list[int]] = {}  # Each key is looked up only once, since that takes most of the time.
+        self._rows: dict[int, list[int]] = {}  # Those of the rows above that may have changed.
+        self._unknown: set[int] = set()
 
     def find(self, keys: Sequence[int]) -> list[list[int]]:
         """The rows of these keys, which must not be changed. An unknown key has a row of zeros."""
-        found = self._table.rows(set(keys).difference(self._rows)) | self._rows
-        unknown = [0, 0] * self._classes
-        return [found.get(key, unknown) for key in keys]  # type: ignore[misc]
+        missing = set(keys).difference(self._read)
+        found = self._table.rows(missing)
+        self._unknown |= missing.difference(found)
+        self._read.update({key: list(found.get(key, (0, 0) * self._classes)) for key in missing})  # type: ignore[arg-type]
+        return list(map(self._read.__getitem__, keys))
 
     def rows(self, keys: Sequence[int]) -> list[list[int]]:
-        """The rows of these keys, which are held from now on and may be changed."""
-        missing = set(keys).difference(self._rows)
-        found = self._table.rows(missing)
-        self.new_keys |= missing.difference(found)
-        self._rows.update({key: list(found.get(key, (0, 0) * self._classes)) for key in missing})  # type: ignore[arg-type]
-        return list(map(self._rows.__getitem__, keys))
+        """The rows of these keys, which may be changed, and so will be in `layer`."""
+        rows = self.find(keys)
+        self._rows.update(zip(keys, rows, strict=True))
+        return rows
 
     def weights(self, rows: list[list[int]]) -> list[list[int]]:
         return [row[self._classes :] for row in rows]
@@ -173,8 +174,12 @@ class PlainCounts:
             total += removed
         return total
 
+    def new_keys(self) -> set[int]:
+        """The keys of the layer that the table lacks."""
+        return self._unknown.intersection(self._rows)
+
     def layer(self) -> CountTable:
-        """The rows that it holds, as a layer for a `Stack`."""
+        """The rows that may have changed, as a layer for a `Stack`."""
         keys = sorted(self._rows)
         return _table(keys, array("I", chain.from_iterable(map(self._rows.__getitem__, keys))).tobytes())
 

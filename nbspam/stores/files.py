@@ -117,8 +117,8 @@ def one_message(path: str) -> bytes:
 
 # Files whose content tells whether they hold one message, an mbox or an archive.
 
-_MESSAGE_FILE = re.compile(r"(?i).*(?:\d{3}|\.(?:txt|msg)$)")
-_MAILBOX_FILE = re.compile(r"(?i).*\.(?:mbox|mbx)\b")
+_MESSAGE_FILE = r"(?i).*(?:\d{3}|\.(?:txt|msg)$)"
+_MAILBOX_FILE = r"(?i).*\.(?:mbox|mbx)\b"
 _DEEPEST_ARCHIVE = 3
 _HEADER_BYTES = 2**16
 
@@ -152,7 +152,7 @@ def _mbox_entries(chunks: Iterator[bytes], location: str, name: str, folder: tup
     opening = list(islice(messages, 2))
     alone = len(opening) == 1
     # A single saved message often has a `From ` line too. It is no folder, and is known by a name such as 0001.txt.
-    if not alone or _MAILBOX_FILE.match(name) or not _MESSAGE_FILE.match(name):
+    if not alone or re.match(_MAILBOX_FILE, name) or not re.match(_MESSAGE_FILE, name):
         folder += name_parts(name)
     is_takeout = False
     for number, data in enumerate(chain(opening, messages), 1):

@@ -121,8 +121,8 @@ class JournalLearner(MessageLearner):
 
     def change(self, names: bytes) -> bytes:
         """The bytes to append to the journal. `names` are those of the sample's features, a line each."""
-        counts, journal = self._changes.counts, self._journal
-        new_names = [name + b"\n" for name in names.split(b"\n") if xxh3_64_intdigest(name) in counts.new_keys]
+        new_keys, journal = self._changes.counts.new_keys(), self._journal
+        new_names = [name + b"\n" for name in names.split(b"\n") if xxh3_64_intdigest(name) in new_keys]
         layers = [table.layer() for table in self._changes.tables.values()]
         if is_cumulative := len(earlier := journal.in_effect()) >= _MAX_LAYERS:
             layers = list(map(merged, zip(*(change.layers() for change in earlier), layers, strict=True)))

@@ -33,7 +33,7 @@ class Survey:
         self._has_news = False
         for sample, entry, folder in self._read(sources.entries(self._is_wanted)):
             self._wanted -= 1
-            sighting = self._sighting(entry, folder, sample.route)
+            sighting = _sighting(fingerprint_in(folder.label, entry.fingerprint), entry, folder, sample.route)
             if folder.purpose == SENT:
                 self.sent.append(sample)
                 self.sent_sightings.append(sighting)
@@ -86,10 +86,6 @@ class Survey:
     def _read(self, entries: Iterable[tuple[Entry, Folder]]) -> Iterable[tuple[Sample, Entry, Folder]]:
         return read_samples(self._sources, self._model.kind.feature_spec, self._workers, self.names.append, entries)
 
-    def _sighting(self, entry: Entry, folder: Folder, route: int) -> Sighting:
-        date = min(max(entry.date, 0), 2**32 - 1)
-        return Sighting(fingerprint_in(folder.label, entry.fingerprint), *whereabouts(folder), route, date)
-
     def _is_wanted(self, entry: Entry, folder: Folder) -> bool:
         if folder.label == SKIP and folder.purpose != SENT:
             return False
@@ -99,17 +95,21 @@ class Survey:
 
     def _note_if_known(self, entry: Entry, folder: Folder) -> bool:
         """Note its copy without opening it, unless its label may have to change."""
-        identity, earlier = self._log.by_fingerprint.get(fingerprint_in(folder.label, entry.fingerprint), (None, None))
+        fingerprint = fingerprint_in(folder.label, entry.fingerprint)
+        identity, earlier = self._log.by_fingerprint.get(fingerprint, (None, None))
         if identity is None or earlier is None:
             return False
-        sighting = self._sighting(entry, folder, earlier.route)
+        sighting = _sighting(fingerprint, entry, folder, earlier.route)
         if identity == NO_MESSAGE:
             self.sent_sightings.append(sighting)
             return True
         record = self._log.records.get(identity)
         if record is None or self.sorted_mail.is_back(entry.fingerprint):
             return False
-        has_stayed = any(old.is_at(sighting) and not old.is_gone for old in self._log.sightings[identity])
+        # Most copies are exactly as they were, which is quick to see.
+        has_stayed = sighting == earlier or any(
+            old.is_at(sighting) and not old.is_gone for old in self._log.sightings[identity]
+        )
         if (not has_stayed and record.label != folder.label) or _may_change_label(record, folder, entry.marks):
             return False
         self._has_news = self._has_news or not has_stayed
@@ -117,6 +117,11 @@ class Survey:
         if identity in self.revisit:
             self._passed_over[identity] = entry, folder
         return True
+
+
+def _sighting(fingerprint: int, entry: Entry, folder: Folder, route: int) -> Sighting:
+    date = min(max(entry.date, 0), 2**32 - 1)
+    return Sighting(fingerprint, *whereabouts(folder), route, date)
 
 
 def _may_change_label(record: Record, folder: Folder, marks: int) -> bool:
