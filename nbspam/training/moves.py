@@ -191,6 +191,8 @@ class History:
 
     def changes(self, identity: int, copies: Sequence[Copy], arrival: Callable[[], int]) -> Changes:
         earlier = self.earlier(identity, arrival, [copy.sighting.place for copy in copies])
+        if earlier == [copy.sighting for copy in copies]:  # As for nearly every message.
+            return Changes([], [], [])
         changes = _paired([each for each in earlier if not each.is_gone], copies)
         # What had already gone explains only the copies that are left over.
         older = _paired([each for each in earlier if each.is_gone], changes.arrivals)
