@@ -50,7 +50,8 @@ def serving(model, *options):
         finally:
             process.terminate()
             log = process.communicate(timeout=30)[1]
-        assert (process.returncode, "Traceback" in log) == (0, False), log
+        assert process.returncode == 0, log
+        assert "Traceback" not in log, log
         assert not list(Path(folder).iterdir())
 
 

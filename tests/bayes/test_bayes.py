@@ -126,7 +126,10 @@ def test_gaussian_information_runs_from_nothing_to_one_bit():
 
 def test_three_tails():
     belief = bayes.BetaBinomial().update(0, 3)
-    assert (belief.mle(), belief.map(), belief.mean(), belief.predictive(1)) == pytest.approx((0, 0, 1 / 5, 1 / 5))
+    assert belief.mle() == pytest.approx(0)
+    assert belief.map() == pytest.approx(0)
+    assert belief.mean() == pytest.approx(1 / 5)
+    assert belief.predictive(1) == pytest.approx(1 / 5)
 
 
 def test_prior_odds_of_1_to_10_become_1_to_2():
@@ -139,7 +142,9 @@ def test_prior_odds_of_1_to_10_become_1_to_2():
 def test_beta_binomial_matches_scipy():
     belief, reference = bayes.BetaBinomial(2, 3).update(4, 1).update(1, 7), stats.beta(7, 11)
     assert belief.predictive(np.arange(-1, 12), 10) == pytest.approx(stats.betabinom.pmf(np.arange(-1, 12), 10, 7, 11))
-    assert (belief.a, belief.b, belief.variance()) == pytest.approx((7, 11, reference.var()))
+    assert belief.a == pytest.approx(7)
+    assert belief.b == pytest.approx(11)
+    assert belief.variance() == pytest.approx(reference.var())
     assert belief.interval(0.9) == pytest.approx(reference.interval(0.9))
 
 
@@ -157,7 +162,8 @@ def test_dirichlet_estimates():
 def test_the_number_game():
     hypotheses, examples = {each.name: each for each in bayes.number_game()}, [16, 8, 2, 64]
     likelihood = {name: np.exp(each.log_likelihood(examples)) for name, each in hypotheses.items()}
-    assert (likelihood["powers of 2"], likelihood["even"]) == pytest.approx((7.7e-4, 1.6e-7), rel=0.01)
+    assert likelihood["powers of 2"] == pytest.approx(7.7e-4, rel=0.01)
+    assert likelihood["even"] == pytest.approx(1.6e-7, rel=0.01)
     assert likelihood["powers of 2 except 32"] > likelihood["powers of 2"]
     sure = bayes.ConceptLearner(hypotheses.values(), examples)
     assert sure.posterior()[0][0].name == "powers of 2"

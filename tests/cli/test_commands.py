@@ -44,11 +44,9 @@ def test_score(sample_model):
     assert len(rows) == 4
     for row in rows:
         verdict = nbspam.Filter.load(sample_model).classify((SAMPLE / row["path"]).read_bytes())
-        assert (row["label"], row["score"], row["probabilities"]) == (
-            verdict.label,
-            verdict.score,
-            verdict.probabilities,
-        )
+        assert row["label"] == verdict.label
+        assert row["score"] == verdict.score
+        assert row["probabilities"] == verdict.probabilities
     assert run("score", "--model", sample_model, stdin=SPAM_MESSAGE).stdout.startswith(b"spam\t")
 
 
@@ -143,11 +141,9 @@ def test_evaluate_compares_draws_and_leaves_the_model_alone(mailbox, model, tmp_
 def test_audit_names_folder_sender_and_subject(mailbox):
     (mailbox / ".Junk" / "new" / "misfiled").write_bytes(HAM_MESSAGE)
     first = records("audit", mailbox)[0]
-    assert (first["path"], first["folder"], first["suggested"]) == (
-        f"{mailbox}/.Junk/new/misfiled",
-        f"{mailbox}/Junk",
-        "ham",
-    )
+    assert first["path"] == f"{mailbox}/.Junk/new/misfiled"
+    assert first["folder"] == f"{mailbox}/Junk"
+    assert first["suggested"] == "ham"
     assert f"Subject: {first['subject']}\n".encode() in HAM_MESSAGE
     assert f"From: {first['sender']}\n".encode() in HAM_MESSAGE
 
@@ -170,7 +166,8 @@ def test_doctor(model, tmp_path):
 
 def test_a_closed_pipe_is_no_error(sample_model):
     done = subprocess.run(f"'{NBSPAM}' dump --model '{sample_model}' | head -n 1", shell=True, capture_output=True)
-    assert (done.stdout, done.stderr) == (b"nbspam-dump 3 1\n", b"")
+    assert done.stdout == b"nbspam-dump 3 1\n"
+    assert done.stderr == b""
 
 
 def test_the_most_telling_features_of_one_class(sample_model):

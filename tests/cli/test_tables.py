@@ -35,7 +35,8 @@ def test_score_writes_csv_in_which_no_cell_is_a_formula(model, tmp_path):
 def test_the_other_commands_take_a_table_and_name_its_columns(tmp_path):
     table = write_table(tmp_path / "table.csv", [("kind", "words"), *ROWS, ("ham", ROWS[1][1] + " too")])
     [suspect] = records("audit", table, "-n", 1)
-    assert (suspect["path"], suspect["subject"][:50]) == (f"{table}:62", ROWS[1][1][:50])
+    assert suspect["path"] == f"{table}:62"
+    assert suspect["subject"][:50] == ROWS[1][1][:50]
     done = run("vectorize", table, "--output", tmp_path / "out")
     assert b"labels from column 1 (kind) and texts from column 2 (words)" in done.stderr
     assert (tmp_path / "out" / "labels.txt").read_text().split() == [label for label, _ in ROWS] + ["ham"]
@@ -57,7 +58,8 @@ def test_the_sms_collection_needs_no_flags(corpora, name, rows):
 def test_accuracy_on_the_sms_collection(corpora):
     options = "--method kfold --kind multinomial --features text".split()
     [result] = records("evaluate", corpora / "sms" / "spam.csv", *options)
-    assert result["messages"] == 5_572 and result["accuracy_percent"] >= 98
+    assert result["messages"] == 5_572
+    assert result["accuracy_percent"] >= 98
 
 
 @pytest.mark.parametrize("command", ["train", "evaluate"])

@@ -48,24 +48,28 @@ def test_the_header(sample_model):
 def test_every_real_message_comes_back_whole(corpora, sample_model):
     fixtures = [path.read_bytes() for path in corpora.glob("mime-fixtures/**/*.eml")]
     messages = [raw for raw, _ in indexed(corpora / "spamassassin" / "index")]
-    assert (len(messages), len(fixtures)) == (6046, 85)
+    assert len(messages) == 6046
+    assert len(fixtures) == 85
     judge = Judge(str(sample_model), for_many=True)
     for raw in messages + fixtures:
         fields, rest = split_verdict(classified(raw, sample_model, judge))
-        assert (len(fields), rest) == (1, raw)
+        assert len(fields) == 1
+        assert rest == raw
     assert all(Entry("", (), data=raw).message() for raw in fixtures)
 
 
 def test_awkward_messages_come_back_whole(sample_model):
     for path in (ROOT / "tests" / "cases").glob("*.eml"):
         fields, rest = split_verdict(classified(path.read_bytes(), sample_model))
-        assert (len(fields), rest) == (1, split_verdict(path.read_bytes())[1])
+        assert len(fields) == 1
+        assert rest == split_verdict(path.read_bytes())[1]
 
 
 @given(st.binary() | mail_like.map(lambda raw: raw + b"\n"))
 def test_any_bytes_come_back_whole_under_one_header(sample_model, raw):
     fields, rest = split_verdict(classified(raw, sample_model))
-    assert (len(fields), rest) == (1, split_verdict(raw)[1])
+    assert len(fields) == 1
+    assert rest == split_verdict(raw)[1]
 
 
 BAD_MODELS = {
@@ -93,10 +97,8 @@ def test_no_model_fails_open_even_with_no_standard_error():
     done = subprocess.run(
         [NBSPAM, "classify"], input=HAM_MESSAGE, stdout=subprocess.PIPE, preexec_fn=lambda: os.close(2)
     )
-    assert (done.returncode, done.stdout) == (
-        0,
-        b"X-Nbspam: unsure; p=0.5000; score=0.0; reason=no-model\n" + HAM_MESSAGE,
-    )
+    assert done.returncode == 0
+    assert done.stdout == b"X-Nbspam: unsure; p=0.5000; score=0.0; reason=no-model\n" + HAM_MESSAGE
 
 
 def test_a_fault_in_scoring_fails_open(sample_model, monkeypatch):

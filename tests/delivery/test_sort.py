@@ -61,9 +61,13 @@ def test_spam_is_moved_as_it_is_and_judged_once(inbox, junk):
     assert rows == {str(read): ("spam", True, True), str(unread): ("spam", True, True), str(ham): ("ham", False, False)}
     [now_read], [now_unread] = files_of(junk, SPAM[0]), files_of(junk, SPAM[1])
     assert now_read.match("cur/*,S=400:2,P")
-    assert ("U=" in now_read.name, now_read.stat().st_mtime_ns) == (False, date)
-    assert (now_unread.parent.name, ":" in now_unread.name) == ("new", False)
-    assert (read.exists(), unread.exists(), Path(model_file()).stat().st_ino) == (False, False, model.st_ino)
+    assert "U=" not in now_read.name
+    assert now_read.stat().st_mtime_ns == date
+    assert now_unread.parent.name == "new"
+    assert ":" not in now_unread.name
+    assert not read.exists()
+    assert not unread.exists()
+    assert Path(model_file()).stat().st_ino == model.st_ino
     ham.rename(inbox / "cur" / "another-name:2,S")
     assert sort(inbox)[0] == []
 
@@ -94,13 +98,15 @@ def test_read_mail_is_left_unless_it_is_asked_for(inbox):
 def test_mail_that_the_owner_has_marked_stays(inbox, flags):
     (inbox / "dovecot-keywords").write_text("0 $NotJunk\n")
     path = deliver(inbox, SPAM[0], f"cur/1:2,{flags}")
-    assert (moved(inbox), path.exists()) == (0, True)
+    assert moved(inbox) == 0
+    assert path.exists()
 
 
 def test_mail_that_was_given_as_ham_stays(inbox):
     command("learn", "--as", "ham", deliver(inbox, SPAM[0]))
     [outcome], _ = sort(inbox, thresholds={"spam_threshold": -50, "ham_threshold": -60})
-    assert (outcome.label, outcome.moved) == ("ham", False)
+    assert outcome.label == "ham"
+    assert not outcome.moved
 
 
 @pytest.mark.parametrize("trained", ["never", "in the inbox", "in Junk"])
@@ -148,7 +154,8 @@ def test_mail_rescued_from_the_providers_filter_stays(inbox, junk):
     refile(OLD_SPAM[0], junk, inbox)
     deliver(inbox, OLD_SPAM[1])
     assert moved(inbox) == 1
-    assert (len(files_of(inbox, OLD_SPAM[0])), len(files_of(junk, OLD_SPAM[1]))) == (1, 2)
+    assert len(files_of(inbox, OLD_SPAM[0])) == 1
+    assert len(files_of(junk, OLD_SPAM[1])) == 2
 
 
 def test_the_same_spam_sent_again_is_no_rescue(inbox):
@@ -205,10 +212,12 @@ def test_other_classes_go_to_their_folders(inbox):
     train(inbox, by_folder=True)
     for raw in (*club[20:], HAM[0]):
         deliver(inbox, raw)
-    assert (moved(inbox), len(list(folder.glob("new/*")))) == (3, 3)
+    assert moved(inbox) == 3
+    assert len(list(folder.glob("new/*"))) == 3
     refile(club[20], folder, inbox)
     train(inbox)
-    assert (lesson(club[20]), lesson(club[21])[:18]) == ("ham", "weak listen-bucher")
+    assert lesson(club[20]) == "ham"
+    assert lesson(club[21])[:18] == "weak listen-bucher"
 
 
 @pytest.mark.parametrize(
@@ -229,7 +238,8 @@ def test_layouts(inbox, tmp_path, folders, given, expected):
     for name in folders:
         make_maildir(root / name)
     deliver(root / folders[0], SPAM[0])
-    assert (moved(root / given), len(files_of(root / expected, SPAM[0]))) == (1, 1)
+    assert moved(root / given) == 1
+    assert len(files_of(root / expected, SPAM[0])) == 1
 
 
 def test_a_junk_folder_must_be_one_that_train_knows(inbox):
@@ -238,7 +248,8 @@ def test_a_junk_folder_must_be_one_that_train_knows(inbox):
     with pytest.raises(NbspamError, match="--role 'Mist=spam'"):
         sort(inbox, junk="Mist")
     train(inbox, roles={"Mist": "spam"})
-    assert (moved(inbox, junk="mist"), len(files_of(inbox / ".Mist", SPAM[0]))) == (1, 1)
+    assert moved(inbox, junk="mist") == 1
+    assert len(files_of(inbox / ".Mist", SPAM[0])) == 1
 
 
 def test_no_folder_is_made_that_mbsync_might_not_upload(inbox, junk):
@@ -246,7 +257,8 @@ def test_no_folder_is_made_that_mbsync_might_not_upload(inbox, junk):
     (inbox / ".uidvalidity").write_text("1\n1\n")
     path = deliver(inbox, SPAM[0])
     assert "make it on the server" in command("sort", inbox, status=1)
-    assert (path.exists(), junk.exists()) == (True, False)
+    assert path.exists()
+    assert not junk.exists()
     make_maildir(junk)
     assert moved(inbox) == 1
 
@@ -335,7 +347,8 @@ def test_watching_trains_sorts_learns_and_stops(tmp_path):
         wait_until(lambda: lesson(SPAM[0]) == "ham")
     finally:
         process.terminate()
-    assert (process.communicate()[1], process.returncode) == (b"", 0)
+    assert process.communicate()[1] == b""
+    assert process.returncode == 0
 
 
 def test_review_lists_what_was_junked_least_certain_first(inbox, junk):
@@ -366,4 +379,5 @@ def test_the_systemd_unit_is_valid_and_quotes_its_command(tmp_path):
     assert line.endswith(r'--password-command "pass \"my 100%% $$HOME\\mail\""')
     (tmp_path / "nbspam.service").write_bytes(unit)
     done = subprocess.run([program("systemd-analyze"), "verify", tmp_path / "nbspam.service"], capture_output=True)
-    assert (done.returncode, b"nbspam" in done.stderr) == (0, False), done.stderr
+    assert done.returncode == 0, done.stderr
+    assert b"nbspam" not in done.stderr, done.stderr

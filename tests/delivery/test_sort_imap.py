@@ -56,7 +56,8 @@ def test_spam_is_moved_with_its_flags_and_date(account):
     assert account.contents("INBOX") == {uid: before["INBOX"][uid] for uid in (2, 4)}
     account.add(JUNK, SPAM[3:9], date=LONG_AGO.replace(year=2021))
     with Proxy(account) as proxy:
-        assert (sort(proxy.url)[0], proxy.bodies) == ([], 0)
+        assert sort(proxy.url)[0] == []
+        assert proxy.bodies == 0
         found = junked_since(int(time.time()) - DAY, Sources([Source(proxy.url)], login=Login()), model_file())
         assert len(found) == proxy.bodies == 2
 
@@ -83,7 +84,8 @@ def test_a_missing_junk_folder_is_made(account, server, layout, hide, made):
     account.add("INBOX", SPAM[:2])
     with Proxy(account, hide) as proxy:
         assert moved(proxy.url) == 2
-    assert (account.messages(made), account.client.list_sub_folders()[-1][2]) == (sorted(SPAM[:2]), made)
+    assert account.messages(made) == sorted(SPAM[:2])
+    assert account.client.list_sub_folders()[-1][2] == made
 
 
 @pytest.mark.parametrize("hide", [["MOVE"], ["MOVE", "UIDPLUS"]])
@@ -127,8 +129,10 @@ def test_cutting_the_connection_at_every_command(account, hide):
                 assert {*account.messages("INBOX"), *account.messages(JUNK)} == {*SPAM[:step], HAM[0]}
             proxy.before = lambda _: None
             sort(proxy.url)
-            assert (account.messages("INBOX"), account.messages(JUNK)) == ([HAM[0]], sorted(SPAM[:step]))
-    assert (step > 12, account.messages(JUNK)) == (True, sorted(SPAM[:step]))
+            assert account.messages("INBOX") == [HAM[0]]
+            assert account.messages(JUNK) == sorted(SPAM[:step])
+    assert step > 12
+    assert account.messages(JUNK) == sorted(SPAM[:step])
     assert ("UID MOVE" in proxy.verbs()) != bool(hide)
 
 
@@ -146,7 +150,8 @@ def test_killing_sort_in_the_middle_of_a_move(account, verb):
     train(account.url)
     assert "ham" not in map(lesson, SPAM[:2])
     sort(account.url)
-    assert (account.messages("INBOX"), account.messages(JUNK)) == ([], sorted(SPAM[:2]))
+    assert account.messages("INBOX") == []
+    assert account.messages(JUNK) == sorted(SPAM[:2])
 
 
 def test_watching_idles_reconnects_learns_and_stops(account):
@@ -165,7 +170,9 @@ def test_watching_idles_reconnects_learns_and_stops(account):
         finally:
             process.terminate()
         said = process.communicate()[1]
-    assert (b"lost the connection" in said, said.count(b"\n"), process.returncode) == (True, 1, 0), said
+    assert b"lost the connection" in said, said
+    assert said.count(b"\n") == 1, said
+    assert process.returncode == 0, said
 
 
 def test_news_that_comes_before_idling_begins_ends_the_wait(account):
@@ -199,7 +206,8 @@ def test_watching_backs_off_from_a_server_that_is_down_and_not_from_a_wrong_pass
 def test_a_round_trip_through_mbsync_as_the_docs_set_it_up(server, tmp_path):
     def sync():
         done = subprocess.run([program("mbsync"), "-c", tmp_path / "mbsyncrc", "-a"], capture_output=True)
-        assert (done.returncode, b"UID" in done.stderr.replace(b"UIDVALIDITY", b"")) == (0, False), done.stderr
+        assert done.returncode == 0, done.stderr
+        assert b"UID" not in done.stderr.replace(b"UIDVALIDITY", b""), done.stderr
 
     def on_server(folder):
         return {subject_of(raw): (flags, date) for raw, flags, date in account.contents(folder).values()}
@@ -235,4 +243,5 @@ def test_a_round_trip_through_mbsync_as_the_docs_set_it_up(server, tmp_path):
     train(root)
     sync()
     assert list(map(lesson, SPAM[:3])) == ["ham", "weak spam", "weak spam"]
-    assert (len(account.contents("INBOX")), len(account.contents("INBOX.Junk"))) == (24, 22)
+    assert len(account.contents("INBOX")) == 24
+    assert len(account.contents("INBOX.Junk")) == 22

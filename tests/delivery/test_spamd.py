@@ -37,7 +37,8 @@ def without_our_fields(raw):
 
 def test_spamc_with_every_verb(daemon, model):
     status, processed = daemon.spamc(raw=b"x-spam-status: No,\n score=-9\nX-Nbspam: ham\n" + SPAM_MESSAGE)
-    assert (status, without_our_fields(processed)) == (0, SPAM_MESSAGE)
+    assert status == 0
+    assert without_our_fields(processed) == SPAM_MESSAGE
     assert processed.startswith(run("classify", "--model", model, stdin=SPAM_MESSAGE).stdout.partition(b"\n")[0])
     assert re.search(
         rb"X-Spam-Flag: YES\nX-Spam-Level: \*{5,}\nX-Spam-Status: Yes, score=\d+\.\d required=5\.0", processed
@@ -109,7 +110,8 @@ def test_who_may_connect_and_learn(model, daemon, tmp_path):
     assert "another daemon" in refusal("serve", "--socket", daemon.address, "--model", model)
     assert "not a socket" in refusal("serve", "--socket", model, "--model", model)
     with serving(model, "--port", "0") as tcp:
-        assert (tcp.address[0], tcp.spamc("-c")[0]) == ("127.0.0.1", 1)
+        assert tcp.address[0] == "127.0.0.1"
+        assert tcp.spamc("-c")[0] == 1
         assert b"EX_NOPERM" in tcp.ask(tell)
     with serving(model, "--port", "0", "--allow-learning") as tcp:
         assert b"DidSet: local" in tcp.ask(tell)

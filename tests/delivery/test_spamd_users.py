@@ -43,8 +43,10 @@ def tell(user, raw=SPAM_MESSAGE):
 def test_one_users_correction_changes_nothing_for_another(daemon, model, tmp_path):
     base, before = model.read_bytes(), daemon.spamc("-c", "-u", "sam")
     assert b"successfully" in daemon.spamc("-L", "ham", "-u", "Pat@Example.org")[1]
-    assert (before[0], daemon.spamc("-c", "-u", "pat@example.ORG")[0]) == (1, 0)
-    assert (daemon.spamc("-c", "-u", "sam"), model.read_bytes()) == (before, base)
+    assert before[0] == 1
+    assert daemon.spamc("-c", "-u", "pat@example.ORG")[0] == 0
+    assert daemon.spamc("-c", "-u", "sam") == before
+    assert model.read_bytes() == base
     (tmp_path / "users" / "pat@example.org.joblib").write_bytes(b"damaged")
     assert daemon.spamc("-c", "-u", "pat@example.org") == before
     assert daemon.spamc("-L", "ham", "-u", "pat@example.org")[0] == 74
@@ -116,7 +118,8 @@ def test_gtube_scores_above_any_real_mail(daemon):
 def test_a_refused_tell_makes_spamc_fail(model):
     with serving(model, "--port", "0") as daemon:
         status, said = daemon.spamc("-L", "spam")
-        assert (status, b"already" in said) == (74, False)
+        assert status == 74
+        assert b"already" not in said
 
 
 @pytest.mark.parametrize(

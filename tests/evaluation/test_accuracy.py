@@ -168,6 +168,7 @@ def test_metrics_against_worked_values():
     area, low, high = area_above_roc(spam, ham)
     assert low < area == pytest.approx(100 * (1 - roc_auc_score([1] * 4 + [0] * 4, [*spam, *ham])))
     assert area < high < 100
-    assert (spam_missed(spam, ham, 0.001), spam_missed(spam, ham, 0.25)) == (50, 25)
+    assert spam_missed(spam, ham, 0.001) == 50
+    assert spam_missed(spam, ham, 0.25) == 25
     trials = [Trial(0, label, nbspam.Verdict("unsure", 0, {"spam": 0.75})) for label in ("spam", "ham")]
     assert [values.tolist() for values in reliability(trials)] == [[0.75], [0.5], [2]]

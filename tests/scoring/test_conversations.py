@@ -58,7 +58,8 @@ def test_every_way_of_judging_gives_the_reason(home, tmp_path):
 
 def test_good_mail_from_a_correspondent_is_plain_ham(home):
     field = home.stamped(about("news", 0, From=FRIEND)).partition(b"\n")[0]
-    assert field.startswith(b"X-Nbspam: ham;") and b"reason" not in field
+    assert field.startswith(b"X-Nbspam: ham;")
+    assert b"reason" not in field
 
 
 def bounce(returned, encoding="7bit", **headers):

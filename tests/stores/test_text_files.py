@@ -46,4 +46,6 @@ def test_when_most_files_are_skipped_the_error_says_so(tmp_path):
     make_maildir(tmp_path / "Maildir" / ".Junk", [b"\x89PNG"] * 3)
     for command in (["train", "--kind", "bernoulli"], ["evaluate"], ["audit"]):
         line = refusal(*command, tmp_path / "Maildir")
-        assert "skipped 3 of 4 files" in line and "it is not mail" in line and "Junk folder" not in line
+        assert "skipped 3 of 4 files" in line
+        assert "it is not mail" in line
+        assert "Junk folder" not in line

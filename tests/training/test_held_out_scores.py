@@ -74,4 +74,5 @@ def test_a_message_is_logged_with_its_score_and_lead_from_just_before(tmp_path):
     spam_filter.learn(raw, "work")
     score, lead = map(float, message_lines(stored(spam_filter, tmp_path))[-1][4:6])
     # With four of each, a word is five times as likely in its own class. Two words are work's, and one is personal's.
-    assert (score, lead) == pytest.approx((before.score, math.log(5)))
+    assert score == pytest.approx(before.score)
+    assert lead == pytest.approx(math.log(5))

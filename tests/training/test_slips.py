@@ -44,11 +44,9 @@ def test_a_rebuild_keeps_settings_refuses_a_great_loss_and_can_be_undone(home):
     assert home.model.read_bytes() == before
     run("train", home.inbox, "--rebuild", "--force")
     [info] = records("info")
-    assert (info["messages"]["spam"], info["settings"]["stemmer"], info["settings"]["max_false_alarms"]) == (
-        5,
-        "none",
-        0.01,
-    )
+    assert info["messages"]["spam"] == 5
+    assert info["settings"]["stemmer"] == "none"
+    assert info["settings"]["max_false_alarms"] == 0.01
     run("undo")
     assert home.model.read_bytes() == before
     run("undo")
@@ -129,4 +127,6 @@ def test_huge_messages_have_little_influence_and_take_little_room(corpora, tmp_p
         letters = "".join(random.Random(number).choices("abcdefghijklmnopqrstuvwxyz", k=440_000))
         spam_filter.learn(mail(" ".join(letters[at : at + 7] for at in range(0, len(letters), 7))), label)
     after = measured()
-    assert (after[0] >= 0.97 * caught, after[1] <= false_alarms, after[2] < 1.2 * size) == (True, True, True)
+    assert after[0] >= 0.97 * caught
+    assert after[1] <= false_alarms
+    assert after[2] < 1.2 * size

@@ -64,11 +64,9 @@ def test_training_again_learns_only_what_is_new_or_refiled(mailbox, home_model, 
     (mailbox / "cur" / "00000.host:2,S").rename(mailbox / ".Junk" / "cur" / "moved:2,S")
     assert changes(mailbox) == (1, 1)
     info = records("info")[0]
-    assert (info["messages"], info["settings"]["kind"], info["settings"]["stemmer"]) == (
-        {"ham": 32, "spam": 33},
-        kind,
-        "none",
-    )
+    assert info["messages"] == {"ham": 32, "spam": 33}
+    assert info["settings"]["kind"] == kind
+    assert info["settings"]["stemmer"] == "none"
 
 
 def test_train_keeps_a_correction_until_the_message_is_moved(mailbox, home_model):
@@ -121,7 +119,8 @@ def test_bad_input_is_one_line_and_leaves_the_model(model, tmp_path):
         ([SAMPLE, "--model", letter, "--rebuild"], "is mail"),
     ]:
         assert cause in refusal("train", "--model", model, *arguments)
-    assert (model.read_bytes(), letter.read_bytes()) == (before, HAM_MESSAGE)
+    assert model.read_bytes() == before
+    assert letter.read_bytes() == HAM_MESSAGE
 
 
 def test_learn_and_forget(model):
