@@ -95,7 +95,7 @@ _BATCH_MESSAGES, _BATCH_BYTES = 100, 4 * 2**20
 _BATCHES_PER_WORKER = 32
 _MIN_FOR_WORKERS = 400
 _LOOK_AHEAD_BYTES = 64 * 2**20
-_FEW_CORES, _MAX_JOBS = 2, 256
+_MAX_JOBS = 256
 
 
 class Workers:
@@ -141,22 +141,13 @@ class Workers:
 
 def _here(work: Callable[[list[Entry]], Any], batches: Iterator[list[Entry]], jobs: int) -> Generator[Any]:
     if jobs == -1:
-        jobs = _usable_cores()
+        import joblib  # It knows of containers' limits.
+
+        jobs = joblib.cpu_count()
     if jobs == 1:
         yield from map(work, batches)
     else:
-        import numpy  # noqa: F401  The workers inherit it, which saves each of them importing it.
-
         yield from forked_map(work, batches, jobs)
-
-
-def _usable_cores() -> int:
-    """joblib knows of containers' limits, but takes longer to import than they could save on a small machine."""
-    if (cores := os.cpu_count() or 1) <= _FEW_CORES:
-        return cores
-    import joblib
-
-    return int(joblib.cpu_count())
 
 
 def _on_cluster(work: Callable[[list[Entry]], Any], batches: Iterator[list[Entry]], address: str) -> Generator[Any]:
