@@ -11,7 +11,6 @@ from nbspam.errors import NbspamError, SettingsError, StoreError
 from nbspam.kinds.everyday import starter_path
 from nbspam.model.file import OUTLINE, model_path, open_file
 from nbspam.stores.login import Account, Login, SignIn, is_imap, parse_address
-from nbspam.stores.maildir_mailbox import MaildirMailbox
 
 _KEYS = {
     "address": str,
@@ -265,6 +264,8 @@ PROVIDERS = [
 
 def resolved(store: str) -> tuple[str, Provider | None]:
     """The address of what `setup` was given. Nothing is looked up on the network."""
+    from nbspam.stores.maildir_mailbox import MaildirMailbox  # It is slow to import, and `learn` does without it.
+
     if is_imap(store):
         account, folder, *_ = parse_address(store)
         if folder.upper() not in ("", "INBOX"):

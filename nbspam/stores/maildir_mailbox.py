@@ -2,9 +2,11 @@
 
 import os
 import re
+import socket
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from string import ascii_lowercase
 
 from nbspam.errors import StoreError, printable
 from nbspam.stores.local import Directory, maildir_entries
@@ -130,7 +132,7 @@ def _new_name(old: str) -> str:
     The old name may hold a UID from mbsync or offlineimap, which in another folder belongs to another message.
     """
     seconds, nanoseconds = divmod(time.time_ns(), 10**9)
-    host = re.sub(r"[^A-Za-z0-9.-]", "_", os.uname().nodename)
+    host = re.sub(r"[^A-Za-z0-9.-]", "_", socket.gethostname())
     sizes = "".join(re.findall(r",[SW]=\d+", old))
     return f"{seconds}.M{nanoseconds // 1000}P{os.getpid()}R{os.urandom(4).hex()}.{host}{sizes}"
 
@@ -161,7 +163,7 @@ def _letters(maildir: str) -> dict[str, str]:
 def _add(wanted: list[str], maildir: str) -> None:
     keywords, known = maildir_keywords(maildir), _letters(maildir)
     new = [keyword for keyword in wanted if keyword.lower() not in known]
-    free = [letter for letter in "abcdefghijklmnopqrstuvwxyz" if letter not in keywords]
+    free = [letter for letter in ascii_lowercase if letter not in keywords]
     if len(new) > len(free):
         raise Refused(f"{maildir} has no letter left for the keyword {new[-1]}")
     keywords.update(zip(free, new, strict=False))
