@@ -21,7 +21,7 @@ from nbspam.counts.table import CountTable, summed
 from nbspam.errors import NbspamError
 from nbspam.features.origin import PASS
 from nbspam.kinds.opinion import Opinion, Terms, stored_weights
-from nbspam.kinds.statistics import EVERYDAY
+from nbspam.kinds.statistics import EVERYDAY, MESSAGE
 from nbspam.settings import MIN_MESSAGES, SPAM
 
 TYPE_CHECKING = False
@@ -53,6 +53,9 @@ _PADDED_FEATURES, _PADDED_SHIFT = 400, 1.25
 _KNOWN_MARGINS = {_GOOD_COLUMN: -1.0, _SPAM_COLUMN: 6.0}
 # The built-in counts are those of thousands of messages, and must give way to a few dozen corrections.
 _CORRECTION_GAIN = 4.0
+# A text is taken to be in a new language if good mail has had less than the first share of its features, and any mail
+# less than the second. A shorter text than this says too little of its language.
+_GOOD_SHARE_OF_KNOWN_LANGUAGE, _SHARE_OF_KNOWN_TEXT, _MIN_TO_TELL_LANGUAGE = 0.4, 2 / 3, 50
 
 
 class Everyday(Opinion):
@@ -105,10 +108,27 @@ class Everyday(Opinion):
 
     def _score_despite_padding(self, weights: Weights, totals: list[float], envelope_start: int) -> float:
         """The mean of the envelope's score and of the whole message's signs of spam, with no sign of good mail."""
-        rows = weights if isinstance(weights, list) else weights.tolist()
+        rows = _as_lists(weights)
         signs = sum(term for term in adaptive.terms(rows, len(rows), totals, self.alpha)[_SPAM_COLUMN] if term > 0)
         envelope = adaptive.class_scores(rows[envelope_start:], totals, self.alpha)[_SPAM_COLUMN]
         return (signs + envelope) / 2 - _PADDED_SHIFT
+
+    def is_in_new_language(self, tables: Tables, vector: FeatureVector) -> bool:
+        """Whether no good mail has been in the text's language, and the text is not close to any spam either.
+
+        If some spam has been in that language, even its commonest words count as signs of spam.
+        """
+        keys = tables.keys(vector)[: vector.envelope_start]
+        if len(keys) < _MIN_TO_TELL_LANGUAGE:
+            return False
+        enough_good = _GOOD_SHARE_OF_KNOWN_LANGUAGE * len(keys)
+        rows = _as_lists(stored_weights(built_in()[0], keys, 2))
+        if sum(row[_GOOD_COLUMN] > 0 for row in rows) >= enough_good:
+            return False  # This spares most mail the second lookup.
+        sides, own = _sides(tables), _as_lists(tables.weights(MESSAGE, keys))
+        rows = [summed(row, added, sides) for row, added in zip(rows, own, strict=True)]
+        good, known = sum(row[_GOOD_COLUMN] > 0 for row in rows), sum(map(any, rows))
+        return good < enough_good and known < _SHARE_OF_KNOWN_TEXT * len(keys)
 
     def terms_with_built_in(self, tables: Tables, vector: FeatureVector) -> Terms:
         """The terms of `score`, for good mail and then for spam. In plain Python."""
@@ -122,7 +142,7 @@ class Everyday(Opinion):
     ) -> tuple[Weights, list[float]]:
         """Each feature's weight in good mail and in spam, and the totals of both. `own` saves looking those up."""
         keys, (table, built_in_totals) = tables.keys(vector)[: vector.delivery_start], built_in()
-        sides = [_SPAM_COLUMN if name == SPAM else _GOOD_COLUMN for name in tables.statistics.classes]
+        sides = _sides(tables)
         totals = summed(built_in_totals, tables.statistics.summed_totals(EVERYDAY), sides)
         known = stored_weights(table, keys, 2)
         if own is None:
@@ -145,6 +165,15 @@ class Everyday(Opinion):
         known[unknown, _GOOD_COLUMN] += unknown_share * known[unknown, _SPAM_COLUMN]
         known[recipients] = 0
         return known, totals
+
+
+def _sides(tables: Tables) -> list[int]:
+    """The column here in which each of the model's classes counts."""
+    return [_SPAM_COLUMN if name == SPAM else _GOOD_COLUMN for name in tables.statistics.classes]
+
+
+def _as_lists(weights: Weights) -> list[Sequence[float]]:
+    return weights if isinstance(weights, list) else weights.tolist()
 
 
 def suffices(score: float, own_score: float, vector: FeatureVector) -> bool:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 
 from nbspam.bayes.adaptive import log_sum_exp, sigmoid
+from nbspam.features.origin import PASS
 from nbspam.kinds.opinion import StoredTables
-from nbspam.model.senders import TYPED
+from nbspam.model.senders import CORRESPONDENT, REPLY, TYPED
 from nbspam.settings import HAM, MIN_MESSAGES, SPAM, UNSURE
 
 TYPE_CHECKING = False
@@ -24,14 +25,24 @@ if TYPE_CHECKING:
 # The plain and the numpy formulas add in different orders; rounding makes them give the same verdict.
 _SCORE_DECIMALS = 9
 TOO_LITTLE_TRAINING = "too-little-training"
-# Why a score was overruled, by the word that our header gives as its `reason`.
-_REASONS = {
-    "allowed": "its sender is allowed; `nbspam allow` lists those who are",
-    "blocked": "its sender is blocked; `nbspam block` lists those who are",
-    "corrected": "you have corrected this message, or a near-copy from the same sender",
-    "reply": "it answers a message that you sent, so it is never junked",
-    "correspondent": "it is from an address that you have written to, so it is never junked",
-    "unfamiliar": "it is unfamiliar: unlike your good mail, but like the everyday mail that other people get",
+# Why a score was overruled.
+_ALLOWED = "its sender is allowed; `nbspam allow` lists those who are"
+_BLOCKED = "its sender is blocked; `nbspam block` lists those who are"
+_CORRECTED = "you have corrected this message, or a near-copy from the same sender"
+_LIKE_EVERYDAY_MAIL = "it is unfamiliar: unlike your good mail, but like the everyday mail that other people get"
+_NEW_LANGUAGE = "it is unfamiliar: no good mail has been in its language, and its sender passed authentication"
+_TIES = {
+    REPLY: "it answers a message that you sent, so it is never junked",
+    CORRESPONDENT: "it is from an address that you have written to, so it is never junked",
+}
+# The word that our header gives for each of those as its `reason`.
+_REASON_WORDS = {
+    _ALLOWED: "allowed",
+    _BLOCKED: "blocked",
+    _CORRECTED: "corrected",
+    _LIKE_EVERYDAY_MAIL: "unfamiliar",
+    _NEW_LANGUAGE: "unfamiliar",
+    **{reason: tie for tie, reason in _TIES.items()},
 }
 
 
@@ -62,9 +73,7 @@ def spam_score(kind: Kind, scores: Mapping[str, float]) -> float:
 
 
 def reason_word(verdict: Verdict) -> str | None:
-    if not verdict.reason:
-        return None
-    return next((word for word, text in _REASONS.items() if text == verdict.reason), TOO_LITTLE_TRAINING)
+    return _REASON_WORDS.get(verdict.reason, TOO_LITTLE_TRAINING) if verdict.reason else None
 
 
 def training_shortfall(model: Model, for_mail: bool = True) -> str | None:
@@ -93,24 +102,22 @@ def decide(model: Model, tables: Tables, vector: FeatureVector, scores: Sequence
     origin = vector.origin
     if shortfall := training_shortfall(model, origin.is_mail):
         verdict.label, verdict.reason = UNSURE, shortfall
-    elif verdict.label == SPAM:
-        word = model.tie(origin) or _unfamiliarity(model, tables, vector, verdict.score)
-        if word:
-            verdict.label, verdict.reason = UNSURE, _REASONS[word]
+    elif verdict.label == SPAM and (reason := _reason_not_to_junk(model, tables, vector, verdict.score)):
+        verdict.label, verdict.reason = UNSURE, reason
     # The owner's word on the sender outranks all that, and their word on this very message outranks everything.
     likeliest_good = max(shares, key=shares.__getitem__)
     if (rule := sender_rule(model, origin)) and rule.label == HAM:
-        verdict.label, verdict.reason = likeliest_good, _REASONS["allowed"]
+        verdict.label, verdict.reason = likeliest_good, _ALLOWED
     # A shop whose newsletter was junked may still answer a question.
-    elif rule and (rule.source == TYPED or model.tie(origin) != "reply"):
-        verdict.label, verdict.reason = SPAM, _REASONS["blocked"]
+    elif rule and (rule.source == TYPED or model.tie(origin) != REPLY):
+        verdict.label, verdict.reason = SPAM, _BLOCKED
     corrected = model.senders.correction_of(origin)
     if not corrected and not rule:
         corrected = model.senders.correction_of_near_copy(vector)
     if corrected:
         label = corrected if corrected == SPAM or corrected in shares else likeliest_good
         if label != verdict.label and (rule or not shortfall):
-            verdict.label, verdict.reason = label, _REASONS["corrected"]
+            verdict.label, verdict.reason = label, _CORRECTED
     return verdict
 
 
@@ -143,11 +150,19 @@ def _by_score(model: Model, scores: Mapping[str, float], shares: dict[str, float
     return Verdict(label, score, dict(sorted(probabilities.items())))
 
 
-def _unfamiliarity(model: Model, tables: Tables, vector: FeatureVector, score: float) -> str | None:
+def _reason_not_to_junk(model: Model, tables: Tables, vector: FeatureVector, score: float) -> str | None:
+    everyday, origin = model.kind.everyday, vector.origin
+    if tie := model.tie(origin):
+        return _TIES[tie]
     # A threshold that the owner has fixed may be so low that it junks mail which is like their own.
-    if not (everyday := model.kind.everyday) or not vector.origin.is_mail or score < model.calibration.ham_threshold:
+    if not everyday or not origin.is_mail or score < model.calibration.ham_threshold:
         return None
-    return None if everyday.agrees(tables, vector, math.inf if model.awaits_spam() else score) else "unfamiliar"
+    if not everyday.agrees(tables, vector, math.inf if model.awaits_spam() else score):
+        return _LIKE_EVERYDAY_MAIL
+    # Without a pass, mail in a language that only spam has used is nearly always spam.
+    if origin.authentication() == PASS and everyday.is_in_new_language(tables, vector):
+        return _NEW_LANGUAGE
+    return None
 
 
 def sender_rule(model: Model, origin: Origin) -> Rule | None:

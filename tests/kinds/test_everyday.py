@@ -1,6 +1,7 @@
 """The built-in knowledge of everyday mail."""
 
 import re
+import string
 
 import pytest
 from helpers import (
@@ -67,6 +68,34 @@ def test_it_gives_way_to_what_the_owner_junks(list_reader):
             spam_filter.learn(raw.replace(b"Message-ID: <", b"Message-ID: <%d" % _), "spam")
     copies = [re.sub(rb"(?m)^From: .*", b"From: other@example.net", raw) for raw in swedish[:12]]
     assert sum(spam_filter.classify(raw).label == "spam" for raw in copies) >= 9
+
+
+def in_georgian_letters(label):
+    """The made-up German mail, as mail in a language that the built-in counts lack."""
+    letters = str.maketrans(string.ascii_lowercase, "".join(map(chr, range(0x10D0, 0x10EA))))
+    for number, path in enumerate(sorted((ROOT / "corpora" / "everyday" / "de" / label).iterdir())):
+        message = Message(path.read_bytes())
+        body = f"{message.subject}\n{message.content.text}".lower().translate(letters)
+        raw = mail(body, From=f"{label}@sender{number}.example", Content_Type="text/plain; charset=utf-8")
+        yield b"Authentication-Results: mx.example.org; dmarc=pass\n" + raw
+
+
+@pytest.mark.parametrize("for_many", [False, True])
+def test_good_mail_is_not_junked_because_only_spam_has_been_in_its_language(tmp_path, for_many):
+    foreign_spam = list(in_georgian_letters("spam"))
+    trained(LISTS + SPAM + [(raw, "spam") for raw in foreign_spam]).save(tmp_path / "model")
+    judge = Judge(str(tmp_path / "model"), for_many=for_many)
+    judgements = list(map(judge, in_georgian_letters("ham")))
+    assert [each.field for each in judgements if each.label == "spam"] == []
+    assert any("in its language" in (each.verdict.reason or "") for each in judgements)
+    assert all(each.field.endswith("reason=unfamiliar") for each in judgements if each.verdict.reason)
+
+
+def test_spam_in_such_a_language_is_junked_if_it_is_a_near_copy_or_has_not_passed():
+    *earlier, last = in_georgian_letters("spam")
+    spam_filter = trained(LISTS + SPAM + [(raw, "spam") for raw in earlier])
+    assert spam_filter.classify(earlier[0].replace(b"spam@sender", b"other@host")).label == "spam"
+    assert spam_filter.classify(last.replace(b"dmarc=pass", b"dmarc=none")).label == "spam"
 
 
 def test_the_owners_name_in_their_spam_does_not_condemn_a_receipt():
