@@ -53,6 +53,9 @@ _PADDED_FEATURES, _PADDED_SHIFT = 400, 1.25
 _KNOWN_MARGINS = {_GOOD_COLUMN: -1.0, _SPAM_COLUMN: 6.0}
 # The built-in counts are those of thousands of messages, and must give way to a few dozen corrections.
 _CORRECTION_GAIN = 4.0
+# One or two features can decide the score of a short note. So while this opinion judges alone, a message that leans
+# towards spam is scored as if it had at least this many features.
+_MIN_LENGTH_OF_SPAM = 160
 # A text is taken to be in a new language if good mail has had less than the first share of its features, and any mail
 # less than the second. A shorter text than this says too little of its language.
 _GOOD_SHARE_OF_KNOWN_LANGUAGE, _SHARE_OF_KNOWN_TEXT, _MIN_TO_TELL_LANGUAGE = 0.4, 2 / 3, 50
@@ -130,12 +133,18 @@ class Everyday(Opinion):
         good, known = sum(row[_GOOD_COLUMN] > 0 for row in rows), sum(map(any, rows))
         return good < enough_good and known < _SHARE_OF_KNOWN_TEXT * len(keys)
 
-    def terms_with_built_in(self, tables: Tables, vector: FeatureVector) -> Terms:
-        """The terms of `score`, for good mail and then for spam. In plain Python."""
+    def starting_score(self, tables: Tables, vector: FeatureVector) -> float:
+        """The message's score while the model has too little spam to judge by its own counts."""
+        score = self.score(tables, vector)
+        return score * _discount_for_shortness(score, vector)
+
+    def starting_terms(self, tables: Tables, vector: FeatureVector) -> Terms:
+        """The terms of `starting_score`, for good mail and then for spam. In plain Python."""
         weights, totals = self._weights(tables, vector)
         known = {key: row for key, row in zip(vector.keys, weights, strict=False) if any(row)}
         columns = adaptive.terms(list(known.values()), len(weights), totals, self.alpha)
-        return Terms(list(known), [0.0, 0.0], columns, EVERYDAY)
+        discount = _discount_for_shortness(math.fsum(columns[_SPAM_COLUMN]), vector)
+        return Terms(list(known), [0.0, 0.0], [[term * discount for term in column] for column in columns], EVERYDAY)
 
     def _weights(
         self, tables: Tables, vector: FeatureVector, own: Weights | None = None
@@ -165,6 +174,12 @@ class Everyday(Opinion):
         known[unknown, _GOOD_COLUMN] += unknown_share * known[unknown, _SPAM_COLUMN]
         known[recipients] = 0
         return known, totals
+
+
+def _discount_for_shortness(score: float, vector: FeatureVector) -> float:
+    if score <= 0:
+        return 1.0
+    return min(1.0, math.pow(vector.delivery_start / _MIN_LENGTH_OF_SPAM, 2 / 3))
 
 
 def _sides(tables: Tables) -> list[int]:

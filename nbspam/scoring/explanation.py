@@ -271,7 +271,7 @@ def explain(model: Model, raw: bytes) -> Explanation:
     verdict, classes = decide(model, tables, vector, scores), model.classes
     if kind.everyday and starting_score(model, tables, vector) is not None:
         classes, scores = [HAM, SPAM], [-verdict.score, verdict.score]
-        keys, offsets, columns, opinion = kind.everyday.terms_with_built_in(tables, vector)
+        keys, offsets, columns, opinion = kind.everyday.starting_terms(tables, vector)
     elif len(classes) < 2:
         return Explanation(verdict, (SPAM, HAM), 0.0, 0.0, [], None)
     else:

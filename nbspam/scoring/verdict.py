@@ -92,7 +92,7 @@ def starting_score(model: Model, tables: Tables, vector: FeatureVector) -> float
     """What replaces the score of mail while the model awaits spam."""
     if not (model.kind.everyday and vector.origin.is_mail and model.awaits_spam()):
         return None
-    return _rounded(model.kind.everyday.score(tables, vector))
+    return _rounded(model.kind.everyday.starting_score(tables, vector))
 
 
 def decide(model: Model, tables: Tables, vector: FeatureVector, scores: Sequence[float]) -> Verdict:

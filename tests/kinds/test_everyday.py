@@ -150,6 +150,14 @@ def test_with_an_empty_junk_folder_it_trains_and_junks_plain_spam(tmp_path):
     assert "too little training" in nbspam.Filter.load().classify("Dear friend, I have funds for you").reason
 
 
+def test_with_an_empty_junk_folder_a_short_note_is_not_junked_for_one_phrase(tmp_path):
+    Home(tmp_path, LISTS).train()
+    note = mail("( see attached file : rota . xls )", "rota for july 12 , 2000")
+    [found] = records("explain", stdin=note)
+    assert found["label"] == "unsure"
+    assert sum(each["contribution"] for each in found["features"]) == pytest.approx(found["score"])
+
+
 def test_without_spam_it_does_not_learn_plain_spam_in_the_inbox_as_ham(tmp_path):
     home = Home(tmp_path, [*LISTS, (ESTATE, "ham")])
     home.train()
