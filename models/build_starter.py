@@ -27,7 +27,7 @@ from nbspam.model.log import MessageLog, Record
 from nbspam.model.names import NewNames
 from nbspam.model.state import Model
 from nbspam.settings import HAM, SPAM, Settings
-from nbspam.training.learner import calibrate
+from nbspam.training.calibration import calibrate
 
 HERE = Path(__file__).resolve().parent
 MADE_UP = HERE.parent / "corpora" / "everyday"

@@ -18,7 +18,7 @@ from nbspam.features.words import check_stemmer
 from nbspam.kinds.accumulator import Accumulator
 from nbspam.kinds.statistics import BASE_CLASSES, ENVELOPE, EVERYDAY, TABLES, Calibration
 from nbspam.model.file import check_shapes, check_versions
-from nbspam.model.log import SET_ASIDE, MessageLog, Record
+from nbspam.model.log import SET_ASIDE, Flag, MessageLog, Record
 from nbspam.model.migration import format_1_record, migrate
 from nbspam.model.names import feature_names, join_names
 from nbspam.model.senders import Act, Senders, checked_act, table_of
@@ -213,7 +213,7 @@ class _Reader:
             record = format_1_record(*record[:4], int(places, 16))
         else:
             flags, envelope_weight, envelope_score, *fields = fields
-            record = record._replace(places=int(places, 16), flags=int(flags, 16))
+            record = record._replace(places=int(places, 16), flags=_flags(flags))
             record = record._replace(envelope_weight=int(envelope_weight), envelope_score=_score(envelope_score))
         if self._format_version >= 3:
             record = record._replace(everyday_weight=int(fields.pop(0)), day=int(fields.pop(0)))
@@ -272,6 +272,12 @@ def _finite(text: str) -> float:
     if not math.isfinite(value := float(text)):
         raise ValueError(f"{text} is not a finite number")
     return value
+
+
+def _flags(text: str) -> Flag:
+    if (number := int(text, 16)) < 0:
+        raise ValueError(f"{text} is no set of flags")
+    return Flag(number)
 
 
 def _score(text: str) -> float:

@@ -3,7 +3,8 @@
 import math
 import struct
 from collections.abc import Iterable
-from functools import cached_property
+from enum import IntFlag
+from functools import cache, cached_property
 from itertools import filterfalse, islice
 from typing import Any, NamedTuple
 
@@ -27,19 +28,34 @@ SET_ASIDE = ""  # The label of a message that is known and not learnt.
 NO_MESSAGE = 0  # The identity of an entry that has been read and has no record, such as sent mail.
 UNKNOWN = 0  # In a sighting.
 
-# A record's flags.
-WEAK = 1  # Its label is a guess from where it lay, and not the owner's word.
-ARRIVED = 2  # It came once the filter was at work, so the next three say what happened to it.
-STAMPED = 4  # The filter judged it: it had our header, or `sort` has seen it.
-CALLED_SPAM = 8
-FOUND_IN_JUNK = 16  # When `train` first saw it.
-UNTHINNED = 32  # Format 1 learnt every feature of a message, however many.
-DISCARDED = 128  # It was set aside, and has since been deleted or put in Trash.
-UNFAMILIAR = 256  # It is set aside or spam, but was so like everyday mail that it would not have been junked.
-DISPUTED = 512  # The model had been tested already, and its score contradicted this message's label.
-REPEAT = 1024  # The model had met its text before, so its scores are no test.
 
-# A record's places: where copies of the message lay, and how they were marked. Other classes share the higher bits.
+class Flag(IntFlag):
+    """What else a record says of its message."""
+
+    NONE = 0
+    WEAK = 1  # Its label is a guess from where it lay, and not the owner's word.
+    ARRIVED = 2  # It came once the filter was at work, so the next three say what happened to it.
+    STAMPED = 4  # The filter judged it: it had our header, or `sort` has seen it.
+    CALLED_SPAM = 8
+    FOUND_IN_JUNK = 16  # When `train` first saw it.
+    UNTHINNED = 32  # Format 1 learnt every feature of a message, however many.
+    DISCARDED = 128  # It was set aside, and has since been deleted or put in Trash.
+    UNFAMILIAR = 256  # It is set aside or spam, but was so like everyday mail that it would not have been junked.
+    DISPUTED = 512  # The model had been tested already, and its score contradicted this message's label.
+    REPEAT = 1024  # The model had met its text before, so its scores are no test.
+
+    JUDGED = ARRIVED | STAMPED  # The filter gave its verdict as the message arrived.
+    JUNKED = CALLED_SPAM | FOUND_IN_JUNK
+    OUTCOME = JUDGED | JUNKED  # All that says what happened to it, which outlasts a change of label.
+
+    def without(self, other: "Flag") -> "Flag":
+        return self ^ (self & other)
+
+
+_flag_of = cache(Flag)  # Calling the class for each record would double the time that reading a log takes.
+
+# A record's places: where copies of the message lay, and how they were marked. They are no enum, since each further
+# class takes some of the higher bits, chosen by its name.
 IN_INBOX, IN_OTHER_FOLDER, IN_SPAM_FOLDER, IN_HAM_FOLDER = 1, 2, 4, 8
 MARKED_JUNK, MARKED_GOOD = 16, 64  # It has been seen with a junk keyword; answered or flagged.
 _MARKS = MARKED_JUNK | 32 | MARKED_GOOD  # Format 2 had a bit for $NotJunk.
@@ -56,7 +72,7 @@ class Record(NamedTuple):
     envelope_weight: int = 0
     envelope_score: float = math.nan
     places: int = 0  # When `train` last looked; 0 if it never did.
-    flags: int = 0
+    flags: Flag = Flag.NONE
     everyday_weight: int = 0
     day: int = 0  # Since 1970, on which it reached the store, if it has the flag ARRIVED.
     delivery_keys: bytes | None = None
@@ -70,12 +86,14 @@ class Record(NamedTuple):
 
     def is_owners_word(self) -> bool:
         """Whether it is learnt with a label that the owner gave, and not with a guess."""
-        return bool(self.label) and not self.flags & WEAK
+        return bool(self.label) and Flag.WEAK not in self.flags
 
     def was_junked(self) -> bool:
         """Whether it went to Junk as the filter's spam. The owner may have rescued it before `train` looked."""
-        is_rescued = self.flags & STAMPED and self.label != SPAM and self.is_owners_word()
-        return bool(self.flags & CALLED_SPAM and (self.flags & FOUND_IN_JUNK or is_rescued))
+        if Flag.CALLED_SPAM not in self.flags:
+            return False
+        is_rescued = Flag.STAMPED in self.flags and self.label != SPAM and self.is_owners_word()
+        return Flag.FOUND_IN_JUNK in self.flags or is_rescued
 
     def is_doubted(self) -> bool:
         """Whether it is set aside as possible spam. Mail in Junk that says nothing of spam has no score."""
@@ -123,12 +141,13 @@ class MessageLog:
 
     def _read(self, model: Model, rows: Iterable[tuple[Any, ...]], delivery_keys: bytes) -> None:
         labels, start = dict(enumerate(model.classes)) | {NO_COLUMN: SET_ASIDE}, 0
-        for identity, size, column, *numbers in rows:
+        for row in rows:
+            identity, size, column = row[:3]
             keys = None
             if size >= 0:
                 keys = delivery_keys[start : start + 8 * size]
                 start += 8 * size
-            self.records[identity] = Record._make((labels[column], *numbers, keys))
+            self.records[identity] = _unpacked(labels[column], row, keys)
 
     def _read_one(self, model: Model, identity: int) -> None:
         for change in model.file.journal.changes() if model.file.journal else ():
@@ -165,6 +184,11 @@ class MessageLog:
     def update(self, identity: int, **changes: object) -> None:
         self.records[identity] = self.records[identity]._replace(**changes)  # type: ignore[arg-type]
 
+    def set_flag(self, identity: int, flag: Flag, is_set: bool) -> None:
+        flags = self.records[identity].flags
+        if (flag in flags) != is_set:
+            self.update(identity, flags=flags ^ flag)
+
     def store(self, model: Model) -> None:
         self._let_oldest_go()
         columns = {label: column for column, label in enumerate(model.classes)} | {SET_ASIDE: NO_COLUMN}
@@ -200,6 +224,12 @@ def _checked(model: Model, name: str, column: memoryview) -> memoryview:
     return column
 
 
+def _unpacked(label: str, row: tuple[Any, ...], delivery_keys: bytes | None) -> Record:
+    """The record in a row of RECORD. That begins with the identity, the number of delivery keys and the class."""
+    flags, everyday_weight, day = row[-3:]
+    return Record._make((label, *row[3:-3], _flag_of(flags), everyday_weight, day, delivery_keys))
+
+
 def _packed(identity: int, record: Record, column: int, delivery_keys: bytes | None) -> bytes:
     return RECORD.pack(identity, -1 if delivery_keys is None else len(delivery_keys) // 8, column, *record[1:-1])
 
@@ -213,7 +243,7 @@ def latest_records(model: Model, count: int) -> list[Record]:
     """The latest records without their delivery keys. The rest of the log is not read."""
     labels = dict(enumerate(model.classes))
     rows = RECORD.iter_unpack(model.records[-count * RECORD.size :])
-    return [Record._make((labels.get(column, SET_ASIDE), *numbers, None)) for _, _, column, *numbers in rows]
+    return [_unpacked(labels.get(row[2], SET_ASIDE), row, None) for row in rows]
 
 
 def class_places(class_key: int) -> int:
@@ -221,3 +251,17 @@ def class_places(class_key: int) -> int:
     if class_key in _OWN_PLACES:
         return _OWN_PLACES[class_key]
     return sum({128 << (class_key >> shift) % _SHARED_PLACES for shift in (0, 16, 32)})
+
+
+WEAK, ARRIVED, STAMPED, CALLED_SPAM, FOUND_IN_JUNK, UNTHINNED, DISCARDED, UNFAMILIAR, DISPUTED, REPEAT = (
+    Flag.WEAK,
+    Flag.ARRIVED,
+    Flag.STAMPED,
+    Flag.CALLED_SPAM,
+    Flag.FOUND_IN_JUNK,
+    Flag.UNTHINNED,
+    Flag.DISCARDED,
+    Flag.UNFAMILIAR,
+    Flag.DISPUTED,
+    Flag.REPEAT,
+)  # TEMP

@@ -11,7 +11,7 @@ from nbspam.model.log import (
     IN_OTHER_FOLDER,
     RECORD,
     SIGHTING,
-    UNTHINNED,
+    Flag,
     MessageLog,
     Record,
     Sighting,
@@ -53,7 +53,7 @@ def format_1_record(label: str, weight: int, score: float, lead: float, filed: i
     places = class_places(filed) if filed else 0
     if filed == key_of(HAM):
         places |= IN_INBOX | IN_OTHER_FOLDER
-    return Record(label, weight, score, lead, places=places, flags=UNTHINNED)
+    return Record(label, weight, score, lead, places=places, flags=Flag.UNTHINNED)
 
 
 def stored_sizes(model: Model) -> tuple[int, int]:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from nbspam.model.log import ARRIVED, CALLED_SPAM, DISCARDED, STAMPED, UNFAMILIAR, WEAK, MessageLog, Record
+from nbspam.model.log import Flag, MessageLog, Record
 from nbspam.model.state import Model
 from nbspam.settings import HAM, SPAM
 from nbspam.stores.sort_log import RESCUED, UNDONE, SortLog
@@ -77,8 +77,8 @@ def weeks(log: MessageLog, sort_log: SortLog) -> list[Week]:
     for identity in sort_log.judged() & log.records.keys():
         fates[identity] = log.records[identity].day, False, ""
     for identity, record in log.records.items():
-        if record.flags & ARRIVED and record.flags & STAMPED:
-            is_owners = record.label == SPAM or not record.flags & WEAK
+        if Flag.JUDGED in record.flags:
+            is_owners = record.label == SPAM or Flag.WEAK not in record.flags
             fates[identity] = record.day, record.was_junked(), record.label if is_owners else ""
     for identity, (*_, move) in sort_log.moves().items():
         if move.state != UNDONE:
@@ -97,16 +97,13 @@ def weeks(log: MessageLog, sort_log: SortLog) -> list[Week]:
 
 def unfiltered_spam(log: MessageLog) -> int:
     """How many messages that the model called spam were lying outside Junk when `train` last looked."""
-    wanted = ARRIVED | CALLED_SPAM
-    return sum(
-        record.flags & (wanted | DISCARDED) == wanted and not record.label and not record.was_junked()
-        for record in log.records.values()
-    )
+    set_aside = [record for record in log.records.values() if not record.label and Flag.DISCARDED not in record.flags]
+    return sum(Flag.ARRIVED | Flag.CALLED_SPAM in record.flags and not record.was_junked() for record in set_aside)
 
 
 def has_judged_lately(log: MessageLog) -> bool:
-    arrivals = [record for record in log.records.values() if record.flags & ARRIVED]
-    return any(record.flags & STAMPED for record in arrivals[-_RECENT_HAM:])
+    arrivals = [record for record in log.records.values() if Flag.ARRIVED in record.flags]
+    return any(Flag.STAMPED in record.flags for record in arrivals[-_RECENT_HAM:])
 
 
 def caught_before(model: Model, log: MessageLog) -> Share:
@@ -138,10 +135,10 @@ def _arrivals(model: Model, log: MessageLog) -> tuple[list[Record], list[Record]
     spam: list[Record] = []
     ham: list[Record] = []
     # Mail that came while the filter was not at work says nothing of it, unless there is no other.
-    wanted = ARRIVED | STAMPED if has_judged_lately(log) else ARRIVED
+    wanted = Flag.JUDGED if has_judged_lately(log) else Flag.ARRIVED
     for record in log.records.values():
-        if record.flags & wanted == wanted:
-            is_doubted = not record.label and not record.flags & UNFAMILIAR
+        if wanted in record.flags:
+            is_doubted = not record.label and Flag.UNFAMILIAR not in record.flags
             is_probable = is_doubted and model.kind.log_odds(record.spam_score, model.calibration) > 0
             (spam if record.label == SPAM or is_probable else ham).append(record)
     return spam, ham

@@ -11,18 +11,13 @@ from typing import NamedTuple
 
 from nbspam.features.samples import Sample
 from nbspam.model.log import (
-    ARRIVED,
-    CALLED_SPAM,
-    FOUND_IN_JUNK,
     IN_INBOX,
     IN_SPAM_FOLDER,
     MARKED_GOOD,
     MARKED_JUNK,
     SET_ASIDE,
-    STAMPED,
     UNKNOWN,
-    UNTHINNED,
-    WEAK,
+    Flag,
     MessageLog,
     Record,
 )
@@ -65,9 +60,11 @@ class Evidence:
     def __init__(self, model: Model, log: MessageLog, survey: Survey) -> None:
         self._model, self._records, self._survey = model, log.records, survey
         self.history = survey.history(log)
+        # Only for the messages that something may have happened to, which are few in most runs.
         self.changes = {
             identity: self.history.changes(identity, copies, survey.arrival_of(identity))
             for identity, copies in survey.copies.items()
+            if identity in survey.samples or not self.history.is_as_it_was(identity, copies)
         }
         moves = [move for changes in self.changes.values() for move in changes.moves]
         self._filed = Counter(move.copy.folder for move in moves if move.source.place == IN_INBOX)
@@ -90,8 +87,7 @@ class Evidence:
             record = self._records.get(identity)
             if words := list(self._owners_words(identity, record, changes)):
                 found[identity] = min(words, key=_rank)
-            # UNTHINNED marks a record of format 1, which did not tell the owner's word from a guess.
-            elif record and record.label in (HAM, SPAM) and not record.flags & (WEAK | UNTHINNED):
+            elif record and record.label in (HAM, SPAM) and _is_surely_owners_word(record):
                 found[identity] = Decision(record.label, NAMED, self._survey.copies[identity][0].folder)
         return found
 
@@ -148,7 +144,7 @@ class Evidence:
             return folder.label
         if not source.place & DEFAULT_PLACES:
             is_deleted = folder.is_archive and folder.store.archives_deleted_mail
-            is_undone = (not record or record.flags & WEAK) and self._survey.sorted_mail.has_undone(identity)
+            is_undone = (not record or Flag.WEAK in record.flags) and self._survey.sorted_mail.has_undone(identity)
             is_ambiguous = is_deleted or self._is_new_store(move) or folder in self._cleared_into
             return None if is_undone or is_ambiguous else folder.label
         if not folder.by_default:
@@ -193,8 +189,8 @@ class Evidence:
     @cached_property
     def _files_its_spam(self) -> bool:
         """Whether a recipe moves what the filter calls spam to Junk. Some owners only have it marked."""
-        junked = ARRIVED | STAMPED | CALLED_SPAM
-        in_junk = [bool(each.flags & FOUND_IN_JUNK) for each in self._records.values() if each.flags & junked == junked]
+        called_spam = Flag.JUDGED | Flag.CALLED_SPAM
+        in_junk = [Flag.FOUND_IN_JUNK in each.flags for each in self._records.values() if called_spam in each.flags]
         for identity, (copy, *_) in self._survey.copies.items():
             if copy.marks & mark.STAMPED_SPAM and copy.marks & mark.STAMPED_ON_TOP and identity not in self._records:
                 if copy.folder.by_default and copy.marks & mark.UNTOUCHED:
@@ -284,9 +280,14 @@ def _is_by_clients_filter(record: Record | None, copy: Copy) -> bool:
     return copy.folder.label == SPAM and bool(is_newly_marked and copy.marks & mark.UNREAD)
 
 
+def _is_surely_owners_word(record: Record) -> bool:
+    """UNTHINNED marks a record of format 1, which did not tell the owner's word from a guess."""
+    return record.is_owners_word() and Flag.UNTHINNED not in record.flags
+
+
 def _is_open(record: Record) -> bool:
     """Whether it is ham, or set aside, on no better ground than where it lay."""
-    return not record.label or (record.label == HAM and bool(record.flags & WEAK))
+    return not record.label or (record.label == HAM and Flag.WEAK in record.flags)
 
 
 def _rank(decision: Decision) -> tuple[object, ...]:

@@ -1,31 +1,14 @@
 """Learns any number of messages, reviews them, and keeps the whole model up to date."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 
-import numpy as np
-
-from nbspam.bayes.arrays import Array, Floats
-from nbspam.bayes.calibration import Line, budget_threshold, fit_logistic, recency_weights
 from nbspam.features.samples import Sample, interleaved
-from nbspam.kinds import opinion
 from nbspam.kinds.accumulator import Accumulator
-from nbspam.kinds.statistics import Calibration
-from nbspam.model.log import (
-    DISCARDED,
-    DISPUTED,
-    REPEAT,
-    SET_ASIDE,
-    UNFAMILIAR,
-    UNTHINNED,
-    MessageLog,
-    Record,
-    latest_records,
-)
+from nbspam.model.log import SET_ASIDE, Flag, MessageLog, Record
 from nbspam.model.names import NewNames
 from nbspam.model.state import Model
 from nbspam.scoring.verdict import Scorer, spam_score, starting_score
-from nbspam.settings import MIN_MESSAGES, SPAM
+from nbspam.training.calibration import calibrate
 from nbspam.training.message_learner import MessageLearner
 
 _BLOCK_KEYS = 5_000_000
@@ -35,8 +18,9 @@ _RECALIBRATE_SHARE, _ALWAYS_RECALIBRATE_BELOW = 0.01, 500
 class Learner(MessageLearner):
     """Learns any number of messages with numpy. The model's tables and log are out of date until `consolidate`."""
 
-    def __init__(self, model: Model) -> None:
-        super().__init__(model, MessageLog(model), Accumulator(model.kind, model.statistics))
+    def __init__(self, model: Model, log: MessageLog | None = None) -> None:
+        """Give the model's `log` if it has been read already."""
+        super().__init__(model, log or MessageLog(model), Accumulator(model.kind, model.statistics))
         self.names = NewNames(self.accumulator.counts.keys)
         self._calibrated_at = 0
 
@@ -77,12 +61,15 @@ class Learner(MessageLearner):
             self.withdraw(sample)
         self.learn_all(sample._replace(label=record.label) for sample, record in records.values())
         for identity, (_, record) in records.items():
-            repeat = self.log.records[identity].flags & REPEAT
-            self.log.update(identity, flags=record.flags & ~(UNTHINNED | REPEAT) | repeat)
+            is_repeat = Flag.REPEAT in self.log.records[identity].flags
+            self.log.update(identity, flags=record.flags.without(Flag.UNTHINNED))
+            self.log.set_flag(identity, Flag.REPEAT, is_repeat)
 
     def set_aside(self, sample: Sample) -> None:
         """Log a new message's score without learning it."""
-        self.log.records[sample.identity] = Record(SET_ASIDE, flags=REPEAT if self._is_repeat(sample) else 0)
+        self.log.records[sample.identity] = Record(
+            SET_ASIDE, flags=Flag.REPEAT if self._is_repeat(sample) else Flag.NONE
+        )
         self.note_doubt(sample, self.spam_score(sample))
         self.accumulator.changes += 1
 
@@ -92,10 +79,10 @@ class Learner(MessageLearner):
 
     def note_doubt(self, sample: Sample, score: float) -> None:
         """Log the score of a message that is set aside."""
-        flags, everyday = self.log.records[sample.identity].flags, self.model.kind.everyday
+        everyday = self.model.kind.everyday
         if everyday and sample.vector.origin.is_mail and everyday.score(self.accumulator, sample.vector) < 0:
-            flags |= UNFAMILIAR
-        self.log.update(sample.identity, spam_score=score, flags=flags)
+            self.log.set_flag(sample.identity, Flag.UNFAMILIAR, True)
+        self.log.update(sample.identity, spam_score=score)
 
     def spam_score(self, sample: Sample) -> float:
         """A message's score, by the parameters as they were last fitted."""
@@ -141,117 +128,3 @@ def _blocks(samples: Sequence[Sample]) -> Iterator[slice]:
         if keys >= _BLOCK_KEYS or end == len(samples):
             yield slice(start, end)
             start, keys = end, 0
-
-
-# A model's calibration and thresholds, from the scores in its log.
-
-_RECENT_MESSAGES = 20_000
-# A user who teaches only the filter's mistakes gives no fair sample, so this many of the base's scores come first.
-_BASE_MESSAGES = 1_000
-# On each side, this many of the most disputed labels are left out. So a few slips cannot move the thresholds, and a
-# run of real mistakes does.
-_HANDFUL = 12
-_WARM_UP_SHARE = 0.1
-_MIN_SCORES = 5
-_TEMPERATURE_PRIOR = Line(1.0, 0.0), Line(0.5, 1e-6)
-_HAM_LOG_ODDS = math.log(0.3 / 0.7)
-_UNTESTED_SPAM_LOG_ODDS = math.log(99)
-
-
-def calibrate(model: Model, log: MessageLog) -> Calibration:
-    """Fit the probabilities and thresholds to the log's scores. This also sets the model's `envelope_shift`."""
-    records = [*(latest_records(model.base, _BASE_MESSAGES) if model.base else ()), *log.records.values()]
-    records = [record for record in records if not record.flags & REPEAT]
-    # The same share is taken of ham and of spam, so a class that stopped arriving long ago still has scores.
-    share = min(1 - _WARM_UP_SHARE, _RECENT_MESSAGES / max(len(records), 1))
-    labelled = [record for record in records if record.label]
-    if model.kind.envelope:
-        model.statistics.envelope_shift = opinion.fit_shift(*_held_out(labelled, share)[:3])
-    scores, envelope_scores, spam, weights = _held_out(_without_handful(labelled), share)
-    scores = opinion.combined(model.statistics, scores, envelope_scores)
-    axis, prior = model.kind.calibration_axis(scores), [Line(*each) for each in model.kind.calibration_prior]
-
-    tested = min(spam.sum(), (~spam).sum()) >= _MIN_SCORES
-    line = prior[0]
-    if tested:
-        # The good mail that looks most like spam has been set aside, so that mail must count towards the budget too.
-        set_aside = [each for each in records if not each.label and not each.flags & UNFAMILIAR]
-        doubted, discarded = _latest(
-            np.array([(each.spam_score, each.flags & DISCARDED) for each in set_aside]).reshape(-1, 2), share
-        ).T
-        all_scores = np.append(axis, model.kind.calibration_axis(doubted))
-        all_spam = np.append(spam, np.ones(len(doubted), dtype=bool))
-        all_weights = np.append(weights, recency_weights(len(doubted)))
-        # Owners answer doubtful good mail and delete doubtful spam, so what was deleted is fitted as probable spam.
-        fitted = np.append(np.ones(len(axis), dtype=bool), discarded > 0)
-        is_contradicted = np.where(spam, -axis, axis) > model.kind.contradicting_score
-        guessed = np.append(is_contradicted, discarded > 0)
-        line = fit_logistic(
-            all_scores[fitted], all_spam[fitted], all_weights[fitted], prior[0], prior[1], guessed[fitted]
-        )
-        threshold = budget_threshold(all_scores, all_spam, all_weights, line, model.settings.max_false_alarms)
-    else:
-        # One class was learnt after all of the other, and the scores lean its way.
-        usual_spam = float(np.quantile(axis[spam], 0.25)) if spam.any() else 0.0
-        threshold = max(_score_at(line, _UNTESTED_SPAM_LOG_ODDS), usual_spam)
-    on_axis = _score_at(line, _HAM_LOG_ODDS), max(threshold, _score_at(line, 0))
-    ham_threshold, spam_threshold = model.kind.thresholds(*on_axis, scores[~spam])
-
-    trust = _trust(model)
-    temperature = _temperature(_latest(np.array([record.lead for record in records]), share))
-    calibration = Calibration(line.slope * trust, line.intercept * trust, temperature, spam_threshold, ham_threshold)
-    if tested:
-        # The reported figures also count the disputed labels that the fit left out.
-        scores, envelope_scores, spam, weights = _held_out(list(map(_as_judged, labelled)), share)
-        called = (
-            opinion.combined(model.statistics, scores, envelope_scores) >= calibration.thresholds(model.settings)[1]
-        )
-        calibration.expected_catch = float(np.average(called[spam], weights=weights[spam]))
-        calibration.expected_false_alarms = float(np.average(called[~spam], weights=weights[~spam]))
-        calibration.messages_tested, calibration.spam_tested = float(len(scores)), float(spam.sum())
-    return calibration
-
-
-def _as_judged(record: Record) -> Record:
-    """Spam that the everyday opinion would have let through is missed, whatever its score."""
-    if record.label == SPAM and record.flags & UNFAMILIAR and not math.isnan(record.spam_score):
-        return record._replace(spam_score=-math.inf, envelope_score=math.nan)
-    return record
-
-
-def _without_handful(records: list[Record]) -> list[Record]:
-    disputed: dict[bool, list[tuple[float, int]]] = {True: [], False: []}
-    for place, record in list(enumerate(records))[-_RECENT_MESSAGES:]:
-        if record.flags & DISPUTED:
-            disputed[record.label == SPAM].append((abs(record.spam_score), place))
-    left_out = {place for side in disputed.values() for _, place in sorted(side)[-_HANDFUL:]}
-    return [record for place, record in enumerate(records) if place not in left_out]
-
-
-def _held_out(records: list[Record], share: float) -> tuple[Floats, Floats, Array, Floats]:
-    """Four arrays for the latest ham and spam: the whole message's score, the envelope's, is it spam, and a weight."""
-    every_score = np.array([(record.spam_score, record.envelope_score) for record in records]).reshape(-1, 2)
-    is_spam = np.array([record.label == SPAM for record in records], dtype=bool)
-    sides = [_latest(every_score[side], share) for side in (~is_spam, is_spam)]
-    scores, envelope_scores = np.concatenate(sides).T
-    weights = np.concatenate([recency_weights(len(side)) for side in sides])
-    return scores, envelope_scores, np.arange(len(scores)) >= len(sides[0]), weights
-
-
-def _latest(values: Floats, share: float) -> Floats:
-    values = values[int(len(values) * (1 - share)) :]
-    return values[~np.isnan(values if values.ndim == 1 else values[:, 0])]
-
-
-def _score_at(line: Line, log_odds: float) -> float:
-    return (log_odds - line.intercept) / line.slope
-
-
-def _trust(model: Model) -> float:
-    """Scores from a handful of messages are as large as any, and mean much less."""
-    counts = model.known_messages()
-    return min(1.0, min(counts.pop(SPAM, 0), sum(counts.values())) / MIN_MESSAGES) ** 2
-
-
-def _temperature(leads: Floats) -> float:
-    return fit_logistic(leads, np.ones(len(leads), dtype=bool), recency_weights(len(leads)), *_TEMPERATURE_PRIOR).slope

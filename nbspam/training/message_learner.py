@@ -8,19 +8,7 @@ from nbspam.bayes.adaptive import belief_in
 from nbspam.kinds.everyday import suffices
 from nbspam.kinds.opinion import uses_envelope
 from nbspam.kinds.statistics import ENVELOPE, EVERYDAY, MESSAGE
-from nbspam.model.log import (
-    ARRIVED,
-    CALLED_SPAM,
-    DISPUTED,
-    FOUND_IN_JUNK,
-    REPEAT,
-    STAMPED,
-    UNFAMILIAR,
-    UNTHINNED,
-    WEAK,
-    MessageLog,
-    Record,
-)
+from nbspam.model.log import Flag, MessageLog, Record
 from nbspam.scoring.verdict import spam_score
 from nbspam.settings import SPAM
 
@@ -41,7 +29,6 @@ MAX_BY_HAND = 20
 _MIN_TO_TEST, _MIN_TRUST_TO_TEST = 3, 0.2
 _ORDINARY_FEATURES = 15_000  # The longest newsletters have about this many.
 _MIN_FEATURES_TO_RECOGNISE = 20  # A text with fewer may have them all in common with others by chance.
-_LASTING_FLAGS = ARRIVED | STAMPED | CALLED_SPAM | FOUND_IN_JUNK  # What happened to a message outlasts its label.
 
 
 class MessageLearner:
@@ -88,9 +75,9 @@ class MessageLearner:
 
     def confirm(self, identity: int) -> bool:
         """Note that the owner vouches for a learnt message's label. Say whether that is news."""
-        record = self.log.records[identity]
-        self.log.update(identity, flags=record.flags & ~WEAK)
-        return bool(record.flags & WEAK)
+        was_weak = Flag.WEAK in self.log.records[identity].flags
+        self.log.set_flag(identity, Flag.WEAK, False)
+        return was_weak
 
     def _learn(self, sample: Sample, thinned: Sample, rows: Rows) -> bool:
         earlier = self.log.records.get(sample.identity)
@@ -113,14 +100,14 @@ class MessageLearner:
         envelope_scores, envelope_weight = self._learn_opinion(kind.envelope, doubted, rows.get(ENVELOPE))
         envelope_score, _ = self._held_out(dict(zip(self.model.classes, envelope_scores, strict=False)), known, SPAM)
         everyday_scores, everyday_weight = self._learn_opinion(kind.everyday, thinned, rows.get(EVERYDAY))
-        places, flags = (earlier.places, earlier.flags & _LASTING_FLAGS) if earlier else (0, 0)
+        places, flags = (earlier.places, earlier.flags & Flag.OUTCOME) if earlier else (0, Flag.NONE)
         # Texts have no everyday opinion to stop a false alarm, so their hardest examples must all count.
         if vector.origin.is_mail and self._is_disputed(sample.label, score, envelope_score):
-            flags |= DISPUTED
+            flags |= Flag.DISPUTED
         if is_repeat:
-            flags |= REPEAT
+            flags |= Flag.REPEAT
         if sample.label == SPAM and everyday_scores and not suffices(everyday_scores[-1], score, vector):
-            flags |= UNFAMILIAR
+            flags |= Flag.UNFAMILIAR
         self.log.records[sample.identity] = Record(
             sample.label,
             weight,
@@ -190,7 +177,7 @@ class MessageLearner:
         )
 
     def _as_learnt(self, sample: Sample, record: Record) -> FeatureVector:
-        vector = sample.vector if record.flags & UNTHINNED else self._thinned(sample).vector
+        vector = sample.vector if Flag.UNTHINNED in record.flags else self._thinned(sample).vector
         return vector if record.delivery_keys is None else vector.with_delivery_keys(record.delivery_keys)
 
     def _held_out(self, scores: dict[str, float], known: list[str], label: str) -> tuple[float, float]:

@@ -14,7 +14,18 @@ from xxhash import xxh3_64_intdigest, xxh32_intdigest
 from nbspam.features.vector import key_of
 from nbspam.kinds.everyday import starter_path
 from nbspam.model.file import model_path
-from nbspam.model.log import IN_INBOX, IN_OTHER_FOLDER, UNKNOWN, WEAK, MessageLog, Sighting, class_places
+from nbspam.model.log import (
+    IN_INBOX,
+    IN_OTHER_FOLDER,
+    MARKED_GOOD,
+    MARKED_JUNK,
+    UNKNOWN,
+    Flag,
+    MessageLog,
+    Record,
+    Sighting,
+    class_places,
+)
 from nbspam.settings import HAM
 from nbspam.stores import marks as mark
 from nbspam.stores import sort_log
@@ -48,6 +59,9 @@ class SortedMail:
     def is_back(self, fingerprint: bytes) -> bool:
         """Whether an entry is in the inbox just as it was before `sort` moved it, as when it has been undeleted."""
         return fingerprint in self._moved
+
+    def has_moved(self, identity: int) -> bool:
+        return identity in self._moves
 
     def moves_of(self, identity: int, arrival: Callable[[], int]) -> Iterator[tuple[sort_log.Move, int]]:
         """Each move that was made before this run, with the route of the copy that it moved."""
@@ -160,6 +174,20 @@ def whereabouts(folder: Folder) -> tuple[int, int, int]:
     return short_key(folder.store.key), short_key("/".join([*names, *folder.names])), place
 
 
+def places_of(record: Record, sightings: Iterable[Sighting], copies: Iterable[Copy]) -> int:
+    """A record's places, brought up to date. A mark that it once had stays."""
+    places = record.places & (MARKED_GOOD | MARKED_JUNK)
+    for sighting in sightings:
+        if not sighting.is_gone:
+            places |= sighting.place
+    for copy in copies:
+        if copy.marks & mark.VALUED:
+            places |= MARKED_GOOD
+        if copy.marks & mark.JUNK:
+            places |= MARKED_JUNK
+    return places
+
+
 def is_same_delivery(earlier: Sighting, route: int, date: int, marks: int) -> bool:
     """Whether a copy with this route, date and marks may be the earlier one in another folder."""
     if not earlier.has_route(route):
@@ -189,10 +217,15 @@ class History:
         self._log, self._sorted, self.stores, self._holds = log, sorted_mail, stores, holds
         self._last_written = last_written
 
+    def is_as_it_was(self, identity: int, copies: Sequence[Copy]) -> bool:
+        """Whether the log already has these very copies and their marks, and `sort` has never moved the message."""
+        record, sightings = self._log.records.get(identity), [copy.sighting for copy in copies]
+        if record is None or self._log.sightings.get(identity) != sightings or self._sorted.has_moved(identity):
+            return False
+        return record.places == places_of(record, sightings, copies)
+
     def changes(self, identity: int, copies: Sequence[Copy], arrival: Callable[[], int]) -> Changes:
         earlier = self.earlier(identity, arrival, [copy.sighting.place for copy in copies])
-        if earlier == [copy.sighting for copy in copies]:  # As for nearly every message.
-            return Changes([], [], [])
         changes = _paired([each for each in earlier if not each.is_gone], copies)
         # What had already gone explains only the copies that are left over.
         older = _paired([each for each in earlier if each.is_gone], changes.arrivals)
@@ -210,7 +243,7 @@ class History:
             seen = [Sighting(place=IN_INBOX, route=route, date=_ANY_DATE) for route in routes]
         unexplained = seen[:]
         for move, route in self._sorted.moves_of(identity, arrival):
-            is_learnt = move.state == RESCUED and record and not record.flags & WEAK
+            is_learnt = move.state == RESCUED and record and Flag.WEAK not in record.flags
             if is_learnt or not self._holds(move.inbox):
                 continue
             place = class_places(key_of(move.label))

@@ -20,7 +20,7 @@ from nbspam.model.writing import (
     write_files,
     write_model,
 )
-from nbspam.training.learner import calibrate
+from nbspam.training.calibration import calibrate
 
 # A spare is of the same model as a damaged file if the file has this many of its first bytes, or of its last.
 _TELLING_BYTES = 1024

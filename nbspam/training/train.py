@@ -10,7 +10,7 @@ from nbspam.bulk import Workers
 from nbspam.errors import ModelError, NbspamError, SettingsError, report
 from nbspam.features.samples import Sample
 from nbspam.model.file import OUTLINE, file_stamp, has_another_base, last_written, on_base, open_file, open_model
-from nbspam.model.log import ARRIVED, WEAK, MessageLog
+from nbspam.model.log import Flag, MessageLog
 from nbspam.model.senders import Senders
 from nbspam.model.state import Labelling, Model, new_model, new_personal
 from nbspam.model.writing import (
@@ -118,7 +118,7 @@ def _train(
             decisions = evidence.second_thoughts() | decisions
         is_old_mail = _is_mostly_old_mail(model, log, survey, sources)
         remember(model.labelling, sources)
-        log = update(model, survey, evidence, decisions, is_old_mail)
+        update(model, log, survey, evidence, decisions, is_old_mail)
         if teach(model, lessons):
             log = MessageLog(model)
         if old and old.model and not request.force:
@@ -215,7 +215,7 @@ def _to_revisit(log: MessageLog, all_set_aside: bool) -> set[int]:
     weak = [
         (record.weight, identity)
         for identity, record in list(log.records.items())[-_RECENT:]
-        if record.label == HAM and record.flags & WEAK and record.flags & ARRIVED
+        if record.label == HAM and Flag.WEAK in record.flags and Flag.ARRIVED in record.flags
     ]
     weightiest = (identity for _, identity in sorted(weak)[-_WEAK_HAM_REVISITED:])
     return {*(set_aside if all_set_aside else set_aside[-_SET_ASIDE_REVISITED:]), *weightiest}

@@ -8,17 +8,10 @@ from nbspam.bayes import adaptive
 from nbspam.bayes.arrays import Floats
 from nbspam.features.samples import Sample
 from nbspam.model.log import (
-    ARRIVED,
-    CALLED_SPAM,
-    DISCARDED,
-    FOUND_IN_JUNK,
-    MARKED_GOOD,
-    MARKED_JUNK,
     NO_MESSAGE,
     SET_ASIDE,
-    STAMPED,
     UNKNOWN,
-    WEAK,
+    Flag,
     MessageLog,
     Record,
     Sighting,
@@ -30,20 +23,18 @@ from nbspam.stores import marks as mark
 from nbspam.stores.sources import one_class_error
 from nbspam.training.evidence import Decision, Evidence
 from nbspam.training.learner import Learner
-from nbspam.training.moves import DEFAULT_PLACES, Copy
+from nbspam.training.moves import DEFAULT_PLACES, places_of
 from nbspam.training.survey import Survey
 
 # If more than this share of the weak ham was spam, it has skewed the weights and scores of the other mail too.
 _RELEARN_SHARE = 0.005
-_JUNKED = CALLED_SPAM | FOUND_IN_JUNK
 _LAST_DAY = 2**16 - 1
 
 
 def update(
-    model: Model, survey: Survey, evidence: Evidence, decisions: dict[int, Decision], is_old_mail: bool
-) -> MessageLog:
-    learner = Learner(model)
-    before = dict(learner.log.records)
+    model: Model, log: MessageLog, survey: Survey, evidence: Evidence, decisions: dict[int, Decision], is_old_mail: bool
+) -> None:
+    learner, before = Learner(model, log), dict(log.records)
     # Another process may have changed the label of a message that was not opened. The next run will see to that one.
     postponed = {
         identity
@@ -70,7 +61,7 @@ def update(
     is_collection = is_old_mail or bool(training_shortfall(model, is_mail)) or len(new) > sum(model.messages)
     outcomes = _outcomes(learner, survey, is_collection)
     for sample in new:
-        is_junked = not is_collection and outcomes[sample.identity] & _JUNKED == _JUNKED
+        is_junked = not is_collection and Flag.JUNKED in outcomes[sample.identity]
         if decisions[sample.identity].is_weak and _says_nothing_of_spam(learner, sample, is_junked):
             samples[sample.identity] = sample._replace(trust=0.0)
     trusted_spam = sum(sample.label == SPAM and bool(sample.trust) for sample in samples.values())
@@ -86,11 +77,10 @@ def update(
             set_aside(learner, survey.samples[identity])
         elif identity not in before:
             learner.ignore(survey.samples[identity])
-    _note_flags(learner.log, survey, decisions, outcomes)
-    _note_sightings(learner.log, survey, evidence, postponed)
+    _note_flags(log, survey, decisions, outcomes)
+    _note_sightings(log, survey, evidence, postponed)
     _count_by_folder(learner, decisions, before)
     learner.consolidate()
-    return learner.log
 
 
 def _says_nothing_of_spam(learner: Learner, sample: Sample, is_junked: bool) -> bool:
@@ -107,23 +97,26 @@ def _says_nothing_of_spam(learner: Learner, sample: Sample, is_junked: bool) -> 
     return rule is not None and rule.label == SPAM and not model.senders.correction_of(sample.vector.origin)
 
 
-def _outcomes(learner: Learner, survey: Survey, is_collection: bool) -> dict[int, int]:
+def _outcomes(learner: Learner, survey: Survey, is_collection: bool) -> dict[int, Flag]:
     """The flags that say what became of each message as it arrived, where that is news."""
     outcomes = {}
     for identity, sample in survey.samples.items():
         record, label = learner.log.records.get(identity), survey.sorted_mail.verdict(identity)
         is_judged = bool(label or sample.marks & mark.STAMPED)
         # A known message has news only if `learn` met it before `train` did, or `sort` has judged it since.
-        if record and (record.flags & STAMPED or not is_judged or (record.places and not label)):
+        if record and (Flag.STAMPED in record.flags or not is_judged or (record.places and not label)):
             continue
         if not label and sample.marks & mark.STAMPED_ON_TOP:
             label = SPAM if sample.marks & mark.STAMPED_SPAM else HAM
         if not (label or is_collection or record):
             label = learner.scorer().verdict(sample.vector).label
-        if label:
-            is_in_junk = any(copy.folder.label == SPAM for copy in survey.copies[identity])
-            outcomes[identity] = ARRIVED | (STAMPED if is_judged else 0) | (CALLED_SPAM if label == SPAM else 0)
-            outcomes[identity] |= FOUND_IN_JUNK if is_in_junk else 0
+        if not label:
+            continue
+        outcomes[identity] = Flag.JUDGED if is_judged else Flag.ARRIVED
+        if label == SPAM:
+            outcomes[identity] |= Flag.CALLED_SPAM
+        if any(copy.folder.label == SPAM for copy in survey.copies[identity]):
+            outcomes[identity] |= Flag.FOUND_IN_JUNK
     return outcomes
 
 
@@ -158,25 +151,24 @@ def _note_sightings(log: MessageLog, survey: Survey, evidence: Evidence, postpon
     """Log where each message now lies, so that the next run can tell what is new."""
     stores = evidence.history.stores
     for identity, record in log.records.items():
-        copies, earlier = survey.copies.get(identity, []), log.sightings.get(identity, [])
-        here = [each for each in earlier if each.store in stores]
-        has_left = survey.is_complete and (bool(here) or (not earlier and UNKNOWN in stores))
-        if identity in postponed or not (copies or has_left):
+        copies, changes = survey.copies.get(identity, []), evidence.changes.get(identity)
+        if identity in postponed or (copies and not changes):
             continue
-        sightings = [each for each in earlier if each.store not in stores and each.folder != UNKNOWN]
-        left = here
-        if changes := evidence.changes.get(identity):
+        earlier = log.sightings.get(identity, [])
+        if changes:
             # A move that taught nothing is still one that `sort` must not undo.
-            left = changes.vanished + [move.source for move in changes.moves if record.flags & WEAK]
-        sightings += [
-            each._replace(is_gone=each.is_gone or survey.is_complete) for each in left if _may_return(each, record)
-        ]
-        sightings = log.sightings[identity] = sightings + [copy.sighting for copy in copies]
-        places = _places(sightings, copies) | (record.places & (MARKED_GOOD | MARKED_JUNK))
-        is_discarded = not record.label and all(each.is_gone for each in sightings)
-        flags = record.flags & ~DISCARDED | (DISCARDED if is_discarded else 0)
-        if (places, flags) != (record.places, record.flags):
-            log.update(identity, places=places, flags=flags)
+            left = changes.vanished + [move.source for move in changes.moves if Flag.WEAK in record.flags]
+        else:
+            left = [each for each in earlier if each.store in stores]
+            was_in_stores = bool(left) if earlier else UNKNOWN in stores
+            if not (was_in_stores and survey.is_complete):
+                continue
+        elsewhere = [each for each in earlier if each.store not in stores and each.folder != UNKNOWN]
+        gone = [each._replace(is_gone=each.is_gone or survey.is_complete) for each in left if _may_return(each, record)]
+        log.sightings[identity] = sightings = elsewhere + gone + [copy.sighting for copy in copies]
+        if (places := places_of(record, sightings, copies)) != record.places:
+            log.update(identity, places=places)
+        log.set_flag(identity, Flag.DISCARDED, not record.label and all(each.is_gone for each in sightings))
     listed = {each.fingerprint for each in survey.sent_sightings}
     sent = [each for each in log.sightings.get(NO_MESSAGE, []) if each.store not in stores]
     log.sightings[NO_MESSAGE] = [each for each in sent if each.fingerprint not in listed] + survey.sent_sightings
@@ -184,26 +176,17 @@ def _note_sightings(log: MessageLog, survey: Survey, evidence: Evidence, postpon
 
 def _may_return(vanished: Sighting, record: Record) -> bool:
     """Whether a copy that has left is worth remembering: it may be in Trash, and come back to another folder."""
-    is_guessed_ham = vanished.place & DEFAULT_PLACES and record.flags & WEAK
+    is_guessed_ham = vanished.place & DEFAULT_PLACES and Flag.WEAK in record.flags
     return vanished.folder != UNKNOWN and not is_guessed_ham
 
 
-def _places(sightings: list[Sighting], copies: list[Copy]) -> int:
-    places = 0
-    for each in sightings:
-        places |= 0 if each.is_gone else each.place
-    for copy in copies:
-        places |= (MARKED_GOOD if copy.marks & mark.VALUED else 0) | (MARKED_JUNK if copy.marks & mark.JUNK else 0)
-    return places
-
-
-def _note_flags(log: MessageLog, survey: Survey, decisions: dict[int, Decision], outcomes: dict[int, int]) -> None:
+def _note_flags(log: MessageLog, survey: Survey, decisions: dict[int, Decision], outcomes: dict[int, Flag]) -> None:
     for identity, decision in decisions.items():
-        log.update(identity, flags=log.records[identity].flags & ~WEAK | (WEAK if decision.is_weak else 0))
+        log.set_flag(identity, Flag.WEAK, decision.is_weak)
     for identity, outcome in outcomes.items():
         if (record := log.records.get(identity)) and (record.label or record.is_doubted()):
             date = survey.copies[identity][0].sighting.date or survey.samples[identity].arrival
-            log.update(identity, flags=record.flags & ~_JUNKED | outcome, day=min(date // 86_400, _LAST_DAY))
+            log.update(identity, flags=record.flags.without(Flag.JUNKED) | outcome, day=min(date // 86_400, _LAST_DAY))
 
 
 def _count_by_folder(learner: Learner, decisions: dict[int, Decision], before: dict[int, Record]) -> None:
