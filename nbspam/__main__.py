@@ -45,9 +45,9 @@ def parse(arguments: list[str]) -> dict[str, object] | None:
             paths.append(argument)
     if command == "classify":
         return None if paths else parameters
-    if command == "train" and not paths:
+    if (command == "train" and not paths) or (command == "learn" and "label" not in parameters):
         return None
-    return parameters | {"paths": paths} if command != "learn" or "label" in parameters else None
+    return parameters | {"paths": paths}
 
 
 def _take_thresholds(parameters: dict[str, object]) -> dict[str, float | None] | None:
@@ -90,7 +90,7 @@ def main() -> int:
 
             correct_and_report(**parameters)  # type: ignore[arg-type]
 
-    from nbspam.cli.running import run
+    from nbspam.cli import run
 
     # A usage error exits 2 and any other 1, which to bogofilter's users are verdicts.
     status = run(command, 3 if "--exit-status" in arguments else None)

@@ -4,7 +4,7 @@ import dataclasses
 import inspect
 from collections.abc import Callable
 from importlib import import_module
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
@@ -50,16 +50,15 @@ TASKS = {
         "restore": "Replace the model with the one in a dump.",
     },
 }
-# The module of this package that has each command. It is imported only if one of them is run.
+# The module of this package that has each command. It is imported only if one of them is run. The modules differ from
+# the tasks where that spares a command some slow imports, such as `train` those of `setup`.
 _MODULES = {
     "starting": "demo setup recipe",
-    "teaching": "train learn forget allow block",
-    "filtering": "classify score serve suggest-rule",
-    "sorting": "sort review",
-    "explaining": "explain top-features tokens",
-    "checking": "info doctor",
+    "teaching": "train learn forget allow block undo repair dump restore",
+    "filtering": "classify sort review score serve suggest-rule",
+    "explaining": "explain",
+    "checking": "info doctor top-features tokens",
     "measuring": "evaluate audit vectorize",
-    "model_files": "undo repair dump restore",
 }
 SUMMARIES = {name: summary for commands in TASKS.values() for name, summary in commands.items()}
 
@@ -169,6 +168,6 @@ def _show_version(wanted: bool) -> None:
 
 
 def _options(
-    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+    version: bool = typer.Option(False, "--version", callback=_show_version, help="Print the version."),
 ) -> None:
     pass

@@ -1,46 +1,20 @@
-"""The commands that show what the model reads and knows."""
+"""`explain`, which says why a message got its verdict."""
 
 import os
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Annotated
-
-from typer import Argument, Option
 
 from nbspam.cli import options as shared
-from nbspam.cli.options import examples
-from nbspam.cli.output import (
-    bar,
-    plural,
-    print_json,
-    print_lines,
-    print_table,
-    say,
-    shell_word,
-    shortened,
-    verdict_fields,
-)
-from nbspam.cli.training import rate_cells
+from nbspam.cli.options import argument, examples, option
+from nbspam.cli.output import plural, print_json, print_table, say, shell_word, shortened, verdict_fields
 from nbspam.delivery.lookup import NOT_SPAM, Found, MessageHistory, find, is_short_id, moved_from
-from nbspam.errors import ModelError, NbspamError, StoreError, printable, report
-from nbspam.features.extractor import FeatureSpec, NamingExtractor
+from nbspam.errors import NbspamError, StoreError
 from nbspam.kinds.statistics import ENVELOPE, EVERYDAY
-from nbspam.mail.message import Message
-from nbspam.model.file import OUTLINE, model_path, open_file, open_model
+from nbspam.model.file import open_model
 from nbspam.model.log import IN_SPAM_FOLDER, MARKED_GOOD, WEAK
 from nbspam.model.state import Model
-from nbspam.scoring.explanation import (
-    GROUPS,
-    WORDS,
-    Explanation,
-    RankedFeature,
-    Ranking,
-    explain,
-    feature_group,
-    profiles,
-)
+from nbspam.scoring.explanation import Explanation, explain, profiles
 from nbspam.scoring.verdict import Verdict, reason_word, sender_rule
-from nbspam.settings import HAM, SPAM, UNSURE, Settings
+from nbspam.settings import HAM, SPAM, UNSURE
 from nbspam.setup.config import Config
 from nbspam.stores.files import STANDARD_INPUT
 from nbspam.stores.login import is_imap, parse_address
@@ -52,29 +26,22 @@ from nbspam.training.moves import sort_log_of
 @examples("message.eml", "--find 'your booking'", "--find hotel.example ~/Maildir", "3fa29c01")
 def explain_command(
     *,
-    file: Annotated[
-        str | None,
-        Argument(
-            metavar="[FILE|ID|STORE]",
-            help="One message, or the ID that sort or review printed. Default: standard input."
-            " With --find, the store to search. Default: all that are set up or learnt.",
-        ),
-    ] = None,
-    text: Annotated[
-        str | None,
-        Option(
-            "--find", metavar="TEXT", help="Take the newest message with this in its sender, subject or Message-ID."
-        ),
-    ] = None,
-    count: Annotated[int, Option("-n", "--count", min=1, metavar="N", help="Reasons to show each way.")] = 6,
+    file: str | None = argument(
+        "[FILE|ID|STORE]",
+        "One message, or the ID that sort or review printed. Default: standard input."
+        " With --find, the store to search. Default: all that are set up or learnt.",
+    ),
+    text: str | None = option("--find TEXT", "Take the newest message with this in its sender, subject or Message-ID."),
+    count: int = option("-n --count N", "Reasons to show each way.", default=6, min=1),
     server: shared.Server,
-    model: shared.ModelFile = None,
-    base: shared.Base = None,
+    model: str | None = shared.MODEL,
+    base: str | None = shared.BASE,
     user: shared.User,
-    as_json: shared.Json = False,
+    as_json: bool = shared.JSON,
 ) -> None:
     """A message that has been learnt is explained as if it had not been, since the model is sure of what it knows."""
     given = shared.given(**{"--model": model, "--users": user.users, "--user": user.user})
+    options = [shell_word(str(word)) for pair in given.items() for word in pair]
     model, base = user.model_and_base(model, base)
     config = server.login(model)
     stored = open_model(config.model, base=base)
@@ -83,7 +50,7 @@ def explain_command(
     if as_json:
         print_json(_fields(stored, raw, history) | {"path": location})
     else:
-        print_explanation(stored, raw, history, count, location, [str(word) for pair in given.items() for word in pair])
+        _print_explanation(stored, raw, history, count, location, options)
 
 
 def _message(file: str | None, text: str | None, model: Model, config: Config) -> Found:
@@ -144,7 +111,7 @@ _HEADING_WIDTH, _REASON_WIDTH, _MOST_CLASSES_SHOWN = 70, 36, 3
 _LABELS = {SPAM: "spam", HAM: "good mail (ham)", UNSURE: "unsure", NOT_SPAM: NOT_SPAM}
 
 
-def print_explanation(
+def _print_explanation(
     model: Model, raw: bytes, history: MessageHistory, count: int, location: str, options: list[str]
 ) -> None:
     """Explain one message in words. This takes the message out of `model`, in memory.
@@ -172,7 +139,7 @@ def print_explanation(
     for advice, command in corrections:
         print()
         say(advice)
-        print(" ", " ".join(["nbspam", *command, *map(shell_word, options)]))
+        print("  nbspam", command, *options)
 
 
 def _named(label: str) -> str:
@@ -187,13 +154,10 @@ def _past(history: MessageHistory) -> Iterator[str]:
         yield f"{when}, its verdict was {_named(earlier.label)}{score}{reason}."
     if not (record := history.record):
         yield "It has not been learnt."
+    elif not record.label and record.is_doubted():
+        yield "It has been set aside and not learnt, because it may be spam and you have not yet said what it is."
     elif not record.label:
-        why = (
-            "it may be spam and you have not yet said what it is"
-            if record.is_doubted()
-            else "it is no sure example of spam"
-        )
-        yield f"It has been set aside and not learnt, because {why}."
+        yield "It has been set aside and not learnt, because it is no sure example of spam."
     else:
         if history.is_corrected:
             why = "you moved or corrected it"
@@ -208,8 +172,8 @@ def _past(history: MessageHistory) -> Iterator[str]:
 
 def _verdict_in_words(model: Model, found: Explanation, is_learnt: bool) -> str:
     verdict = found.verdict
-    opening = f"Judged as if it had not been learnt, it is {_named(verdict.label)}" if is_learnt else ""
-    opening = opening or f"Today it is {_named(verdict.label)}"
+    when = "Judged as if it had not been learnt," if is_learnt else "Today"
+    opening = f"{when} it is {_named(verdict.label)}"
     if SPAM not in found.sides or not found.evidence:
         return f"{opening}."
     ham_threshold, spam_threshold = model.thresholds()
@@ -262,127 +226,16 @@ def _print_reasons(model: Model, found: Explanation, side: str, sign: int, count
     print_table([f"Signs of {side}", ">Adds", *value_heading, *headings], rows)
 
 
-def _corrections(
-    model: Model, history: MessageHistory, verdict: Verdict, location: str
-) -> Iterator[tuple[str, list[str]]]:
-    """Each way to correct the verdict, as some advice and the words of a command."""
+def _corrections(model: Model, history: MessageHistory, verdict: Verdict, location: str) -> Iterator[tuple[str, str]]:
+    """Each way to correct the verdict, as some advice and a command."""
     rule = sender_rule(model, history.sample.vector.origin)
     if rule and rule.source == "typed" and reason_word(verdict) in ("allowed", "blocked"):
         command = "block" if rule.label == SPAM else "allow"
-        yield f"To take {rule.sender} off that list, run:", [command, "--remove", shell_word(rule.sender)]
+        yield f"To take {rule.sender} off that list, run:", f"{command} --remove {shell_word(rule.sender)}"
         return
     message = "< MESSAGE" if location == STANDARD_INPUT else shell_word(location)
     if verdict.label in (SPAM, UNSURE):
         move = "move it out of Junk" if verdict.label == SPAM else "answer, flag or file it"
-        yield f"If it is good mail, {move}, or run:", ["learn", "--as", HAM, message]
+        yield f"If it is good mail, {move}, or run:", f"learn --as ham {message}"
     if verdict.label != SPAM:
-        yield "If it is spam, move it to Junk, or run:", ["learn", "--as", SPAM, message]
-
-
-_HEADINGS = dict(zip(GROUPS, ["Words", "Header", "Links", "Structure"], strict=True))
-_OTHER_GROUPS_SHARE = 4  # Beside the words, each other group gets a quarter as many rows.
-_SHARES = "the share of its messages that have the feature, and in brackets a 95% interval"
-_NAME_WIDTH, _MOST_CLASSES_RANKED = 24, 4
-
-
-@examples("", "--class spam", "--group links -n 40", "--by likelihood --class ham")
-def top_features_command(
-    count: shared.Count = 20,
-    by: Annotated[
-        str, Option("--by", metavar="mi|likelihood", help="Rank by mutual information, or by the rate in a class.")
-    ] = "mi",
-    label: Annotated[str | None, Option("--class", metavar="NAME", help="Only this class's features.")] = None,
-    group: Annotated[str | None, Option("--group", metavar="|".join(GROUPS), help="Only this group.")] = None,
-    model: shared.ModelFile = None,
-    as_json: shared.Json = False,
-) -> None:
-    """Words come first, and then features of the header, of links and of the structure."""
-    stored, by, group = open_file(model_path(model)), by.lower(), group and group.lower()
-    if by not in ("mi", "likelihood"):
-        raise NbspamError(f"--by must be mi or likelihood, not {by!r}")
-    if group and group not in GROUPS:
-        raise NbspamError(f"--group must be one of {', '.join(GROUPS)}, not {group!r}")
-    if label and label.lower() not in stored.classes:
-        raise NbspamError(f"the model has no class {label!r}; it has {', '.join(stored.classes) or 'none'}")
-    orders: list[str | None] = [label.lower()] if label else [None] if by == "mi" else [*stored.classes]
-    for order in orders:
-        ranking = Ranking(stored, order, by_rate=by == "likelihood", at_least=count)
-        if as_json:
-            for name, _, information, profile in ranking.exact(count, group):
-                fields = {"feature": name, "mi": information, "points_to": profile.points_to(), "ranked_in": order}
-                print_json(fields | profile._asdict() | {"group": feature_group(stored, name)})
-            continue
-        if order:
-            print(f"Most telling of {order}:\n" if by == "mi" else f"Likeliest in {order}:\n")
-        _print_ranking(stored, ranking, count, group)
-    if not as_json:
-        shown = _SHARES if stored.kind.rates_are_shares else "its mean"
-        say(f"Bits say how much a feature tells of a message's class; 1 would settle it. Each class shows {shown}.")
-
-
-def _print_ranking(model: Model, ranking: Ranking, count: int, only: str | None) -> None:
-    others = -(-count // _OTHER_GROUPS_SHARE) if ranking.exact(1, WORDS) and not only else count
-    groups = [only] if only else GROUPS
-    tables = {group: ranking.folded(count if group == WORDS else others, group) for group in groups}
-    largest = max((feature.information for features in tables.values() for feature in features), default=0)
-    for group, features in tables.items():
-        if features:
-            _print_features(model, _HEADINGS[group], features, largest)
-    if not any(tables.values()):
-        print("The model has no such features.\n")
-
-
-def _print_features(model: Model, heading: str, features: list[RankedFeature], largest: float) -> None:
-    is_crowded = len(model.classes) > _MOST_CLASSES_RANKED
-    rows = []
-    for _, description, information, profile in features:
-        cells, label = rate_cells(model, profile), profile.points_to()
-        rates = [cells[model.classes.index(label)]] if is_crowded else cells
-        name = " ".join(shortened(word, _NAME_WIDTH) for word in description.split(" "))
-        rows.append([name, label, f"{information:.3f}", bar(information, largest, 4), *rates])
-    classes = ["that class"] if is_crowded else model.classes
-    print_table([heading, "Means", ">Bits", "", *(f">In {name}" for name in classes)], rows)
-    print()
-
-
-@examples("--features text message.eml", "--indices --vocabulary data message.eml")
-def tokens_command(
-    *,
-    file: shared.MessageFile = "-",
-    reading: shared.Reading,
-    indices: Annotated[bool, Option("--indices", help="Print vocabulary indices, from 0, in place of names.")] = False,
-    vocabulary: Annotated[
-        Path | None,
-        Option("--vocabulary", metavar="DIR", help="For --indices: what vectorize wrote. Default: the model's."),
-    ] = None,
-    server: shared.Server,
-    model: shared.ModelFile = None,
-    as_json: shared.Json = False,
-) -> None:
-    """The model's settings apply, if there is a model."""
-    settings, known = Settings(), None
-    if vocabulary:
-        from nbspam.evaluation.export import read_export
-
-        known, settings = read_export(vocabulary)
-    elif indices:
-        from nbspam.evaluation.export import model_vocabulary
-
-        stored = open_model(model_path(model))
-        known, settings = model_vocabulary(stored), stored.settings
-    elif model or os.path.exists(model_path()):
-        try:
-            settings = open_file(model_path(model), OUTLINE).settings
-        except ModelError as fault:
-            if model:
-                raise
-            report(f"using the default settings, since {fault}")
-    settings = settings.changed(**reading.given())
-    extractor = NamingExtractor(FeatureSpec(settings.features, settings.stemmer))
-    names = [printable(name) for name in extractor.names(Message(message_at(file, server.login(model))))]
-    values = known.indices(names) if known else names
-    if as_json:
-        for value in values:
-            print_json({"index" if known else "feature": value})
-    else:
-        print_lines(map(str, values))
+        yield "If it is spam, move it to Junk, or run:", f"learn --as spam {message}"

@@ -2,14 +2,24 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from typer import Option
 
 from nbspam.cli import options as shared
-from nbspam.cli.options import examples
-from nbspam.cli.output import bar, heading_cells, plural, print_json, print_table, report_reading, say, shortened
+from nbspam.cli.options import REQUIRED, examples, flag, option, setting
+from nbspam.cli.output import (
+    bar,
+    heading_cells,
+    plural,
+    print_json,
+    print_json_lines,
+    print_table,
+    progress_bars,
+    report_reading,
+    say,
+    shortened,
+)
 from nbspam.errors import NbspamError, printable, report
 from nbspam.evaluation import metrics, protocols
 from nbspam.evaluation.export import export
@@ -43,28 +53,18 @@ _SPAM_FIGURES = {
 def evaluate_command(
     *,
     mail: shared.LabelledMail,
-    method: Annotated[
-        str, Option("--method", metavar="online|kfold|holdout", help="How to split the mail.")
-    ] = "online",
-    folds: Annotated[int, Option("--folds", metavar="K", help="For kfold.")] = 5,
-    test_share: Annotated[float, Option("--test-share", metavar="SHARE", help="For holdout: the latest mail.")] = 0.5,
-    kinds: Annotated[
-        list[str] | None, Option("--kind", metavar="KIND,...", help=f"To compare: {shared.KIND_NAMES}.")
-    ] = None,
-    selections: Annotated[
-        list[str] | None, Option("--select", metavar="K,...", help="Feature counts to compare, or all.")
-    ] = None,
-    alphas: Annotated[list[str] | None, shared.setting("alpha", "A,...", "Smoothing pseudo-counts to compare.")] = None,
+    method: str = option("--method online|kfold|holdout", "How to split the mail.", default="online"),
+    folds: int = option("--folds K", "For kfold.", default=5),
+    test_share: float = option("--test-share SHARE", "For holdout: the latest mail.", default=0.5),
+    kinds: list[str] | None = option("--kind KIND,...", f"To compare: {shared.KIND_NAMES}."),
+    selections: list[str] | None = option("--select K,...", "Feature counts to compare, or all."),
+    alphas: list[str] | None = setting("--alpha A,...", "Smoothing pseudo-counts to compare."),
     learning: shared.Learning,
-    plot: Annotated[
-        str | None, Option("--plot", metavar="FILE", help="Draw ROC, learning and reliability curves.")
-    ] = None,
-    disagreements: Annotated[
-        bool, Option("--disagreements", help="List where bogofilter or SpamAssassin judged otherwise.")
-    ] = False,
+    plot: str | None = option("--plot FILE", "Draw ROC, learning and reliability curves."),
+    disagreements: bool = flag("--disagreements", "List where bogofilter or SpamAssassin judged otherwise."),
     parallel: shared.Parallel,
-    model: shared.UnusedModel = None,
-    as_json: shared.Json = False,
+    model: str | None = shared.UNUSED_MODEL,
+    as_json: bool = shared.JSON,
 ) -> None:
     """Your model is not touched."""
     method = method.lower().replace("-", "")
@@ -82,20 +82,20 @@ def evaluate_command(
         for alpha in list(map(_alpha, _listed(alphas))) or [Settings.alpha]
     ]
     figure = plot and metrics.new_figure()
-    sources = mail.sources()
-    with parallel.with_progress(sources) as workers, sources.blaming_skipped():
+    sources, workers = mail.sources(), parallel.workers()
+    with progress_bars(sources, workers), sources.blaming_skipped():
         results = compare(sources, candidates, methods[method], workers, curves=bool(plot))
     report_reading(sources)
     summaries = [summarise(result.trials) for result in results]
     if as_json:
         for result, summary in zip(results, summaries, strict=True):
             compared = {name: getattr(result.settings, name) for name in ("kind", "select", "alpha")}
-            print_json(compared | {"method": method} | summary | contest_fields(result))
+            print_json(compared | {"method": method} | summary | _contest_fields(result))
     else:
         _print_results(method, results, summaries)
-        print_contests(results)
+        _print_contests(results)
     if disagreements:
-        print_disagreements(results[0], as_json)
+        _print_disagreements(results[0], as_json)
     if plot:
         metrics.plot(figure, results, plot)
 
@@ -124,10 +124,9 @@ def _print_results(method: str, results: list[Result], summaries: list[dict[str,
     for result, summary in zip(results, summaries, strict=True):
         confusion = summary["confusion"]
         headings = [f">Called {verdict}" for verdict in next(iter(confusion.values()))]
+        rows = [[name, *row.values()] for name, row in confusion.items()]
         print()
-        print_table(
-            [f"Confusion: {result.title}", *headings], [[name, *row.values()] for name, row in confusion.items()]
-        )
+        print_table([f"Confusion: {result.title}", *headings], rows)
         _print_histogram(result)
 
 
@@ -149,12 +148,12 @@ def _print_histogram(result: Result) -> None:
 # What `evaluate` prints of the filter that was used before.
 
 
-def contest_fields(result: Result) -> dict[str, object]:
+def _contest_fields(result: Result) -> dict[str, object]:
     found = [each._asdict() | {"old": each.old._asdict(), "nbspam": each.nbspam._asdict()} for each in contests(result)]
     return {"old_filters": found} if found else {}
 
 
-def print_contests(results: list[Result]) -> None:
+def _print_contests(results: list[Result]) -> None:
     by_filter = list(zip(*map(contests, results), strict=True))
     for first, *others in by_filter:
         columns = [first.old, first.nbspam, *(each.nbspam for each in others)]
@@ -169,13 +168,12 @@ def print_contests(results: list[Result]) -> None:
         say("\nA mistake that you never corrected counts for the old filter; --disagreements lists where they differ.")
 
 
-def print_disagreements(result: Result, as_json: bool) -> None:
+def _print_disagreements(result: Result, as_json: bool) -> None:
     found = disagreements(result)
     if not contests(result):
         report("none of the mail that was judged has an X-Bogosity or X-Spam-Status field")
     elif as_json:
-        for each in found:
-            print_json(each._asdict())
+        print_json_lines(each._asdict() for each in found)
     elif found:
         print()
         rows = [
@@ -191,19 +189,18 @@ def print_disagreements(result: Result, as_json: bool) -> None:
 def audit_command(
     *,
     mail: shared.LabelledMail,
-    count: shared.Count = 40,
+    count: int = option("-n --count N", "How many to show.", default=40, min=1),
     parallel: shared.Parallel,
-    model: shared.UnusedModel = None,
-    as_json: shared.Json = False,
+    model: str | None = shared.UNUSED_MODEL,
+    as_json: bool = shared.JSON,
 ) -> None:
     """Each is judged by a filter trained on the rest of the mail."""
-    sources = mail.sources()
-    with parallel.with_progress(sources) as workers, sources.blaming_skipped():
+    sources, workers = mail.sources(), parallel.workers()
+    with progress_bars(sources, workers), sources.blaming_skipped():
         suspects = audit(sources, count, workers)
     report_reading(sources)
     if as_json:
-        for suspect in suspects:
-            print_json(suspect._asdict())
+        print_json_lines(each._asdict() for each in suspects)
         return
     rows = [[f"{each.probability:.1%}", each.suggested, *heading_cells(each.sender, each.subject)] for each in suspects]
     print_table([">Misfiled", "Looks like", "Sender", "Subject"], rows, paths=[each.path for each in suspects])
@@ -212,14 +209,14 @@ def audit_command(
 @examples("~/Maildir --features text --min-df 5 --output data")
 def vectorize_command(
     *,
-    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write.")],
+    output: Path = option("--output -o DIR", "The folder to write.", REQUIRED),
     mail: shared.LabelledMail,
     reading: shared.Reading,
-    min_df: shared.MinDf = None,
-    max_features: shared.MaxFeatures = None,
-    binary: Annotated[bool, Option("--binary", help="Write 0 or 1 in place of counts.")] = False,
-    model: shared.UnusedModel = None,
-    as_json: shared.Json = False,
+    min_df: int | None = shared.MIN_DF,
+    max_features: int | None = shared.MAX_FEATURES,
+    binary: bool = flag("--binary", "Write 0 or 1 in place of counts."),
+    model: str | None = shared.UNUSED_MODEL,
+    as_json: bool = shared.JSON,
 ) -> None:
     options = reading.given() | shared.given(min_df=min_df, max_features=max_features)
     sources = mail.sources()

@@ -1,18 +1,13 @@
 """Options that several commands share. A command that takes one of the dataclasses gets all the options in it."""
 
-import re
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from os.path import expanduser
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
 from typer import Argument, Option
 
 from nbspam.bulk import Workers
-from nbspam.cli.output import progress_bars
 from nbspam.errors import NbspamError
 from nbspam.kinds.kind import KINDS
 from nbspam.settings import ESTIMATES, FEATURE_SETS, HAM, SPAM, Settings
@@ -21,54 +16,52 @@ from nbspam.stores.sources import Source, Sources
 from nbspam.stores.store import TableOptions
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
-ModelFile = Annotated[
-    str | None,
-    Option(
-        "--model",
-        metavar="FILE",
-        help="The model file, or 'starter'. Default: $NBSPAM_MODEL, else ~/.nbspam/model.joblib.",
-    ),
-]
-Base = Annotated[
-    str | None,
-    Option("--base", metavar="FILE", help="A shared model under this one. Learning remembers it."),
-]
-UnusedModel = Annotated[str | None, Option("--model", metavar="FILE", help="Ignored: no model is read or written.")]
-Json = Annotated[bool, Option("--json", help="Print JSON Lines.")]
-Count = Annotated[int, Option("-n", "--count", min=1, metavar="N", help="How many to show.")]
-MessageFile = Annotated[
-    str, Argument(metavar="[FILE]", help="One message. Default: standard input.", show_default=False)
-]
-Paths = Annotated[
-    list[str] | None, Argument(metavar="[PATH]...", help="Mail stores or tables. Default: standard input.")
-]
-
-Senders = Annotated[
-    list[str] | None,
-    Argument(metavar="[SENDER]...", help="An address, or @domain with its subdomains. With none, list them."),
-]
-Remove = Annotated[bool, Option("--remove", help="Take these senders off the list.")]
-Roles = Annotated[
-    list[str] | None,
-    Option("--role", metavar="FOLDER=CLASS", help="Give a folder a class, or 'skip'. May be repeated."),
-]
-OneOrAll = Annotated[
-    str | None, Argument(metavar="[STORE]", help="A maildir, or imaps://USER@HOST. Default: all that are set up.")
-]
-
-NewClass = Annotated[bool, Option("--new-class", help="Take a class's name as typed, even if it is like spam or ham.")]
-KIND_NAMES = ", ".join(KINDS)
+REQUIRED = ...  # What typer takes in place of a default.
 
 
-def setting(name: str, metavar: str, text: str) -> Any:
+def examples(*lines: str) -> Callable[[_Command], _Command]:
+    """Give a command the arguments to show in its help."""
+
+    def add(command: _Command) -> _Command:
+        vars(command)["examples"] = lines
+        return command
+
+    return add
+
+
+def argument(metavar: str, text: str, default: object = None) -> Any:
+    return Argument(default, metavar=metavar, help=text)
+
+
+def option(usage: str, text: str, default: object = None, **bounds: Any) -> Any:
+    """An option that takes a value. `usage` has its names and then the value's, as in "-n --count N"."""
+    *names, metavar = usage.split()
+    return Option(default, *names, metavar=metavar, help=text, **bounds)
+
+
+def flag(name: str, text: str) -> Any:
+    return Option(False, name, help=text)
+
+
+def setting(usage: str, text: str) -> Any:
     """The option for one of `Settings`. Unless it is given it is None, so that a model's own value can stand."""
-    default = getattr(Settings, name)
-    shown = "" if default is None else f" Default: {f'{default:g}' if isinstance(default, float) else default}."
-    return Option("--" + name.replace("_", "-"), metavar=metavar, help=text + shown)
+    name = usage.split()[0].removeprefix("--").replace("-", "_")
+    if (default := getattr(Settings, name)) is not None:
+        text += f" Default: {default:g}." if isinstance(default, float) else f" Default: {default}."
+    return option(usage, text)
 
 
-MinDf = Annotated[int | None, setting("min_df", "N", "Use only features that N messages have.")]
-MaxFeatures = Annotated[int | None, setting("max_features", "N", "Use only the N commonest features.")]
+MODEL = option("--model FILE", "The model file, or 'starter'. Default: $NBSPAM_MODEL, else ~/.nbspam/model.joblib.")
+UNUSED_MODEL = option("--model FILE", "Ignored: no model is read or written.")
+BASE = option("--base FILE", "A shared model under this one. Learning remembers it.")
+JSON = flag("--json", "Print JSON Lines.")
+PATHS = argument("[PATH]...", "Mail stores or tables. Default: standard input.")
+ROLES = option("--role FOLDER=CLASS", "Give a folder a class, or 'skip'. May be repeated.")
+JUNK = option("--junk FOLDER", "Default: the one you have, else Junk.")
+NEW_CLASS = flag("--new-class", "Take a class's name as typed, even if it is like spam or ham.")
+MIN_DF = setting("--min-df N", "Use only features that N messages have.")
+MAX_FEATURES = setting("--max-features N", "Use only the N commonest features.")
+KIND_NAMES = ", ".join(KINDS)
 
 
 def given(**options: object) -> dict[str, object]:
@@ -77,14 +70,10 @@ def given(**options: object) -> dict[str, object]:
 
 @dataclass(kw_only=True)
 class Tables:
-    label_column: Annotated[
-        str | None, Option("--label-column", metavar="NAME|N", help="A table's column of labels. Default: detected.")
-    ] = None
-    text_columns: Annotated[
-        list[str] | None, Option("--text-column", metavar="NAME|N", help="Its column of texts. Repeat it to join some.")
-    ] = None
-    encoding: Annotated[str | None, Option("--encoding", metavar="NAME", help="Its encoding, such as cp1252.")] = None
-    delimiter: Annotated[str | None, Option("--delimiter", metavar="CHAR|tab", help="What separates its cells.")] = None
+    label_column: str | None = option("--label-column NAME|N", "A table's column of labels. Default: detected.")
+    text_columns: list[str] | None = option("--text-column NAME|N", "Its column of texts. Repeat it to join some.")
+    encoding: str | None = option("--encoding NAME", "Its encoding, such as cp1252.")
+    delimiter: str | None = option("--delimiter CHAR|tab", "What separates its cells.")
 
     def table_options(self) -> TableOptions:
         delimiter = "\t" if self.delimiter in ("tab", "\\t") else self.delimiter
@@ -95,10 +84,8 @@ class Tables:
 
 @dataclass
 class User:
-    users: Annotated[str | None, Option("--users", metavar="DIR", help="On a server: the users' models.")] = None
-    user: Annotated[
-        str | None, Option("--user", metavar="NAME", help="With --users: whose model. --model is then the base.")
-    ] = None
+    users: str | None = option("--users DIR", "On a server: the users' models.")
+    user: str | None = option("--user NAME", "With --users: whose model. --model is then the base.")
 
     def model_and_base(self, model: str | None, base: str | None = None) -> tuple[str | None, str | None]:
         if self.users is None and self.user is None:
@@ -113,34 +100,24 @@ class User:
 
 @dataclass(kw_only=True)
 class Server:
-    password_command: Annotated[
-        str | None,
-        Option("--password-command", metavar="COMMAND", help="Prints the IMAP password. Default: $NBSPAM_PASSWORD."),
-    ] = None
-    token_command: Annotated[
-        str | None, Option("--token-command", metavar="COMMAND", help="Prints an OAuth 2 token to use instead.")
-    ] = None
+    password_command: str | None = option(
+        "--password-command COMMAND", "Prints the IMAP password. Default: $NBSPAM_PASSWORD."
+    )
+    token_command: str | None = option("--token-command COMMAND", "Prints an OAuth 2 token to use instead.")
 
-    def login(self, model: str | None = None) -> Config:
+    def login(self, model: str | None) -> Config:
         return Config(model, self.password_command, self.token_command)
 
 
 @dataclass
 class LabelledMail(Server, Tables):
-    paths: Annotated[
-        list[str] | None,
-        Argument(metavar="[PATH]...", help="Mail stores, labelled by their folders' names, or tables."),
-    ] = None
-    ham: Annotated[list[str] | None, Option("--ham", metavar="PATH", help="A store of good mail. May be repeated.")] = (
-        None
-    )
-    spam: Annotated[list[str] | None, Option("--spam", metavar="PATH", help="A store of spam. May be repeated.")] = None
-    classes: Annotated[
-        list[str] | None, Option("--class", metavar="NAME=PATH", help="A store of any class. May be repeated.")
-    ] = None
-    by_folder: Annotated[bool, Option("--by-folder", help="Make each ordinary folder a class of its own.")] = False
-    roles: Roles = None
-    new_class: NewClass = False
+    paths: list[str] | None = argument("[PATH]...", "Mail stores, labelled by their folders' names, or tables.")
+    ham: list[str] | None = option("--ham PATH", "A store of good mail. May be repeated.")
+    spam: list[str] | None = option("--spam PATH", "A store of spam. May be repeated.")
+    classes: list[str] | None = option("--class NAME=PATH", "A store of any class. May be repeated.")
+    by_folder: bool = flag("--by-folder", "Make each ordinary folder a class of its own.")
+    roles: list[str] | None = ROLES
+    new_class: bool = NEW_CLASS
 
     def sources(self) -> Sources:
         """The mail that was given, for a command that uses no model."""
@@ -171,10 +148,8 @@ class LabelledMail(Server, Tables):
 
 @dataclass
 class Reading:
-    features: Annotated[str | None, setting("features", "|".join(FEATURE_SETS), "Which features.")] = None
-    stemmer: Annotated[str | None, setting("stemmer", "NAME", "porter, nltk, none, or a language such as german.")] = (
-        None
-    )
+    features: str | None = setting(f"--features {'|'.join(FEATURE_SETS)}", "Which features.")
+    stemmer: str | None = setting("--stemmer NAME", "porter, nltk, none, or a language such as german.")
 
     def given(self) -> dict[str, object]:
         return given(**vars(self))
@@ -182,23 +157,19 @@ class Reading:
 
 @dataclass
 class Learning(Reading):
-    estimate: Annotated[str | None, setting("estimate", "|".join(ESTIMATES), "For bernoulli, multinomial and dcm.")] = (
-        None
-    )
-    min_df: MinDf = None
-    max_false_alarms: Annotated[
-        float | None, setting("max_false_alarms", "SHARE", "Share of good mail that may be called spam.")
-    ] = None
+    estimate: str | None = setting(f"--estimate {'|'.join(ESTIMATES)}", "For bernoulli, multinomial and dcm.")
+    min_df: int | None = MIN_DF
+    max_false_alarms: float | None = setting("--max-false-alarms SHARE", "Share of good mail that may be called spam.")
 
 
 @dataclass
 class Thresholds:
-    spam_threshold: Annotated[
-        str | None, setting("spam_threshold", "SCORE", "Scores from this up are spam; 'auto' follows the budget.")
-    ] = None
-    ham_threshold: Annotated[
-        str | None, setting("ham_threshold", "SCORE", "Scores below this are not spam; 'auto' is the default.")
-    ] = None
+    spam_threshold: str | None = setting(
+        "--spam-threshold SCORE", "Scores from this up are spam; 'auto' follows the budget."
+    )
+    ham_threshold: str | None = setting(
+        "--ham-threshold SCORE", "Scores below this are not spam; 'auto' is the default."
+    )
 
     def given(self) -> dict[str, float | None]:
         try:
@@ -210,17 +181,11 @@ class Thresholds:
 
 @dataclass
 class Parallel:
-    jobs: Annotated[
-        int | None, Option("--jobs", "-j", metavar="N", help="Worker processes. Default: all cores for a big job.")
-    ] = None
-    cluster: Annotated[
-        str | None, Option("--cluster", metavar="ADDRESS", help="Extract features on this dask cluster.")
-    ] = None
+    jobs: int | None = option("--jobs -j N", "Worker processes. Default: all cores for a big job.")
+    cluster: str | None = option("--cluster ADDRESS", "Extract features on this dask cluster.")
 
-    @contextmanager
-    def with_progress(self, sources: Sources) -> Iterator[Workers]:
-        with progress_bars() as (progress, sources.downloads.progress):
-            yield Workers(self.jobs, self.cluster, progress)
+    def workers(self) -> Workers:
+        return Workers(self.jobs, self.cluster)
 
 
 def roles_of(given: list[str] | None) -> dict[str, str]:
@@ -228,41 +193,10 @@ def roles_of(given: list[str] | None) -> dict[str, str]:
 
 
 def _pairs(texts: list[str] | None, form: str) -> list[tuple[str, str]]:
-    pairs = [text.partition("=")[::2] for text in texts or ()]
-    for pair in pairs:
-        if not all(pair):
-            raise NbspamError(f"expected {form}, not {'='.join(pair).strip('=')!r}")
+    pairs = []
+    for text in texts or ():
+        name, _, value = text.partition("=")
+        if not (name and value):
+            raise NbspamError(f"expected {form}, not {text.strip('=')!r}")
+        pairs.append((name, value))
     return pairs
-
-
-# Times as the user types and reads them.
-
-# No m, which could be minutes or months.
-_SECONDS = {"h": 3_600, "d": 86_400, "w": 7 * 86_400, "y": 365 * 86_400}
-_LAST_PRINTABLE = 2**37
-
-
-def time_since(text: str) -> int:
-    """Seconds since 1970, from an age or a date."""
-    if age := re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([hdwy])", text.strip().lower()):
-        return max(int(time.time() - float(age[1]) * _SECONDS[age[2]]), 0)
-    try:
-        return max(int(datetime.fromisoformat(text.strip()).timestamp()), 0)
-    except (ValueError, OverflowError):
-        raise NbspamError(
-            f"--since takes an age such as 12h, 7d or 2w, or a date such as 2026-03-01, not {text!r}"
-        ) from None
-
-
-def local_time(seconds: int) -> datetime:
-    return datetime.fromtimestamp(min(max(seconds, 0), _LAST_PRINTABLE), UTC).astimezone()
-
-
-def examples(*lines: str) -> Callable[[_Command], _Command]:
-    """Give a command the arguments to show in its help."""
-
-    def add(command: _Command) -> _Command:
-        vars(command)["examples"] = lines
-        return command
-
-    return add

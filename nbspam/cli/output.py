@@ -2,23 +2,30 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import zip_longest
 
+from nbspam.bulk import Workers
 from nbspam.errors import NbspamError, about, printable, report
+from nbspam.model.state import Model
 from nbspam.scoring.verdict import Verdict
 from nbspam.stores.sources import Sources
 
 _PROBLEMS_NAMED = 20
 _NARROWEST = 40
-ShowProgress = Callable[[int, int | None], None]
 
 
 def print_json(fields: dict[str, object]) -> None:
     import json
 
     print(json.dumps(fields))
+
+
+def print_json_lines(records: Iterable[dict[str, object]]) -> None:
+    for fields in records:
+        print_json(fields)
 
 
 def verdict_fields(verdict: Verdict) -> dict[str, object]:
@@ -142,6 +149,10 @@ def plural(count: int, noun: str = "message") -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def class_counts(model: Model) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in model.message_counts().items())
+
+
 def report_reading(sources: Sources, name_all: bool = False) -> None:
     """Say which columns were taken from each table, and what was skipped."""
     for description in sources.table_descriptions():
@@ -173,19 +184,20 @@ def reporting_failures(failures: Mapping[str, Exception]) -> Iterator[None]:
 
 
 @contextmanager
-def progress_bars() -> Iterator[tuple[ShowProgress, ShowProgress]]:
+def progress_bars(sources: Sources, workers: Workers) -> Iterator[None]:
     """Show a bar for reading mail, and another if any mail is downloaded."""
     if not sys.stderr or not sys.stderr.isatty():
-        yield (lambda done, total: None,) * 2
+        yield
         return
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeElapsedColumn
 
-    def show(task: TaskID) -> ShowProgress:
-        return lambda done, total: progress.update(task, completed=done, total=total, visible=True, refresh=True)
+    def show(task: TaskID, done: int, total: int | None) -> None:
+        progress.update(task, completed=done, total=total, visible=True, refresh=True)
 
     columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     # No refresh thread, since the workers are forked.
     with Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False) as progress:
-        downloading = progress.add_task("Downloading", total=None, visible=False)
-        yield show(progress.add_task("Reading mail", total=None)), show(downloading)
+        sources.downloads.progress = partial(show, progress.add_task("Downloading", total=None, visible=False))
+        workers.progress = partial(show, progress.add_task("Reading mail", total=None))
+        yield

@@ -21,8 +21,6 @@ from nbspam.stores.sources import Folder, Source, Sources, all_mail
 from nbspam.stores.store import Entry
 from nbspam.training.corrections import Lesson, class_for, correct
 
-# What `learn` and `forget` share. It is apart from typer for the sake of the fast path.
-
 
 def correct_and_report(
     paths: list[str],
@@ -57,19 +55,18 @@ def correct_and_report(
         return
     for name in set(result.new_classes) - {SPAM, HAM}:
         print(f"Started a new class, {name}.")
-    outcomes = [
-        (result.learnt, f"Learnt {{}} as {label}."),
-        (result.moved, f"Moved {{}} to {label}."),
-        (result.forgotten, "Forgot {}."),
-        (
-            result.unchanged,
-            "Nothing to forget for {}: never learnt." if label is None else f"Already had {{}} as {label}.",
-        ),
-        (sources.skipped(), "Skipped {} in subfolders such as Junk, Sent or Trash."),
-    ]
-    for count, sentence in outcomes:
-        if count:
-            print(sentence.format(plural(count)))
+    if result.learnt:
+        print(f"Learnt {plural(result.learnt)} as {label}.")
+    if result.moved:
+        print(f"Moved {plural(result.moved)} to {label}.")
+    if result.forgotten:
+        print(f"Forgot {plural(result.forgotten)}.")
+    if result.unchanged and label is None:
+        print(f"Nothing to forget for {plural(result.unchanged)}: never learnt.")
+    elif result.unchanged:
+        print(f"Already had {plural(result.unchanged)} as {label}.")
+    if sources.skipped():
+        print(f"Skipped {plural(sources.skipped())} in subfolders such as Junk, Sent or Trash.")
 
 
 def _lessons(entries: Iterable[tuple[Entry, Folder]], forget: bool) -> Iterator[Lesson]:
@@ -78,10 +75,30 @@ def _lessons(entries: Iterable[tuple[Entry, Folder]], forget: bool) -> Iterator[
             yield Lesson("" if forget else folder.label, entry.message().raw, entry.occurrence)
 
 
-# Verdicts for whole stores.
+def score_plainly(paths: list[str], model: str | None = None, as_json: bool = False) -> None:
+    score_and_report(open_model(model_path(model)), all_mail(paths, Config(model)), Workers(), as_json, as_csv=False)
 
 
-def verdicts(model: Model, sources: Sources, workers: Workers) -> Iterator[tuple[Verdict, Entry, Folder]]:
+def score_and_report(stored: Model, sources: Sources, workers: Workers, as_json: bool, as_csv: bool) -> None:
+    shortfall = None
+    for number, (verdict, entry, _) in enumerate(_verdicts(stored, sources, workers)):
+        spam = verdict.probabilities.get(SPAM, 0)
+        if reason_word(verdict) == TOO_LITTLE_TRAINING:
+            shortfall = verdict.reason
+        if as_json:
+            print_json({"path": entry.location} | verdict_fields(verdict))
+        elif as_csv:
+            if not number:
+                _print_csv_row(["path", "label", "probability", "score", "text"])
+            _print_csv_row([entry.location, verdict.label, round(spam, 4), round(verdict.score, 4), entry.row_text()])
+        else:
+            print(f"{verdict.label}\t{spam:.4f}\t{verdict.score:z.2f}\t{printable(entry.location)}")
+    report_reading(sources)
+    if shortfall:
+        report(shortfall)
+
+
+def _verdicts(model: Model, sources: Sources, workers: Workers) -> Iterator[tuple[Verdict, Entry, Folder]]:
     scorer, job, entries = Scorer.for_many(model), Job(model.kind.feature_spec), sources.entries()
 
     def judged(vectors: list[FeatureVector | str]) -> list[Verdict | str]:
@@ -101,7 +118,7 @@ _FORMULA_START = r"""(?:\A|(?<=[;\t\n]))(?=[\s"]{0,99}+[-=+@－＝＋＠])|\A(?=
 _CONTROL = r"[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
-def print_csv_row(cells: Iterable[str | float]) -> None:
+def _print_csv_row(cells: Iterable[str | float]) -> None:
     csv.writer(sys.stdout, lineterminator="\n").writerow(
         _as_text(cell) if isinstance(cell, str) else cell for cell in cells
     )
@@ -110,29 +127,3 @@ def print_csv_row(cells: Iterable[str | float]) -> None:
 def _as_text(cell: str) -> str:
     """An apostrophe in front keeps a formula from being run."""
     return re.sub(_FORMULA_START, "'", re.sub(_CONTROL, lambda found: printable(found[0]), cell))
-
-
-# What `score` prints. It is apart from typer for the sake of the fast path.
-
-
-def score_plainly(paths: list[str], model: str | None = None, as_json: bool = False) -> None:
-    score_and_report(open_model(model_path(model)), all_mail(paths, Config(model)), Workers(), as_json, as_csv=False)
-
-
-def score_and_report(stored: Model, sources: Sources, workers: Workers, as_json: bool, as_csv: bool) -> None:
-    shortfall = None
-    for number, (verdict, entry, _) in enumerate(verdicts(stored, sources, workers)):
-        spam = verdict.probabilities.get(SPAM, 0)
-        if reason_word(verdict) == TOO_LITTLE_TRAINING:
-            shortfall = verdict.reason
-        if as_json:
-            print_json({"path": entry.location} | verdict_fields(verdict))
-        elif as_csv:
-            if not number:
-                print_csv_row(["path", "label", "probability", "score", "text"])
-            print_csv_row([entry.location, verdict.label, round(spam, 4), round(verdict.score, 4), entry.row_text()])
-        else:
-            print(f"{verdict.label}\t{spam:.4f}\t{verdict.score:z.2f}\t{printable(entry.location)}")
-    report_reading(sources)
-    if shortfall:
-        report(shortfall)

@@ -1,14 +1,13 @@
 """The commands that set it up."""
 
 import os
-from dataclasses import dataclass
-from typing import Annotated
+from functools import partial
 
-from typer import Argument, Option, confirm
+from typer import confirm
 
 from nbspam.bulk import Workers, read_samples
 from nbspam.cli import options as shared
-from nbspam.cli.options import examples
+from nbspam.cli.options import REQUIRED, argument, examples, flag, option
 from nbspam.cli.output import heading_cells, plural, print_lines, print_table, say, shortened
 from nbspam.cli.training import preview_and_report, train_and_report
 from nbspam.delivery.folders import open_mailbox
@@ -18,45 +17,35 @@ from nbspam.kinds.everyday import bundled
 from nbspam.model.file import model_path
 from nbspam.model.state import Model
 from nbspam.model.writing import check_writable
-from nbspam.scoring.explanation import Explanation, explain, is_plain, profiles
+from nbspam.scoring.explanation import explain, is_plain, profiles
 from nbspam.scoring.verdict import Verdict
 from nbspam.settings import HAM, SPAM, Settings
 from nbspam.setup import agents, doveconf, dovecot, service
-from nbspam.setup.agents import own_command
 from nbspam.setup.config import Config, Configured, Provider, resolved
-from nbspam.setup.server import ACCOUNT, BASE, REJECT_POINTS, SOCKET, Daemon, Postfix, plan
+from nbspam.setup.server import ACCOUNT, BASE, REJECT_POINTS, SOCKET, Postfix, plan_daemon
 from nbspam.stores.login import Locked, Login, SignIn, is_imap, keep_in_keyring, parse_address
 from nbspam.stores.sources import Source, Sources, all_mail
 from nbspam.stores.store import Cache, Mailbox
 from nbspam.training.learner import Learner
 from nbspam.training.train import TrainingOptions
 
-# A filter trained in memory on the made-up sample that ships with nbspam.
-
-
-def demonstrate() -> tuple[Model, list[tuple[str, Explanation]]]:
-    """The model, and the subject and explanation of each of a few others."""
-    folder, learner = bundled("corpora", "sample"), Learner(model := Model(Settings()))
-    sources = Sources([Source(f"{folder}/{label}", label) for label in (HAM, SPAM)])
-    learner.learn_all(sample for sample, _, _ in read_samples(sources, model.kind.feature_spec, Workers()))
-    learner.consolidate()
-    others = all_mail([f"{folder}/try"]).read()
-    return model, [(each.subject, explain(model, entry.loaded().data)) for each, entry, _ in others]
-
-
 _REASONS = 3
 
 
 @examples("")
-def demo_command(model: shared.UnusedModel = None) -> None:
+def demo_command(model: str | None = shared.UNUSED_MODEL) -> None:
     """It reads none of your mail, and writes nothing."""
-    trained, judged = demonstrate()
+    folder, trained = bundled("corpora", "sample"), Model(Settings())
+    sources = Sources([Source(f"{folder}/{label}", label) for label in (HAM, SPAM)])
+    learner = Learner(trained)
+    learner.learn_all(sample for sample, _, _ in read_samples(sources, trained.kind.feature_spec, Workers()))
+    learner.consolidate()
     counts = trained.message_counts()
     print(f"Learnt {counts[HAM]} good messages (ham) and {counts[SPAM]} spam from a made-up sample.")
-    for subject, found in judged:
-        verdict = found.verdict
-        say(f'\n"{subject}" {_in_words(verdict)}')
-        reasons = [reason for reason in found.reasons(verdict.score) if is_plain(reason.strongest.name)][:_REASONS]
+    for message, entry, _ in all_mail([f"{folder}/try"]).read():
+        found = explain(trained, entry.loaded().data)
+        say(f'\n"{message.subject}" {_in_words(found.verdict)}')
+        reasons = [each for each in found.reasons(found.verdict.score) if is_plain(each.strongest.name)][:_REASONS]
         seen = profiles(trained, [reason.strongest.key for reason in reasons])
         rows = [
             [f"  {shortened(reason.description, 40)}", *profile.messages.values()]
@@ -76,7 +65,7 @@ def _in_words(verdict: Verdict) -> str:
     return "could be either, so it is marked unsure and stays in the inbox."
 
 
-# Of downloading. Later runs go on with the older mail.
+# How long `setup` may spend on downloading. Later runs go on with the older mail.
 _TRAINING_SECONDS, _PREVIEW_SECONDS = 60, 10
 _MOVES_SHOWN = 20
 
@@ -84,11 +73,11 @@ _MOVES_SHOWN = 20
 @examples("pat@gmail.com", "imaps://pat@mail.example.org --password-command 'pass mail'", "~/Mail --yes")
 def setup_command(
     *,
-    store: Annotated[str, Argument(metavar="STORE", help="An e-mail address, imaps://USER@HOST, or a maildir.")],
+    store: str = argument("STORE", "An e-mail address, imaps://USER@HOST, or a maildir.", REQUIRED),
     server: shared.Server,
-    roles: shared.Roles = None,
-    yes: Annotated[bool, Option("--yes", help="Ask nothing, and install no service.")] = False,
-    model: shared.ModelFile = None,
+    roles: list[str] | None = shared.ROLES,
+    yes: bool = flag("--yes", "Ask nothing, and install no service."),
+    model: str | None = shared.MODEL,
 ) -> None:
     """It signs in, shows the folders, trains, and shows what `sort` would move. It moves nothing itself.
 
@@ -103,15 +92,13 @@ def setup_command(
     sources = Sources([Source(address)], shared.roles_of(roles), login=login)
     sources.cache = Cache(config.model)
     try:
-        preview_and_report(sources, TrainingOptions(), model, as_json=False)
+        preview_and_report(sources, TrainingOptions(), model)
         if not (yes or confirm("\nLearn from these folders?", default=True)):
             say("Nothing was learnt or set up. To change a folder's class, add --role FOLDER=spam, ham or skip.")
             return
         print()
         sources = Sources([Source(address)], shared.roles_of(roles), login=login)
-        train_and_report(
-            sources, TrainingOptions(), Workers(), model, as_json=False, seconds=_TRAINING_SECONDS, is_brief=True
-        )
+        train_and_report(sources, TrainingOptions(), Workers(), model, seconds=_TRAINING_SECONDS, is_brief=True)
     except TooFewMessages as fault:
         say(f"There is too little to learn from yet: {str(fault).partition(';')[0]}.")
     _show_moves(mailbox, config.model, earlier.junk)
@@ -175,7 +162,7 @@ def _offer_service(config: Config, yes: bool, options: str) -> None:
     if lacking := [each.address for each in config.stores if is_imap(each.address) and not each.sign_in.is_stored]:
         say(f"To run unattended, set up {lacking[0]} again with --password-command or --token-command.")
     elif not yes and confirm("Keep sorting in the background, now and after each login?", default=False):
-        print(service.install(own_command(), config.model))
+        print(service.install(agents.own_command(), config.model))
         return
     print(f"To keep your mail sorted, run: nbspam sort --watch{printable(options)}")
 
@@ -195,40 +182,6 @@ PARTS = {
 _PROGRAMS = [*RECIPES, "cron", "systemd", *PARTS]
 
 
-@dataclass
-class DovecotOptions:
-    dovecot_version: Annotated[
-        str | None, Option("--dovecot-version", metavar="2.3|2.4", help="Default: the one installed.")
-    ] = None
-    dovecot_config: Annotated[
-        str | None, Option("--dovecot-config", metavar="FILE", help="Dovecot's main file, if it is not the usual one.")
-    ] = None
-    prefix: Annotated[
-        str | None,
-        Option("--prefix", metavar="TEXT", help="Before mailboxes' names, as INBOX. is. Default: Dovecot's."),
-    ] = None
-    separator: Annotated[
-        str | None, Option("--separator", metavar="CHARACTER", help="Within mailboxes' names. Default: Dovecot's.")
-    ] = None
-
-    def installed(self) -> doveconf.Dovecot:
-        return doveconf.installed(self.dovecot_version, self.dovecot_config, self.prefix, self.separator)
-
-
-@dataclass
-class DaemonOptions:
-    users: Annotated[
-        str | None, Option("--users", metavar="DIR", help="For a server: the users' models. Default: beside the base.")
-    ] = None
-    socket: Annotated[str, Option("--socket", metavar="PATH", help="For a server: the daemon's.")] = SOCKET
-    account: Annotated[str, Option("--account", metavar="NAME", help="For a server: the daemon's user and group.")] = (
-        ACCOUNT
-    )
-
-    def plan(self, base: str | None) -> Daemon:
-        return plan(agents.own_command(), model_path(base or BASE), self.users, self.socket, self.account)
-
-
 @examples(
     "procmail >> ~/.procmailrc",
     "sieve --part commands | sh",
@@ -240,30 +193,22 @@ class DaemonOptions:
 )
 def recipe_command(
     *,
-    agent: Annotated[str, Argument(metavar="PROGRAM", help=f"The program to set up: {', '.join(_PROGRAMS)}.")],
-    store: Annotated[
-        str | None, Argument(metavar="[STORE]", help="As --maildir. For systemd and cron, it may be imaps://USER@HOST.")
-    ] = None,
-    maildir: Annotated[
-        str | None,
-        Option("--maildir", metavar="PATH", help="Where your mail is. Default: ~/Maildir, else where you trained."),
-    ] = None,
-    junk: Annotated[
-        str | None, Option("--junk", metavar="FOLDER", help="Default: the one you have, else Junk.")
-    ] = None,
-    part: Annotated[
-        str | None, Option("--part", metavar="NAME", help="For sieve, dovecot or postfix: print only this part.")
-    ] = None,
-    for_dovecot: DovecotOptions,
-    for_daemon: DaemonOptions,
-    reject: Annotated[
-        int, Option("--reject", min=5, metavar="POINTS", help="For postfix: refuse mail with this many.")
-    ] = REJECT_POINTS,
-    domain: Annotated[
-        str | None, Option("--domain", metavar="NAME", help="For postfix: yours, if users log in by their address.")
-    ] = None,
+    agent: str = argument("PROGRAM", f"The program to set up: {', '.join(_PROGRAMS)}.", REQUIRED),
+    store: str | None = argument("[STORE]", "As --maildir. For systemd and cron, it may be imaps://USER@HOST."),
+    maildir: str | None = option("--maildir PATH", "Where your mail is. Default: ~/Maildir, else where you trained."),
+    junk: str | None = shared.JUNK,
+    part: str | None = option("--part NAME", "For sieve, dovecot or postfix: print only this part."),
+    version: str | None = option("--dovecot-version 2.3|2.4", "Default: the one installed."),
+    main_file: str | None = option("--dovecot-config FILE", "Dovecot's main file, if it is not the usual one."),
+    prefix: str | None = option("--prefix TEXT", "Before mailboxes' names, as INBOX. is. Default: Dovecot's."),
+    separator: str | None = option("--separator CHARACTER", "Within mailboxes' names. Default: Dovecot's."),
+    users: str | None = option("--users DIR", "For a server: the users' models. Default: beside the base."),
+    socket: str = option("--socket PATH", "For a server: the daemon's.", default=SOCKET),
+    account: str = option("--account NAME", "For a server: the daemon's user and group.", default=ACCOUNT),
+    reject: int = option("--reject POINTS", "For postfix: refuse mail with this many.", default=REJECT_POINTS, min=5),
+    domain: str | None = option("--domain NAME", "For postfix: yours, if users log in by their address."),
     server: shared.Server,
-    model: shared.ModelFile = None,
+    model: str | None = shared.MODEL,
 ) -> None:
     """sieve is for one person's mail. dovecot and postfix are for a server with many users, and print a script for
     root; their --model is the shared base, by default /var/lib/nbspam/base.joblib."""
@@ -273,42 +218,50 @@ def recipe_command(
         choices = "; ".join(f"{each} has {', '.join(parts)}" for each, parts in PARTS.items())
         raise NbspamError(f"{name} has no --part {part!r}: {choices}")
     store, config = store or maildir, server.login(model)
-    sign_in = {"--password-command": server.password_command, "--token-command": server.token_command}
     if name in ("systemd", "cron"):
-        store = _address(store) if store else None if config.stores else _usual_store(config)
-        path = os.path.abspath(config.model)
-        if name == "cron":
-            print_lines(agents.cron(agents.own_command(), store, path, sign_in))
-        else:
-            signs_in = bool(store) and config.chosen(store)[0].sign_in.is_stored
-            print_lines(service.unit(agents.own_command(), store, path, {"--junk": junk} | sign_in, signs_in))
+        _print_job(name, store, junk, config)
         return
-    if name in ("procmail", "maildrop") and not store and os.path.exists(config.model):
-        trained = config.last_trained() or ""
-        store = (
-            trained if is_imap(trained) and not os.path.isdir(agents.plan(config.model, None, None).maildir) else None
-        )
+    if name in ("procmail", "maildrop") and not store:
+        store = _only_account(config)
     if store and is_imap(store):
         raise NbspamError(f"the recipe for {agent} needs a maildir; for {_address(store)}, use `nbspam recipe systemd`")
     if name in RECIPES:
-        print_lines(RECIPES[name](agents.plan(model_path(model), store, junk)))
+        print_lines(RECIPES[name](agents.plan(config.model, store, junk)))
         return
+    installed = partial(doveconf.installed, version, main_file, prefix, separator)
     recipe: object
     if name == "sieve":
-        recipe = dovecot.ForOne(agents.plan(model_path(model), store, junk), for_dovecot.installed())
-    elif name == "dovecot":
-        recipe = dovecot.ForAll(for_daemon.plan(model), for_dovecot.installed(), junk)
+        recipe = dovecot.ForOne(agents.plan(config.model, store, junk), installed())
     else:
-        recipe = Postfix(for_daemon.plan(model), reject, domain)
+        daemon = plan_daemon(agents.own_command(), model_path(model or BASE), users, socket, account)
+        recipe = dovecot.ForAll(daemon, installed(), junk) if name == "dovecot" else Postfix(daemon, reject, domain)
     print_lines(getattr(recipe, part or "whole")())
+
+
+def _print_job(name: str, store: str | None, junk: str | None, config: Config) -> None:
+    """With no store, the job covers all that are set up, or else the usual one."""
+    if store:
+        store = _address(store)
+    elif not config.stores:
+        usual = os.path.expanduser(agents.USUAL_MAILDIR)
+        store = usual if os.path.isdir(usual) else config.last_trained()
+        if not store:
+            raise NbspamError("no mail was given or set up; name a store, or run `nbspam setup STORE`")
+    if name == "cron":
+        print_lines(service.cron(agents.own_command(), config.model, store, config.given))
+    else:
+        signs_in = bool(store) and config.chosen(store)[0].sign_in.is_stored
+        address = _address(store) if store else None  # What was last trained may be one folder of an account.
+        print_lines(service.unit(agents.own_command(), config.model, address, junk, config.given, signs_in))
+
+
+def _only_account(config: Config) -> str | None:
+    """The IMAP account that was last learnt, if there is no maildir to deliver to."""
+    trained = config.last_trained()
+    if trained and is_imap(trained) and not os.path.isdir(agents.plan(config.model, None, None).maildir):
+        return trained
+    return None
 
 
 def _address(store: str) -> str:
     return parse_address(store).account.url() if is_imap(store) else os.path.abspath(os.path.expanduser(store))
-
-
-def _usual_store(config: Config) -> str:
-    usual = os.path.expanduser(agents.USUAL_MAILDIR)
-    if store := usual if os.path.isdir(usual) else config.last_trained():
-        return store
-    raise NbspamError("no mail was given or set up; name a store, or run `nbspam setup STORE`")

@@ -1,10 +1,11 @@
-"""What `train` prints. It is apart from typer for the sake of the fast path."""
+"""What `train` prints, and the outlook that `info` repeats. It is apart from typer for the sake of the fast path."""
 
 import math
 from collections import Counter
 
 from nbspam.bulk import Workers
 from nbspam.cli.output import (
+    class_counts,
     heading_cells,
     plural,
     print_json,
@@ -28,11 +29,6 @@ from nbspam.stores.sources import Folder, NoDownloads, Source, Sources
 from nbspam.training.stages import train_in_stages
 from nbspam.training.train import Training, TrainingOptions, preview
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from nbspam.scoring.explanation import Profile
-
-
 _HEADINGS = {
     "messages": "Messages",
     "new": "New",
@@ -44,9 +40,8 @@ _HEADINGS = {
 
 
 def train_plainly(paths: list[str], model: str | None = None) -> None:
-    train_and_report(
-        Sources(list(map(Source, paths)), login=Config(model)), TrainingOptions(), Workers(), model, as_json=False
-    )
+    sources = Sources([Source(path) for path in paths], login=Config(model))
+    train_and_report(sources, TrainingOptions(), Workers(), model)
 
 
 def train_and_report(
@@ -54,13 +49,13 @@ def train_and_report(
     request: TrainingOptions,
     workers: Workers,
     model: str | None,
-    as_json: bool,
+    as_json: bool = False,
     seconds: float = math.inf,
     is_brief: bool = False,
 ) -> None:
     """Train, and print what was learnt. `is_brief` leaves out the table of folders."""
     path = model_path(model)
-    with progress_bars() as (workers.progress, sources.downloads.progress), sources.blaming_skipped():
+    with progress_bars(sources, workers), sources.blaming_skipped():
         result = train_in_stages(path, sources, request, workers, seconds)
     if not (is_brief or (as_json and request.list_set_aside)):
         _print_folders(sources, as_json, learnt=True)
@@ -69,14 +64,15 @@ def train_and_report(
         report(f"{plural(len(result.disputed))} had copies in several classes, such as {result.disputed[0]}")
     for notice in _notices(sources, result.spam_like):
         # cron mails whatever is on standard error, so a notice that still stands is not put there every hour.
-        report(notice) if as_json or result.is_collection else say(notice)
+        tell = report if as_json or result.is_collection else say
+        tell(notice)
     if not as_json:
         _print_summary(sources, result, path, request)
     if request.list_set_aside:
         _print_set_aside(result, as_json)
 
 
-def preview_and_report(sources: Sources, request: TrainingOptions, model: str | None, as_json: bool) -> None:
+def preview_and_report(sources: Sources, request: TrainingOptions, model: str | None, as_json: bool = False) -> None:
     sources.downloads = NoDownloads()
     preview(model_path(model), sources, request)
     _print_folders(sources, as_json, learnt=False)
@@ -105,28 +101,29 @@ def _print_folders(sources: Sources, as_json: bool, learnt: bool) -> None:
     columns = list(_HEADINGS) if learnt else ["messages", "deleted", "unreadable"]
     if as_json:
         for folder in sources.folders:
-            print_json(
-                {"folder": folder.title, "label": folder.label} | {name: getattr(folder, name) for name in columns}
-            )
+            counts = {name: getattr(folder, name) for name in columns}
+            print_json({"folder": folder.title, "label": folder.label} | counts)
         return
-    columns = [name for name in columns if name == "messages" or any(getattr(each, name) for each in sources.folders)]
+    columns = [name for name in columns if name == "messages" or total(sources, name)]
     rows = [
         [short_path(each.title), each.label, *(getattr(each, name) for name in columns)] for each in sources.folders
     ]
     print_table(["Folder", "Class", *(f">{_HEADINGS[name]}" for name in columns)], rows)
 
 
+def total(sources: Sources, count: str) -> int:
+    """One of a folder's counts, such as "new", summed over all the folders."""
+    return sum(getattr(folder, count) for folder in sources.folders)
+
+
 def _print_summary(sources: Sources, result: Training, path: str, request: TrainingOptions) -> None:
-    new, moved, set_aside = (
-        sum(getattr(each, name) for each in sources.folders) for name in ("new", "moved", "set_aside")
-    )
-    counts = ", ".join(f"{count:,} {name}" for name, count in result.model.message_counts().items())
+    new, moved, set_aside = total(sources, "new"), total(sources, "moved"), total(sources, "set_aside")
     say("\n" + learnt_in_words(new, moved) if new or moved else "\nNothing new to learn.")
-    if postponed := sum(folder.postponed for folder in sources.folders):
+    if postponed := total(sources, "postponed"):
         say(f"It left {plural(postponed, 'older message')} for later runs, to keep each day's download small.")
     if set_aside and not request.list_set_aside:
         say(f"It has set aside {plural(set_aside)} that may be spam; add --list-set-aside to see which.")
-    say(f"The {result.model.settings.kind} model at {short_path(path)} has {counts}.")
+    say(f"The {result.model.settings.kind} model at {short_path(path)} has {class_counts(result.model)}.")
     if result.replaced:
         print("`nbspam undo` puts back the model that this one replaced.")
     say(outlook(result.model, result.log))
@@ -154,8 +151,6 @@ def _print_set_aside(result: Training, as_json: bool) -> None:
     else:
         print("\nNothing is set aside.")
 
-
-# What several commands say of a model.
 
 _ENOUGH_LIVED = 50  # Spam. From then on, what really happened is all that is told.
 
@@ -213,23 +208,3 @@ def _expectation(model: Model, log: MessageLog) -> list[str]:
     if caveat := model.kind.caveat(model.statistics):
         lines.append(caveat)
     return lines
-
-
-def rate_cells(model: Model, profile: "Profile") -> list[str]:
-    """A feature's rate in each class. With only two classes there is room for each rate's 95% interval too."""
-    cells = []
-    for name in model.classes:
-        rate, (low, high) = profile.rates[name], profile.intervals[name]
-        if not model.kind.rates_are_shares:
-            cells.append(f"{rate:z.2f} ({low:z.2f} to {high:z.2f})" if len(model.classes) <= 2 else f"{rate:z.2f}")
-        else:
-            share = f"{rate:.1%}" if rate < 0.0995 else f"{rate:.0%}"
-            cells.append(f"{share} ({_interval(low, high)})" if len(model.classes) <= 2 else share)
-    return cells
-
-
-def _interval(low: float, high: float) -> str:
-    """Large shares are rounded outwards to whole percents, which keeps the table within 80 columns."""
-    if high < 0.0995:
-        return f"{100 * low:.1f}-{high:.1%}"
-    return f"{math.floor(100 * low)}-{math.ceil(100 * high)}%"

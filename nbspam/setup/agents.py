@@ -1,4 +1,4 @@
-"""One person's set-up, and its recipes for procmail, maildrop, cron, mutt and notmuch."""
+"""One person's set-up, and its recipes for procmail, maildrop, mutt and notmuch."""
 
 import os
 import re
@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 from nbspam.errors import NbspamError
@@ -95,7 +96,6 @@ def _is_mbox(path: str) -> bool:
 
 # One person's set-up, and the recipes with which procmail and maildrop file each class in its folder.
 
-AGENTS = ("procmail", "maildrop", "sieve")
 USUAL_MAILDIR = "~/Maildir"
 
 
@@ -124,12 +124,6 @@ class Setup:
         return {SPAM: junk} | {label: self.folders.named(name) for label, name in self.class_folders.items()}
 
 
-def agent_named(name: str) -> str:
-    if name.lower() not in AGENTS:
-        raise NbspamError(f"the delivery agent must be procmail, maildrop or sieve, not {name!r}")
-    return name.lower()
-
-
 def own_command() -> list[str]:
     """How to start this nbspam without a PATH."""
     if os.path.basename(sys.argv[0]) != "__main__.py":
@@ -152,8 +146,9 @@ def plan(model: str, maildir: str | None, junk: str | None) -> Setup:
 
 def procmail(setup: Setup) -> list[str]:
     # MATCH takes the first verdict, which is ours. procmail reads all of a CRLF message as its header.
-    lines = ["# For ~/.procmailrc. The w makes procmail deliver the original if nbspam cannot run.", ":0fw"]
-    lines += [
+    lines = [
+        "# For ~/.procmailrc. The w makes procmail deliver the original if nbspam cannot run.",
+        ":0fw",
         f"| {setup.classify()}",
         "",
         "# The a means only if that worked. Otherwise any verdict is the sender's.",
@@ -168,8 +163,9 @@ def procmail(setup: Setup) -> list[str]:
 
 
 def maildrop(setup: Setup) -> list[str]:
-    lines = ["# For ~/.mailfilter, which must have mode 600.", "# If nbspam cannot run, any verdict is the sender's."]
-    lines += [
+    lines = [
+        "# For ~/.mailfilter, which must have mode 600.",
+        "# If nbspam cannot run, any verdict is the sender's.",
         "NBSPAM_RAN=0",
         "exception {",
         f"    xfilter {maildrop_string(setup.classify())}",
@@ -182,20 +178,32 @@ def maildrop(setup: Setup) -> list[str]:
     return lines
 
 
+# For each agent's file: a rule at the top level that takes all mail and keeps no copy, and a call of the filter.
+_CATCH_ALL = {
+    "~/.procmailrc": r"(?m)^:0[ wWhbir]*(?::.*)?\n(?:[ \t]*(?:#.*)?\n)*[ \t]*[^*{#\s]",
+    "~/.mailfilter": r"(?m)^to\b",
+}
+_CALL = r"(?m)^[^#\n]*(?:nbspam.*\bclassify|spamc)\b"
+
+
+def shadowed_recipe() -> str | None:
+    """The name of any agent's file in which a rule delivers all mail before the filter is called."""
+    for name, catch_all in _CATCH_ALL.items():
+        path = os.path.expanduser(name)
+        text = Path(path).read_text("latin-1") if os.path.isfile(path) and os.access(path, os.R_OK) else ""
+        call = re.search(_CALL, text)
+        for rule in re.finditer(catch_all, text[: call.start()] if call else ""):
+            # A rule inside a block has that block's conditions.
+            if text.count("{", 0, rule.start()) == text.count("}", 0, rule.start()):
+                return name
+    return None
+
+
 # Recipes that keep a model learning.
 
 _MUTT_KEYS = {SPAM: "S", HAM: "H"}
 # Without pipe_split mutt joins tagged messages into one, and with pipe_decode it would pipe what it displays.
 _MUTT_SETTINGS = {"auto_tag": "yes", "pipe_split": "yes", "pipe_decode": "no", "wait_key": "no"}
-
-
-def cron(program: list[str], store: str | None, model: str, options: dict[str, str | None]) -> list[str]:
-    """The line for crontab. Without a store, it trains on all that are set up. `options` are for `train`, by flag."""
-    given = [word for flag, value in options.items() if value for word in (flag, value)]
-    command = shell_line(*program, "train", *filter(None, [store]), "--model", model, *given)
-    # To cron a bare % ends the command.
-    line = "17 * * * * " + command.replace("%", "\\%") + " > /dev/null"
-    return ["# For `crontab -e`. Each hour it learns what is new; cron mails you only errors.", line]
 
 
 def mutt(setup: Setup) -> list[str]:

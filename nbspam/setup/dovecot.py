@@ -21,12 +21,7 @@ _USUAL_NAMESPACES = [Namespace("", "."), Namespace("", "/"), Namespace("INBOX.",
 _USUAL_NAMES = {
     SPAM: [roles.SPAM_NAMES],
     HAM: [roles.HAM_NAMES],
-    SKIP: [
-        roles.TRASH_NAMES,
-        roles.SENT_NAMES,
-        roles.OTHER_SKIPPED_NAMES,
-        roles.DOUBTFUL_NAMES,
-    ],
+    SKIP: [roles.TRASH_NAMES, roles.SENT_NAMES, roles.OTHER_SKIPPED_NAMES, roles.DOUBTFUL_NAMES],
 }
 _TO, _FROM = "imap.mailbox", "vnd.dovecot.mailbox-from"
 _NAMES_A_LINE = 6
@@ -183,6 +178,7 @@ class ForAll:
         if shell_word(folder) != folder:
             raise NbspamError(f"Dovecot cannot run a program in {folder}; use a path without spaces or other signs")
         self._installation = Installation(dovecot, folder, account=daemon.account)
+        self.unit, self.config = daemon.unit, self._installation.config
         prefix, separator = dovecot.namespace
         self._options = ["--dovecot-version", dovecot.version, "--prefix", prefix, "--separator", separator]
         self._options += ["--dovecot-config", dovecot.config_file, *(["--junk", junk] if junk else [])]
@@ -206,9 +202,6 @@ class ForAll:
             f"systemctl enable --now {_CATCH_UP}.timer",
         ]
 
-    def unit(self) -> list[str]:
-        return self._daemon.unit()
-
     def learn(self) -> list[str]:
         return learner(self._filing)
 
@@ -227,9 +220,6 @@ class ForAll:
             "[Install]",
             "WantedBy=timers.target",
         ]
-
-    def config(self) -> list[str]:
-        return self._installation.config()
 
     def commands(self) -> list[str]:
         folder = self._installation.folder

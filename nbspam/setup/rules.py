@@ -103,6 +103,8 @@ def sieve_rule(rule: Sequence[Condition], folder: str) -> list[str]:
     return ['require ["fileinto", "mailbox", "regex"];', f"if allof ({tests}) {{", filing, "    stop;", "}"]
 
 
+WRITERS = {"procmail": procmail_rule, "maildrop": maildrop_rule, "sieve": sieve_rule}
+
 # Infer the rule that a few messages are examples of, by the size principle.
 
 # The examples may have been picked for a reason that no header shows.

@@ -3,11 +3,13 @@
 import json
 import os
 import re
+import socket
+from contextlib import suppress
 from dataclasses import dataclass
 
 from nbspam import limits
 from nbspam.errors import NbspamError
-from nbspam.setup.doctor import address_file
+from nbspam.kinds.everyday import starter_path
 from nbspam.setup.quoting import shell_file, shell_line, shell_word, systemd_command, systemd_word
 
 ACCOUNT = "nbspam"
@@ -118,12 +120,44 @@ class Daemon:
         ]
 
 
-def plan(command: list[str], base: str, users: str | None, socket: str, account: str) -> Daemon:
+def plan_daemon(command: list[str], base: str, users: str | None, socket: str, account: str) -> Daemon:
     if not re.fullmatch(r"[a-z_][a-z0-9_-]*", account):
         raise NbspamError(f"--account takes the name of a system user, such as {ACCOUNT}, not {account!r}")
     users = users or os.path.join(os.path.dirname(base), "users")
     base, users, socket = (os.path.abspath(os.path.expanduser(path)) for path in (base, users, socket))
     return Daemon(command, base, users, socket, account)
+
+
+# `serve` leaves its address in a file beside the model, so that `doctor` can ask whether it is running.
+
+_PING_SECONDS = 5
+
+
+def address_file(model: str) -> str:
+    return os.path.realpath(model) + ".daemon"
+
+
+def note_address(model: str, listener: socket.socket) -> None:
+    """Record where the daemon listens. If it may not write beside the model, its recipe has done so for it."""
+    if model == starter_path():
+        return
+    address = listener.getsockname()
+    with suppress(OSError), open(address_file(model), "w", encoding="ascii") as file:
+        json.dump(os.path.abspath(address) if isinstance(address, str) else address[:2], file)
+
+
+def ping(address: str | list[str]) -> bool:
+    """Whether a daemon answers at a socket's path, or at a host and port. Raises OSError."""
+    if isinstance(address, str):
+        client = socket.socket(socket.AF_UNIX)
+        client.settimeout(_PING_SECONDS)
+    else:
+        client = socket.create_connection((address[0], int(address[1])), _PING_SECONDS)
+    with client:
+        if isinstance(address, str):
+            client.connect(address)
+        client.sendall(b"PING SPAMC/1.5\r\n\r\n")
+        return b"PONG" in client.recv(100)
 
 
 # Postfix, which asks the daemon through Debian's spamass-milter and can reject spam while the sender waits.
@@ -144,6 +178,7 @@ class Postfix:
         if re.search(r"[\s*?\[]", daemon.socket):
             raise NbspamError(f"the milter cannot take a space or wildcard in {daemon.socket}; give another --socket")
         self._daemon, self._reject, self._domain = daemon, reject, domain
+        self.unit = daemon.unit
 
     def whole(self) -> list[str]:
         return [
@@ -159,9 +194,6 @@ class Postfix:
             *self.commands(),
             "systemctl restart postfix",
         ]
-
-    def unit(self) -> list[str]:
-        return self._daemon.unit()
 
     def milter(self) -> list[str]:
         options = ["-m", "-I", "-r", str(self._reject), "-u", _MILTER_ACCOUNT]

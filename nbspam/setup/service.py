@@ -1,4 +1,4 @@
-"""Keeping a bare `sort --watch` running, with the system's own manager of a user's services."""
+"""One person's jobs in the background: `sort --watch` under systemd or launchd, and `train` under cron."""
 
 import os
 import plistlib
@@ -7,24 +7,26 @@ import sys
 from pathlib import Path
 
 from nbspam.errors import NbspamError
-from nbspam.setup.quoting import systemd_command, systemd_word
-from nbspam.stores.login import is_imap, parse_address
+from nbspam.setup.quoting import shell_line, systemd_command, systemd_word
+from nbspam.stores.login import SignIn, is_imap
 
 _UNIT, _LABEL = "nbspam-sort", "nbspam.sort"
+_PASSWORD_FILE = ".config/nbspam.env"
 
 
 def install(command: list[str], model: str) -> str:
-    """Start it now and at each login, in place of any earlier one. Returns how to look after it."""
+    """Start a bare `sort --watch` now and at each login, in place of any other. Returns how to look after it."""
     if sys.platform == "darwin":
         log, domain = Path.home() / "Library/Logs/nbspam.log", f"gui/{os.getuid()}"
         path = Path.home() / "Library/LaunchAgents" / f"{_LABEL}.plist"
-        _write(path, launchd_agent(command, model, str(log)))
+        _write(path, _launchd_agent(command, model, str(log)))
         # This fails if there is no earlier one.
         subprocess.run(["launchctl", "bootout", f"{domain}/{_LABEL}"], capture_output=True)
         _run("launchctl", "bootstrap", domain, str(path))
         return f"It logs to {log}.\nTo stop it: launchctl bootout {domain}/{_LABEL}"
     path = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "systemd/user", f"{_UNIT}.service")
-    _write(path, "".join(f"{line}\n" for line in unit(command, None, model, {})).encode())
+    lines = unit(command, model, store=None, junk=None, sign_in=SignIn(), signs_in=False)
+    _write(path, "".join(f"{line}\n" for line in lines).encode())
     for words in (["daemon-reload"], ["enable", _UNIT], ["restart", _UNIT]):
         _run("systemctl", "--user", *words)
     return (
@@ -34,7 +36,7 @@ def install(command: list[str], model: str) -> str:
     )
 
 
-def launchd_agent(command: list[str], model: str, log: str) -> bytes:
+def _launchd_agent(command: list[str], model: str, log: str) -> bytes:
     return plistlib.dumps(
         {
             "Label": _LABEL,
@@ -65,25 +67,25 @@ def _run(*command: str) -> None:
         raise NbspamError(f"`{' '.join(command)}` failed ({cause}); run `nbspam sort --watch` some other way")
 
 
-# A systemd user unit that runs `sort --watch`.
-
-_PASSWORD_FILE = ".config/nbspam.env"
+def cron(command: list[str], model: str, store: str | None, sign_in: SignIn) -> list[str]:
+    """The line for crontab. Without a store, it trains on all that are set up."""
+    train = shell_line(*command, "train", *filter(None, [store]), *_options(model, None, sign_in))
+    # To cron a bare % ends the command.
+    line = "17 * * * * " + train.replace("%", "\\%") + " > /dev/null"
+    return ["# For `crontab -e`. Each hour it learns what is new; cron mails you only errors.", line]
 
 
 def unit(
-    command: list[str], store: str | None, model: str, options: dict[str, str | None], signs_in: bool = False
+    command: list[str], model: str, store: str | None, junk: str | None, sign_in: SignIn, signs_in: bool
 ) -> list[str]:
-    """The unit for one store, or with none for all that are set up.
+    """The systemd user unit that sorts one store, or with none all that are set up.
 
-    `options` are those of `sort`, by flag. `signs_in` says that the configuration has a way to sign in to the store.
+    `sign_in` is from the command line. `signs_in` says that the configuration has a way to sign in to the store.
     """
     is_remote = store is not None and is_imap(store)
-    if store is not None:
-        store = parse_address(store).account.url() if is_remote else os.path.abspath(os.path.expanduser(store))
-    given = [word for flag, value in options.items() if value for word in (flag, value)]
-    arguments = [*command[1:], "sort", *filter(None, [store]), "--watch", "--model", os.path.abspath(model), *given]
-    service = [f"ExecStart={systemd_command([command[0], *arguments])}"]
-    if is_remote and not signs_in and not any(word.endswith("-command") for word in given[::2]):
+    sort = [*command, "sort", *filter(None, [store]), "--watch", *_options(model, junk, sign_in)]
+    service = [f"ExecStart={systemd_command(sort)}"]
+    if is_remote and not signs_in and not sign_in.is_stored:
         service.append(f"# Run `nbspam setup` first, or put NBSPAM_PASSWORD=... in ~/{_PASSWORD_FILE} with mode 600.")
         service.append(f"EnvironmentFile=%h/{_PASSWORD_FILE}")
     if store is None or signs_in:
@@ -109,3 +111,13 @@ def unit(
         "[Install]",
         "WantedBy=default.target",
     ]
+
+
+def _options(model: str, junk: str | None, sign_in: SignIn) -> list[str]:
+    options = {
+        "--model": os.path.abspath(model),
+        "--junk": junk,
+        "--password-command": sign_in.password_command,
+        "--token-command": sign_in.token_command,
+    }
+    return [word for flag, value in options.items() if value for word in (flag, value)]
