@@ -114,7 +114,7 @@ def application(first_argument: str | None = None) -> typer.Typer:
     app = typer.Typer(
         cls=_ByTask,
         callback=_options,
-        help="A naive Bayes spam filter for people who run their own mail.",
+        help="A naive Bayes spam filter for your own mail, hosted mail or a mail server.",
         epilog=_examples(
             ["setup pat@gmail.com", "train ~/Maildir", "recipe procmail >> ~/.procmailrc", "top-features -n 20"]
         ),

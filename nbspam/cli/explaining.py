@@ -75,7 +75,7 @@ def _stores(model: Model, config: Config) -> list[str]:
     # `sort` may have been run on a maildir that was never learnt.
     sorted_inboxes = {move.inbox for moves in sort_log_of(config.model).moves().values() for move in moves}
     known += [maildir_root(inbox) for inbox in sorted(sorted_inboxes) if os.path.isdir(inbox)]
-    if stores := [address for address in known if is_imap(address) or os.path.exists(address)]:
+    if stores := [address for address in dict.fromkeys(known) if is_imap(address) or os.path.exists(address)]:
         return stores
     raise StoreError("no store is set up or learnt, so say where to look: nbspam explain --find TEXT STORE")
 
@@ -200,7 +200,7 @@ def _print_groups(model: Model, found: Explanation) -> None:
     for name, value in totals.items():
         rows.append([name, f"{round(so_far + value, 2) - round(so_far, 2):+z.2f}"])
         so_far += value
-    print_table(["Part", f">Adds for {found.sides[0]}"], [*rows, ["total", f"{so_far:+z.2f}"]])
+    print_table(["Group", f">Adds for {found.sides[0]}"], [*rows, ["total", f"{so_far:+z.2f}"]])
 
 
 def _print_reasons(model: Model, found: Explanation, side: str, sign: int, count: int) -> None:

@@ -43,7 +43,7 @@ def train_command(
     dry_run: bool = flag("--dry-run", "Show each folder's class, and learn nothing."),
     rebuild: bool = flag("--rebuild", "Learn afresh from the mail, keeping the settings and roles."),
     force: bool = flag("--force", "Rebuild even if that loses most of a class."),
-    defaults: bool = flag("--defaults", "Rebuild without the old settings, roles and base."),
+    defaults: bool = flag("--defaults", "Rebuild without the old settings, roles, base and labels."),
     dropped_roles: list[str] | None = option(
         "--drop-role FOLDER|PATH|by-folder", "Stop remembering a role. May be repeated."
     ),
