@@ -17,11 +17,12 @@ from nbspam.errors import ModelError, printable
 from nbspam.features.words import check_stemmer
 from nbspam.kinds.accumulator import Accumulator
 from nbspam.kinds.statistics import BASE_CLASSES, ENVELOPE, EVERYDAY, TABLES, Calibration
+from nbspam.model.conversations import Conversations
 from nbspam.model.file import check_shapes, check_versions
 from nbspam.model.log import SET_ASIDE, Flag, MessageLog, Record
 from nbspam.model.migration import format_1_record, migrate
 from nbspam.model.names import feature_names, join_names
-from nbspam.model.senders import Act, Senders, checked_act, table_of
+from nbspam.model.senders import Act, Senders, checked_act
 from nbspam.model.state import FORMAT_VERSION, Model
 from nbspam.settings import MAX_CLASSES, Settings, class_name
 
@@ -176,7 +177,7 @@ class _Reader:
         statistics.tables = dict(zip(TABLES, tables, strict=True))
         model.senders = Senders.of(self._acts)
         model.names, statistics.moments = memoryview(join_names(self._names)), memoryview(self._moments.tobytes())
-        model.conversations = table_of(self._conversations)
+        model.conversations = Conversations.of(self._conversations)
         self._log.store(model)
         statistics.table_totals = {name: [0] * len(classes) for name in TABLES}
         if self._format_version < FORMAT_VERSION:

@@ -19,9 +19,11 @@ from nbspam.errors import DAMAGE_REMEDY, DamagedModel, ModelError, ReadFailed, d
 from nbspam.features.extractor import FEATURE_SET_VERSION
 from nbspam.kinds.everyday import starter_path
 from nbspam.kinds.statistics import ENVELOPE, EVERYDAY, MESSAGE, Calibration, Parameters
+from nbspam.model.conversations import Conversations
 from nbspam.model.journal import Journal
+from nbspam.model.labelling import Labelling
 from nbspam.model.senders import Senders
-from nbspam.model.state import FORMAT_VERSION, Labelling, Model, new_personal, over, seed_everyday_table
+from nbspam.model.state import FORMAT_VERSION, Model, new_personal, over, seed_everyday_table
 from nbspam.settings import Settings, class_name
 
 Read = Callable[[str], Model]  # From a path to the model in that file, as `open_file` does.
@@ -288,7 +290,7 @@ def model_of(entries: dict[str, Value]) -> Model:
     if model.file.format >= 2:
         statistics.envelope_shift = float(str(entries["envelope_shift"]))
         statistics.base_path = os.fsdecode(bytes(column("base")))
-        model.conversations = Table(column("conversations.keys"), column("conversations.cells"))
+        model.conversations = Conversations(column("conversations.keys"), column("conversations.cells"))
         model.libraries = dict(line.split(" ", 1) for line in str(entries["libraries"]).splitlines())
         model.labelling = Labelling.unpacked(bytes(column("labelling")))
     if model.file.format >= 3:

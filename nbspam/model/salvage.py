@@ -16,12 +16,14 @@ from nbspam.counts.table import BLOCK_ROWS, NOTHING, CountTable, Table
 from nbspam.kinds.accumulator import Accumulator
 from nbspam.kinds.statistics import BASE_CLASSES
 from nbspam.model import migration
+from nbspam.model.conversations import Conversations
 from nbspam.model.file import TABLE_ENTRIES, check_shapes, entries_of
 from nbspam.model.journal import SoundChanges
+from nbspam.model.labelling import Labelling
 from nbspam.model.log import NO_COLUMN, NO_MESSAGE, RECORD, SIGHTING, MessageLog
 from nbspam.model.names import join_names, name_keys, split_names
 from nbspam.model.senders import Senders, checked_act
-from nbspam.model.state import FORMAT_VERSION, Labelling, Model
+from nbspam.model.state import FORMAT_VERSION, Model
 from nbspam.settings import Settings, class_name
 
 _FRAME = rb"(?:\x95...\0{5})?"
@@ -154,7 +156,7 @@ class Salvage:
         self._lose(lost, rows, "counts of features")
         keys, cells, is_vouched_for = self._rows("conversations", 1)
         kept, at = np.unique(keys[is_vouched_for], return_index=True)
-        model.conversations = Table(view(kept), view(cells[is_vouched_for][at]))
+        model.conversations = Conversations(view(kept), view(cells[is_vouched_for][at]))
         self._lose(len(keys) - len(kept), len(keys), "notes on sent mail")
 
     def _rows(self, entry: str, width: int) -> tuple[Any, Any, Any]:

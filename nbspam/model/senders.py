@@ -6,26 +6,21 @@ blocked is worked out from their lines, so forgetting a message takes back exact
 
 from __future__ import annotations
 
-import re
-from array import array
 from bisect import bisect_left, bisect_right
 from collections import namedtuple
 from itertools import takewhile
 from operator import eq
 
-from nbspam.counts.table import Table
 from nbspam.errors import NbspamError
-from nbspam.features.origin import FAIL, NONE, PASS, address_key, addresses_in, message_keys, plain_address, sender_in
-from nbspam.mail.headers import Headers
+from nbspam.features.origin import FAIL, NONE, PASS, plain_address, sender_in
 from nbspam.settings import HAM, SPAM, class_name
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator, Sequence
+    from collections.abc import Callable, Iterable, Iterator
 
     from nbspam.counts.table import View
     from nbspam.features.origin import Origin
-    from nbspam.features.samples import Sample
     from nbspam.features.vector import FeatureVector
 
 
@@ -281,109 +276,3 @@ def _line(act: Act) -> bytes:
 
 def _sender_of(line: bytes) -> bytes:
     return line.partition(b" ")[0]
-
-
-# What the owner's sent mail says of addresses and messages, as a table of one number by key.
-
-OWN_ADDRESS, WRITTEN_TO, SENT, ANSWERED = 1, 2, 4, 8
-DECLINED = 16  # Answered by a program, or with a request to unsubscribe.
-REPLY, CORRESPONDENT = "reply", "correspondent"
-_MAX_KEYS, _MAX_ADDRESSES = 2_000_000, 100
-# The whole subject of a request to unsubscribe, and part of the address that such a request goes to.
-_UNSUBSCRIBING_SUBJECT = (
-    r"(?i)(?:\w\w: *)?(?:please )?(?:unsubscribe\b.*|opt.?out|stop|remove(?: me\b.*)?|abbestellen|abmelden|afmelden"
-    r"|d[ée]sinscription|d[ée]sabonnement|(?:darme de )?baja|cancellami|descadastrar|отписаться|退订|配信停止)\W*"
-)
-_UNSUBSCRIBING_ADDRESS = r"(?i)\b(?:unsub(?:scribe)?|opt-?out)\b|[<\s,]leave-"
-
-
-def tie(conversations: Table, senders: Senders, origin: Origin) -> str | None:
-    """How a message belongs to one of the owner's conversations, if it does."""
-    if not len(conversations.keys):
-        return None
-    # Only someone who got the owner's message can return it. The servers that do so often fail authentication.
-    sender, *answered = *origin.ties(), *origin.returned()
-    if origin.is_bounce and _any_has(conversations, answered, SENT):
-        return REPLY
-    if origin.may_be_forged() or _any_has(conversations, [sender], OWN_ADDRESS):
-        return None
-    junked = senders.junked_lately(origin)
-    if _any_has(conversations, answered, SENT) and not any(act.answers == ANSWERS for act in junked):
-        return REPLY
-    is_correspondent = _any_has(conversations, [sender], WRITTEN_TO) and not origin.has_shared_address()
-    return CORRESPONDENT if is_correspondent and not junked else None
-
-
-def was_answered(conversations: Table, sample: Sample) -> bool:
-    """Whether the owner has answered this message."""
-    if not len(conversations.keys):
-        return False
-    # A forward names it in In-Reply-To too. But an answer goes to its sender or their list, or begins with "Re:".
-    raw = Headers(list(sample.fields)).raw
-    senders = addresses_in(b",".join([raw(b"from"), raw(b"reply-to"), raw(b"list-post")]))
-    return _any_has(conversations, _answer_keys(raw(b"message-id"), senders, to_anyone=True), ANSWERED)
-
-
-def was_declined(conversations: Table, sample: Sample) -> bool:
-    keys = message_keys(dict(sample.fields).get(b"message-id", b""))
-    return _any_has(conversations, keys, DECLINED) and not was_answered(conversations, sample)
-
-
-def with_sent(conversations: Table, senders: Senders, sent: Sequence[Sample], is_news: bool) -> Table:
-    """The same table if all of it was known. With `is_news`, unknown mail is later than all the owner's corrections."""
-    if not sent:
-        return conversations
-    earlier = dict(zip(conversations.keys, conversations.cells, strict=True))
-    values = dict(earlier)
-    for sample in sent:
-        raw = Headers(list(sample.fields)).raw
-        if not _is_owners_letter(sample):
-            _add_to(values, message_keys(raw(b"in-reply-to")), DECLINED)
-            continue
-        recipients = addresses_in(b",".join(map(raw, (b"to", b"cc", b"bcc"))))
-        own_keys = message_keys(raw(b"message-id"))
-        # An answer may be to the very message that was junked.
-        if is_news and own_keys and own_keys[0] not in earlier and not raw(b"in-reply-to"):
-            for address in recipients:
-                senders.note_written_to(plain_address(address.decode(errors="replace")))
-        _add_to(values, map(address_key, addresses_in(raw(b"from"))), OWN_ADDRESS)
-        _add_to(values, map(address_key, recipients), WRITTEN_TO)
-        _add_to(values, own_keys, SENT)
-        is_reply = sample.subject.lower().startswith("re:")
-        _add_to(values, _answer_keys(raw(b"in-reply-to"), recipients, to_anyone=is_reply), ANSWERED)
-    return conversations if values == earlier else table_of(values)
-
-
-def _add_to(values: dict[int, int], keys: Iterable[int], bit: int) -> None:
-    values.update({key: values.get(key, 0) | bit for key in keys if len(values) < _MAX_KEYS})
-
-
-def _is_owners_letter(sample: Sample) -> bool:
-    """A vacation reply, a read receipt and a request to unsubscribe begin no conversation."""
-    text = Headers(list(sample.fields)).text
-    is_automatic = (
-        text(b"auto-submitted").lower()[:2] not in ("", "no")
-        or text(b"x-autoreply")
-        or text(b"x-autorespond")
-        or text(b"precedence").lower() in ("auto_reply", "bulk", "junk")
-        or text(b"content-type").lower().startswith("multipart/report")
-    )
-    has_its_subject = re.fullmatch(_UNSUBSCRIBING_SUBJECT, sample.subject)
-    return not (is_automatic or has_its_subject or re.search(_UNSUBSCRIBING_ADDRESS, " " + text(b"to")))
-
-
-def _answer_keys(message_ids: bytes, addresses: list[bytes], to_anyone: bool) -> list[int]:
-    keys = message_keys(message_ids)
-    pairs = [key ^ address_key(address) for key in keys for address in addresses[:_MAX_ADDRESSES]]
-    return pairs + keys if to_anyone else pairs
-
-
-def _any_has(conversations: Table, keys: list[int], value: int) -> bool:
-    return any(int(row[0]) & value for row in conversations.rows(keys).values())
-
-
-def table_of(values: dict[int, int]) -> Table:
-    keys = sorted(values)
-    return Table(
-        memoryview(array("Q", keys).tobytes()), memoryview(array("I", [values[key] for key in keys]).tobytes())
-    )

@@ -7,14 +7,16 @@ from __future__ import annotations
 
 import os
 
-from nbspam.counts.table import NOTHING, CountTable, Stack, Table, summed
+from nbspam.counts.table import NOTHING, CountTable, Stack, summed
 from nbspam.errors import ModelError
 from nbspam.features.extractor import FEATURE_SET_VERSION
 from nbspam.features.words import check_stemmer, library_versions
 from nbspam.kinds.kind import kind_of
 from nbspam.kinds.statistics import BASE_CLASSES, EVERYDAY, TABLES, Calibration, Statistics
-from nbspam.model.senders import Senders, tie, with_sent
-from nbspam.settings import HAM, LEARNING_SETTINGS, MIN_MESSAGES, SPAM, Settings, class_name
+from nbspam.model.conversations import Conversations
+from nbspam.model.labelling import Labelling
+from nbspam.model.senders import Senders
+from nbspam.settings import HAM, LEARNING_SETTINGS, MIN_MESSAGES, SPAM, Settings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,43 +36,6 @@ _HALF_WAY_MESSAGES = 100
 _NEW_USER_THRESHOLD, _HALF_WAY_GOOD_MESSAGES = 2.5, 500
 # The calibration of a model that awaits spam, and so scores with the built-in counts.
 _STARTING_CALIBRATION = Calibration(slope=1.8, intercept=-1.0, spam_threshold=1.0, ham_threshold=0.0)
-
-
-class Labelling:
-    """What the owner has told `train` of their folders, which holds for later runs too."""
-
-    def __init__(self) -> None:
-        self.roles: dict[str, str] = {}  # Classes by folder name.
-        self.paths: dict[str, str] = {}  # Classes by store.
-        self.by_folder = False
-        self.stores: list[str] = []  # Those that were given without a class, latest last.
-
-    def items(self) -> list[tuple[str, str, str]]:
-        """Each thing that is remembered, as its sort, its class and its name."""
-        return [
-            *(("role", label, name) for name, label in self.roles.items()),
-            *(("path", label, path) for path, label in self.paths.items()),
-            *([("by-folder", "", "")] if self.by_folder else []),
-            *(("store", "", store) for store in self.stores),
-        ]
-
-    def add(self, sort: str, label: str, name: str) -> None:
-        if sort == "store":
-            self.stores.append(name)
-        elif sort == "by-folder":
-            self.by_folder = True
-        else:
-            {"role": self.roles, "path": self.paths}[sort][name] = class_name(label)
-
-    def packed(self) -> bytes:
-        return b"".join(os.fsencode(" ".join(item)) + b"\0" for item in self.items())
-
-    @classmethod
-    def unpacked(cls, packed: bytes) -> Labelling:
-        labelling = cls()
-        for item in packed.split(b"\0")[:-1]:
-            labelling.add(*os.fsdecode(item).split(" ", 2))
-        return labelling
 
 
 class ModelFile:
@@ -103,7 +68,7 @@ class Model:
         self.delivery_keys: View = NOTHING
         self.sightings: View = NOTHING
         self.senders = Senders()
-        self.conversations = Table()  # What the owner's sent mail says of addresses and Message-IDs.
+        self.conversations = Conversations()
         self.labelling = Labelling()
         self.libraries: dict[str, str] = {}  # The versions that it was first trained with, if known.
         self.file = ModelFile()
@@ -142,12 +107,12 @@ class Model:
 
     def tie(self, origin: Origin) -> str | None:
         """How a message belongs to one of the owner's conversations, if it does."""
-        return tie(self.conversations, self.senders, origin)
+        return self.conversations.tie(origin, self.senders)
 
     def note_sent(self, sent: Sequence[Sample], is_news: bool) -> bool:
         """Remember whom the owner has written to. Say whether any of this mail was unknown."""
         earlier = self.conversations
-        self.conversations = with_sent(earlier, self.senders, sent, is_news)
+        self.conversations = earlier.with_sent(sent, self.senders, is_news)
         return self.conversations is not earlier
 
     def known_messages(self) -> dict[str, int]:

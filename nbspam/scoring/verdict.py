@@ -7,7 +7,8 @@ import math
 from nbspam.bayes.adaptive import log_sum_exp, sigmoid
 from nbspam.features.origin import PASS
 from nbspam.kinds.opinion import StoredTables
-from nbspam.model.senders import CORRESPONDENT, REPLY, TYPED
+from nbspam.model.conversations import CORRESPONDENT, REPLY
+from nbspam.model.senders import TYPED
 from nbspam.settings import HAM, MIN_MESSAGES, SPAM, UNSURE
 
 TYPE_CHECKING = False

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from nbspam.errors import NbspamError
 from nbspam.model.file import OUTLINE, open_file
-from nbspam.model.state import Labelling
+from nbspam.model.labelling import Labelling
 from nbspam.settings import HAM, SPAM
 from nbspam.setup.quoting import maildrop_block, maildrop_delivery, maildrop_string, mutt_string, shell_line, shell_word
 from nbspam.stores.containers import starts_as_mbox

@@ -21,7 +21,6 @@ from nbspam.model.log import (
     MessageLog,
     Record,
 )
-from nbspam.model.senders import was_answered, was_declined
 from nbspam.model.state import Model
 from nbspam.scoring.verdict import Scorer, training_shortfall
 from nbspam.settings import HAM, SPAM
@@ -131,7 +130,7 @@ class Evidence:
         """Whether the owner has flagged or answered it. A vacation reply or a request to unsubscribe is no answer."""
         sample = self._survey.samples.get(identity)
         if copy.marks & mark.VALUED == mark.ANSWERED and sample:
-            return not was_declined(self._model.conversations, sample)
+            return not self._model.conversations.was_declined(sample)
         return bool(copy.marks & mark.VALUED)
 
     def _meaning_of(self, identity: int, record: Record | None, move: ObservedMove) -> str | None:
@@ -217,7 +216,7 @@ class Evidence:
 
     def _guess_at_ham(self, identity: int, copy: Copy) -> Decision:
         sample = self._survey.samples.get(identity)
-        if sample and was_answered(self._model.conversations, sample):
+        if sample and self._model.conversations.was_answered(sample):
             return Decision(HAM, MARKED, copy.folder)
         # With no model to judge it by, it would be learnt on trust, though the last model called it spam.
         is_undone = not self._can_judge and self._survey.sorted_mail.has_undone(identity)

@@ -10,9 +10,10 @@ from nbspam.bulk import Workers
 from nbspam.errors import ModelError, NbspamError, SettingsError, report
 from nbspam.features.samples import Sample
 from nbspam.model.file import OUTLINE, file_stamp, has_another_base, last_written, on_base, open_file, open_model
+from nbspam.model.labelling import Labelling
 from nbspam.model.log import Flag, MessageLog
 from nbspam.model.senders import Senders
-from nbspam.model.state import Labelling, Model, new_model, new_personal
+from nbspam.model.state import Model, new_model, new_personal
 from nbspam.model.writing import (
     LESSONS,
     beside,
@@ -117,7 +118,7 @@ def _train(
         if decisions or is_changed:
             decisions = evidence.second_thoughts() | decisions
         is_old_mail = _is_mostly_old_mail(model, log, survey, sources)
-        remember(model.labelling, sources)
+        model.labelling.remember(sources)
         update(model, log, survey, evidence, decisions, is_old_mail)
         if teach(model, lessons):
             log = MessageLog(model)
@@ -167,7 +168,7 @@ def preview(path: str, sources: Sources, request: TrainingOptions) -> None:
     """Fill in `sources` as `train` would, and learn nothing."""
     model, classes = _emptied(path, {}, request.base, request.defaults)
     sources.name_classes(classes)
-    recall(model.labelling, sources, request.dropped_roles)
+    model.labelling.recall(sources, request.dropped_roles)
     for _ in sources.read(allow_empty=True):
         pass
     if not sources.folders:
@@ -188,7 +189,7 @@ def _starting_model(path: str, sources: Sources, request: TrainingOptions) -> tu
         is_changed = vars(model.settings) != vars(stored.settings) or has_another_base(path, stored, _open_outline)
         is_changed |= bool(stored.file.changes or stored.file.torn_bytes)
     sources.name_classes(classes)
-    return model, recall(model.labelling, sources, request.dropped_roles) or is_changed
+    return model, model.labelling.recall(sources, request.dropped_roles) or is_changed
 
 
 def _is_mostly_old_mail(model: Model, log: MessageLog, survey: Survey, sources: Sources) -> bool:
@@ -241,57 +242,7 @@ def _outcome(training: Training, survey: Survey, request: TrainingOptions) -> Tr
     return training
 
 
-# What the owner says of their folders is said once, and holds for the runs that cron makes later.
-
-BY_FOLDER = "by-folder"
-_MAX_STORES, _MAX_PATHS = 10, 500
-
-
-def recall(labelling: Labelling, sources: Sources, dropped: Sequence[str]) -> bool:
-    """Forget the `dropped` roles, and give `sources` the other remembered ones. Say whether the roles have changed."""
-    sources.known_keys = [*labelling.stores, *labelling.paths]
-    for name in dropped:
-        _drop(labelling, name)
-    has_news = _is_new(labelling, sources)
-    roles = {name: role for name, role in labelling.roles.items() if not _among(name, sources.given_roles)}
-    sources.recall(roles, labelling.paths, labelling.by_folder)
-    return has_news or bool(dropped)
-
-
-def _is_new(labelling: Labelling, sources: Sources) -> bool:
-    """Whether this run was told something of folders that the model does not remember yet."""
-    return (
-        (sources.by_folder and not labelling.by_folder)
-        or not sources.given_roles.items() <= labelling.roles.items()
-        or not _given_paths(sources).items() <= labelling.paths.items()
-    )
-
-
-def remember(labelling: Labelling, sources: Sources) -> None:
-    labelling.roles, labelling.by_folder = dict(sources.roles), sources.by_folder
-    labelling.paths = dict(list((labelling.paths | _given_paths(sources)).items())[-_MAX_PATHS:])
-    stores = [key for key, (store, label) in sources.stores.items() if store.is_lasting and not label]
-    labelling.stores = [*(key for key in labelling.stores if key not in stores), *stores][-_MAX_STORES:]
-
-
-def _given_paths(sources: Sources) -> dict[str, str]:
-    return {key: label for key, (store, label) in sources.stores.items() if label and store.is_lasting}
-
-
-def _among(name: str, names: dict[str, str]) -> list[str]:
-    return [other for other in names if other.casefold().strip("./") == name.casefold().strip("./")]
-
-
-def _drop(labelling: Labelling, name: str) -> None:
-    path = os.path.realpath(os.path.expanduser(name))
-    if found := _among(name, labelling.roles):
-        del labelling.roles[found[0]]
-    elif name in labelling.paths or path in labelling.paths:
-        del labelling.paths[name if name in labelling.paths else path]
-    elif name.lstrip("-") == BY_FOLDER and labelling.by_folder:
-        labelling.by_folder = False
-    else:
-        raise SettingsError(f"the model remembers no role for {name}; `nbspam info` lists those that it does")
+recall = Labelling.recall  # TEMP
 
 
 # Starting a model afresh.
