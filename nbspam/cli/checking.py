@@ -27,8 +27,9 @@ from nbspam.mail.message import Message
 from nbspam.model.file import OUTLINE, model_path, open_file, open_model
 from nbspam.model.log import MessageLog
 from nbspam.model.state import Model
-from nbspam.scoring.explanation import GROUPS, WORDS, Profile, RankedFeature, Ranking, feature_group
+from nbspam.scoring.explanation import Profile, RankedFeature, Ranking, feature_group
 from nbspam.scoring.figures import Figures, Week, in_training, lately, weeks
+from nbspam.scoring.wording import GROUPS, WORDS
 from nbspam.settings import HAM, SPAM, Settings
 from nbspam.setup.config import Config
 from nbspam.stores.sources import message_at
@@ -211,7 +212,7 @@ def top_features_command(
             print(f"Most telling of {order}:\n" if by == "mi" else f"Likeliest in {order}:\n")
         _print_ranking(stored, ranking, count, group)
     if not as_json:
-        shown = _SHARES if stored.kind.rates_are_shares else "its mean"
+        shown = "its mean" if stored.kind.measures else _SHARES
         say(f"Bits say how much a feature tells of a message's class; 1 would settle it. Each class shows {shown}.")
 
 
@@ -243,7 +244,7 @@ def _print_features(model: Model, heading: str, features: list[RankedFeature], l
 def _rate_cell(model: Model, profile: Profile, label: str) -> str:
     """A feature's rate in a class. With only two classes there is room for its 95% interval too."""
     rate, (low, high) = profile.rates[label], profile.intervals[label]
-    if model.kind.rates_are_shares:
+    if not model.kind.measures:
         text = f"{rate:.1%}" if rate < _SMALL_SHARE else f"{rate:.0%}"
         # Large shares are rounded outwards to whole percents, which keeps the table within 80 columns.
         rounded = f"{math.floor(100 * low)}-{math.ceil(100 * high)}%"

@@ -209,7 +209,7 @@ def _print_reasons(model: Model, found: Explanation, side: str, sign: int, count
     shown = [reason for reason in reasons[:count] if round(reason.contribution, 2)] or reasons[:1]
     known = model.known_messages()
     classes = [name for name in known if name in found.sides or len(known) <= _MOST_CLASSES_SHOWN]
-    has_values, are_shares = bool(model.kind.value_heading), model.kind.rates_are_shares
+    has_values, are_shares = bool(model.kind.value_heading), not model.kind.measures
     has_weights = shown[0].strongest.weight is not None
     rows: list[list[object]] = []
     for reason, profile in zip(shown, profiles(model, [reason.strongest.key for reason in shown]), strict=True):

@@ -17,8 +17,9 @@ from nbspam.kinds.everyday import bundled
 from nbspam.model.file import model_path
 from nbspam.model.state import Model
 from nbspam.model.writing import check_writable
-from nbspam.scoring.explanation import explain, is_plain, profiles
+from nbspam.scoring.explanation import explain, profiles
 from nbspam.scoring.verdict import Verdict
+from nbspam.scoring.wording import is_plain
 from nbspam.settings import HAM, SPAM, Settings
 from nbspam.setup import agents, doveconf, dovecot, service
 from nbspam.setup.config import Config, Configured, Provider, resolved

@@ -6,10 +6,10 @@ from functools import partial
 
 from nbspam.bayes import adaptive
 from nbspam.bayes.adaptive import sigmoid
-from nbspam.features.origin import PASS
 from nbspam.kinds.everyday import Everyday
 from nbspam.kinds.kind import CountingKind
 from nbspam.kinds.opinion import Opinion, Terms, deciding_terms, envelope_part, raised, uses_envelope
+from nbspam.kinds.scale import MarginScale
 from nbspam.kinds.statistics import ENVELOPE, MESSAGE, Parameters
 from nbspam.settings import SPAM
 
@@ -17,21 +17,19 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
-    from nbspam.bayes.arrays import Array, Floats
+    from nbspam.bayes.arrays import Array
     from nbspam.features.samples import Sample
     from nbspam.features.vector import FeatureVector
     from nbspam.kinds.accumulator import Accumulator
     from nbspam.kinds.kind import Rows
     from nbspam.kinds.opinion import BatchScorer, Trust
-    from nbspam.kinds.statistics import Calibration, Statistics
+    from nbspam.kinds.statistics import Statistics
     from nbspam.settings import Settings
 
 
 # Reserving rows for a block of messages copies the whole table, so the larger the table, the larger the block must be
 # to gain by it. A block needs this many messages, plus one for every so many rows of the table.
 _MIN_TO_RESERVE, _ROWS_PER_EXTRA_MESSAGE = 100, 20_000
-_DOUBTED_LOG_ODDS = -2.2  # A chance of 1 in 10.
-_CLEAR_SCORE, _CLEAR_EVERYDAY_SCORE = 2.0, 3.0  # From these scores up, an opinion finds a message clearly spam.
 _FEW_FEATURES = 2_000
 # When mail that is labelled good has this spam score, its label is half believed. The first is the whole message's
 # score, and the second is that of the everyday opinion.
@@ -41,18 +39,15 @@ _HALF_BELIEVED_SCORE, _HALF_BELIEVED_EVERYDAY_SCORE = 1.0, 1.75
 class AdaptiveKind(CountingKind):
     """What `Adaptive` and `LimitedAdaptive` share."""
 
+    scale = MarginScale()
     prunes_by_weight = True
     max_learnt = 5_000
-    calibration_prior = (1.8, 0.0), (0.6, 1.0)
-    contradicting_score = 3.0
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._whole = Opinion(MESSAGE, settings.alpha)
         if settings.features == "mail":
             self.everyday = Everyday()
-
-    # Statistics
 
     def learn(self, accumulator: Accumulator, sample: Sample, rows: Array | None) -> tuple[dict[str, float], int]:
         statistics, column = accumulator.statistics, accumulator.column(sample.label)
@@ -83,45 +78,6 @@ class AdaptiveKind(CountingKind):
         accumulator.column(block[0].label)  # A table without classes can hold no rows.
         by_table = {each.name: each.reserve(accumulator, block) for each in (self._whole, *self.further_opinions())}
         return [{name: rows[number] for name, rows in by_table.items()} for number in range(len(block))]
-
-    # Scoring
-
-    def is_divided(self, accumulator: Accumulator, vector: FeatureVector) -> bool:
-        statistics = accumulator.statistics
-        if self.everyday and vector.origin.is_mail:
-            # Nearly all good mail that is junked passes authentication, so a pass is a doubt too.
-            has_passed = vector.origin.authentication() == PASS
-            if has_passed or self.everyday.score(accumulator, vector) < _CLEAR_EVERYDAY_SCORE:
-                return True
-        if not (self.envelope and uses_envelope(statistics)):
-            return False
-        opinions = self._whole.scores(accumulator, vector), self.envelope.scores(accumulator, vector)
-        return any(adaptive.margin(scores, statistics.classes.index(SPAM)) < _CLEAR_SCORE for scores in opinions)
-
-    def lead(self, first: float, second: float) -> float:
-        return (first - second) / 2
-
-    def lead_over_rest(self, scores: Sequence[float], column: int) -> float:
-        return adaptive.margin(scores, column)
-
-    # Probabilities and thresholds
-
-    def log_odds(self, spam_score: float, calibration: Calibration) -> float:
-        return calibration.slope * spam_score + calibration.intercept
-
-    def doubts(self, spam_score: float, calibration: Calibration) -> bool:
-        return self.log_odds(spam_score, calibration) > _DOUBTED_LOG_ODDS
-
-    def temperature(self, calibration: Calibration) -> float:
-        return calibration.temperature
-
-    def calibration_axis(self, scores: Floats | float) -> Floats:
-        import numpy as np
-
-        return np.asarray(scores)
-
-    def thresholds(self, ham_on_axis: float, spam_on_axis: float, ham_scores: Floats) -> tuple[float, float]:
-        return ham_on_axis, spam_on_axis
 
 
 class Adaptive(AdaptiveKind):

@@ -9,10 +9,10 @@ import math
 from abc import ABC, abstractmethod
 from collections import namedtuple
 
-from nbspam.bayes.adaptive import log_sum_exp
 from nbspam.errors import DAMAGE_REMEDY, ModelError, SettingsError
 from nbspam.features.extractor import PRESENCE, FeatureSpec
 from nbspam.kinds.opinion import Terms
+from nbspam.kinds.scale import Scale
 from nbspam.settings import Settings, choice
 
 TYPE_CHECKING = False
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from nbspam.kinds.accumulator import Accumulator
     from nbspam.kinds.everyday import Everyday
     from nbspam.kinds.opinion import BatchScorer, Opinion
-    from nbspam.kinds.statistics import Calibration, Parameters, Statistics
+    from nbspam.kinds.statistics import Parameters, Statistics
 
     Rows = Mapping[str, Array | None]  # A message's rows in each table, by the table's name.
 
@@ -34,7 +34,7 @@ KINDS = ("adaptive", "bernoulli", "multinomial", "dcm", "gda", "gaussian")
 _REFIT_SHARE = 0.25
 
 # Every feature's key, its mutual information, and its rate in each class.
-Ranking = namedtuple("Ranking", "keys information rates")
+Information = namedtuple("Information", "keys bits rates")
 # By class and feature: the messages behind the rate, the rate, and the ends of its 95% interval.
 Rates = namedtuple("Rates", "messages rates low high")
 
@@ -43,6 +43,7 @@ class Kind(ABC):
     """Holds only settings. Scoring reads `Statistics`, and learning changes them through an `Accumulator`."""
 
     encoding = PRESENCE
+    scale = Scale()
     takes_estimate = False
     needs_fit = True  # Whether scoring needs `Parameters`. If not, it must be able to learn with a `PlainAccumulator`.
     class_parameters: tuple[str, ...] = ("offsets",)  # The `Parameters` that have a number for each class.
@@ -53,11 +54,9 @@ class Kind(ABC):
     # Opinions besides the one that gives the score.
     envelope: Opinion | None = None
     everyday: Everyday | None = None
-    # The prior of the logistic line over `calibration_axis`: its slope and intercept, and then their spreads.
-    calibration_prior = (1.0, 0.0), (0.5, 1.0)
-    contradicting_score = math.inf  # A label with more than this against it, on that axis, may well be wrong.
     value_heading: str | None = None  # What `explain` calls a feature's value, if that is worth showing.
-    rates_are_shares = True  # Whether `Rates` are shares of messages. If not, they are means of measures.
+    # For a kind that reads measures of a message in place of features, their names by key.
+    measures: Mapping[int, str] = {}
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -124,45 +123,6 @@ class Kind(ABC):
         """`score` with statistics that are refitted but not stored."""
         return self.score(accumulator.statistics, vector)
 
-    def is_divided(self, accumulator: Accumulator, vector: FeatureVector) -> bool:
-        """Whether it has several opinions, and they do not all find the message clearly spam."""
-        return False
-
-    def lead(self, first: float, second: float) -> float:
-        """One class's score against another's."""
-        return first - second
-
-    def lead_over_rest(self, scores: Sequence[float], column: int) -> float:
-        return scores[column] - log_sum_exp([*scores[:column], *scores[column + 1 :]])
-
-    # Probabilities and thresholds
-
-    def log_odds(self, spam_score: float, calibration: Calibration) -> float:
-        return spam_score
-
-    def doubts(self, spam_score: float, calibration: Calibration) -> bool:
-        """Whether lying in the inbox is too little reason to learn a message as ham."""
-        return spam_score >= 0
-
-    def temperature(self, calibration: Calibration) -> float:
-        return 1.0
-
-    def calibration_axis(self, scores: Floats | float) -> Floats:
-        """A scale on which the true log-odds are roughly linear. A textbook kind's own run into thousands."""
-        import numpy as np
-
-        return np.asarray(np.arcsinh(scores))
-
-    def thresholds(self, ham_on_axis: float, spam_on_axis: float, ham_scores: Floats) -> tuple[float, float]:
-        """The ham and spam thresholds as scores. A verdict must not contradict the plain posterior."""
-        spam = math.sinh(min(max(spam_on_axis, 1e-6), 700))
-        # These kinds give some good mail a huge score, and calibration takes such mail to be misfiled. So the threshold
-        # must also lie above all good mail but for the budget of false alarms and one message that may be misfiled.
-        excused = 1 + int(self.settings.max_false_alarms * len(ham_scores))
-        if rest := sorted(ham_scores.tolist(), reverse=True)[excused:]:
-            spam = max(spam, math.nextafter(rest[0], math.inf))
-        return 0.0, spam
-
     def caveat(self, statistics: Statistics) -> str | None:
         """Why the thresholds may do worse than they did in training."""
         return None
@@ -170,14 +130,16 @@ class Kind(ABC):
     # Explanation
 
     @abstractmethod
-    def ranking(self, statistics: Statistics) -> Ranking: ...
+    def information(self, statistics: Statistics) -> Information: ...
 
     @abstractmethod
     def rates(self, statistics: Statistics, keys: list[int]) -> Rates: ...
 
-    def fixed_names(self) -> dict[int, str] | None:
-        """The features' names, if they are the same for every message."""
-        return None
+    def fixed_names(self) -> Mapping[int, str]:  # TEMP
+        return self.measures
+
+    def calibration_axis(self, scores: float) -> Floats:  # TEMP
+        return self.scale.axis(scores)
 
     def feature_weights(self, statistics: Statistics, keys: list[int], first: int, second: int) -> list[float] | None:
         """What one unit of each feature adds to one class against another, if that is worth showing."""
@@ -211,11 +173,11 @@ class CountingKind(Kind):
         if settings.max_features is not None:
             rows = rows[best(frequency[rows], settings.max_features)]
         if settings.select is not None:
-            information = self._information(accumulator.statistics, accumulator.counts.class_frequencies[rows].T)
+            information = self._bits(accumulator.statistics, accumulator.counts.class_frequencies[rows].T)
             rows = rows[best(information, settings.select)]
         return rows
 
-    def ranking(self, statistics: Statistics) -> Ranking:
+    def information(self, statistics: Statistics) -> Information:
         import numpy as np
 
         from nbspam.counts.counts import Counts
@@ -224,8 +186,8 @@ class CountingKind(Kind):
         frequencies, alpha = counts.class_frequencies.T, self.settings.alpha
         # A slice at a time, which bounds the memory for any model.
         slices = np.array_split(frequencies, 1 + frequencies.size // 200_000, axis=1)
-        information = np.concatenate([self._information(statistics, part) for part in slices])
-        return Ranking(counts.keys, information, (frequencies + alpha) / (np.c_[statistics.messages] + 2 * alpha))
+        information = np.concatenate([self._bits(statistics, part) for part in slices])
+        return Information(counts.keys, information, (frequencies + alpha) / (np.c_[statistics.messages] + 2 * alpha))
 
     def rates(self, statistics: Statistics, keys: list[int]) -> Rates:
         import numpy as np
@@ -237,7 +199,7 @@ class CountingKind(Kind):
         belief = presence_belief(frequencies, np.array(statistics.messages, dtype=float), self.settings.alpha)
         return Rates(frequencies, belief.mean(), *belief.interval())
 
-    def _information(self, statistics: Statistics, frequencies: Array) -> Array:
+    def _bits(self, statistics: Statistics, frequencies: Array) -> Array:
         import numpy as np
 
         from nbspam.bayes.textbook import presence_information

@@ -13,7 +13,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from nbspam.bayes.arrays import Array
     from nbspam.counts.table import View
-    from nbspam.settings import Settings
 
 
 BASE_CLASSES = [HAM, SPAM]
@@ -96,44 +95,6 @@ class Statistics:
             both.table_totals[name] = self.summed_totals(name)
             both.tables[name] = Stack(self.tables[name], len(self.classes), added=base.tables[name], columns=columns)
         return both
-
-
-class Calibration:
-    """Fitted to the scores that messages had just before they were learnt."""
-
-    def __init__(
-        self,
-        slope: float = 0.0,
-        intercept: float = 0.0,
-        temperature: float = 1.0,
-        spam_threshold: float = 0.0,
-        ham_threshold: float = 0.0,
-        expected_catch: float = 0.0,
-        expected_false_alarms: float = 0.0,
-        messages_tested: float = 0.0,
-        spam_tested: float = 0.0,
-    ) -> None:
-        self.slope = slope
-        self.intercept = intercept
-        self.temperature = temperature  # Shares out the probability of not being spam among the other classes.
-        self.spam_threshold = spam_threshold
-        self.ham_threshold = ham_threshold
-        self.expected_catch = expected_catch
-        self.expected_false_alarms = expected_false_alarms
-        self.messages_tested = messages_tested
-        self.spam_tested = spam_tested
-
-    def towards(self, other: Calibration, share: float) -> Calibration:
-        return Calibration(
-            **{name: value + share * (getattr(other, name) - value) for name, value in vars(self).items()}
-        )
-
-    def thresholds(self, settings: Settings) -> tuple[float, float]:
-        """Scores below the first are not spam, and scores from the second up are."""
-        ham, spam = settings.ham_threshold, settings.spam_threshold
-        if spam is None:
-            spam = self.spam_threshold if ham is None else max(ham, self.spam_threshold)
-        return min(self.ham_threshold, spam) if ham is None else ham, spam
 
 
 class PlainAccumulator:

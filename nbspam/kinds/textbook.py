@@ -6,7 +6,7 @@ from math import lgamma, log, tau
 
 from nbspam.features.extractor import COUNTS, MEASURES
 from nbspam.features.measures import MEASURE_KEYS, MEASURE_NAMES
-from nbspam.kinds.kind import CountingKind, Kind, Ranking, Rates, best
+from nbspam.kinds.kind import CountingKind, Information, Kind, Rates, best
 from nbspam.kinds.opinion import Terms
 from nbspam.kinds.statistics import Parameters
 
@@ -22,6 +22,7 @@ _STRIDE = 0x9E3779B97F4A7C15  # See `Dcm`.
 # Many measures are zero throughout a class, and with no floor one stray value would outvote all the rest.
 _VARIANCE_SMOOTHING = 1e-4
 _NORMAL_95 = 1.959964
+_MEASURES = dict(zip(MEASURE_KEYS, MEASURE_NAMES, strict=True))
 
 
 class Bernoulli(CountingKind):
@@ -145,7 +146,7 @@ class MeasuringKind(Kind):
     encoding = MEASURES
     moment_size = len(MEASURE_NAMES) + 1
     value_heading = "Value"
-    rates_are_shares = False
+    measures = _MEASURES
 
     def add(self, accumulator: Accumulator, vector: FeatureVector, column: int, weight: int) -> None:
         accumulator.statistics.messages[column] += 1
@@ -158,7 +159,7 @@ class MeasuringKind(Kind):
 
     def chosen_measures(self, statistics: Statistics) -> tuple[Array, Array]:
         """The sorted keys of the measures that `select` leaves, and their places among all the measures."""
-        keys, information, _ = self.ranking(statistics)
+        keys, information, _ = self.information(statistics)
         chosen = best(information, self.settings.select)
         chosen = chosen[keys[chosen].argsort()]
         return keys[chosen], chosen
@@ -176,7 +177,7 @@ class MeasuringKind(Kind):
         sums, squares = moments[:, 0, columns], moments[:, columns, columns]
         return GaussianNB(_VARIANCE_SMOOTHING).fit_statistics(statistics.classes, statistics.messages, sums, squares)
 
-    def ranking(self, statistics: Statistics) -> Ranking:
+    def information(self, statistics: Statistics) -> Information:
         """All classes share one variance here. Otherwise a rare measure that one class lacks would look decisive."""
         import numpy as np
 
@@ -185,7 +186,7 @@ class MeasuringKind(Kind):
         gaussians = self.gaussians(statistics, np.arange(len(MEASURE_KEYS)))
         means, sizes = gaussians.means_, gaussians.class_count_
         pooled = np.broadcast_to(np.average(gaussians.variances_, axis=0, weights=sizes), means.shape)
-        return Ranking(np.array(MEASURE_KEYS, dtype=np.uint64), gaussian_information(means, pooled, sizes), means)
+        return Information(np.array(MEASURE_KEYS, dtype=np.uint64), gaussian_information(means, pooled, sizes), means)
 
     def rates(self, statistics: Statistics, keys: list[int]) -> Rates:
         import numpy as np
@@ -194,9 +195,6 @@ class MeasuringKind(Kind):
         sizes, means = np.c_[statistics.messages], gaussians.means_
         reach = _NORMAL_95 * np.sqrt(gaussians.variances_ / sizes)
         return Rates(np.repeat(sizes, len(keys), axis=1), means, means - reach, means + reach)
-
-    def fixed_names(self) -> dict[int, str]:
-        return dict(zip(MEASURE_KEYS, MEASURE_NAMES, strict=True))
 
 
 def _products(vector: FeatureVector) -> Array:

@@ -16,7 +16,8 @@ from nbspam.counts.table import CountTable, Table
 from nbspam.errors import ModelError, printable
 from nbspam.features.words import check_stemmer
 from nbspam.kinds.accumulator import Accumulator
-from nbspam.kinds.statistics import BASE_CLASSES, ENVELOPE, EVERYDAY, TABLES, Calibration
+from nbspam.kinds.scale import Calibration
+from nbspam.kinds.statistics import BASE_CLASSES, ENVELOPE, EVERYDAY, TABLES
 from nbspam.model.conversations import Conversations
 from nbspam.model.file import check_shapes, check_versions
 from nbspam.model.log import SET_ASIDE, Flag, MessageLog, Record

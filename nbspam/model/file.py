@@ -18,7 +18,8 @@ from nbspam.counts.table import CountTable, Table
 from nbspam.errors import DAMAGE_REMEDY, DamagedModel, ModelError, ReadFailed, damaged
 from nbspam.features.extractor import FEATURE_SET_VERSION
 from nbspam.kinds.everyday import starter_path
-from nbspam.kinds.statistics import ENVELOPE, EVERYDAY, MESSAGE, Calibration, Parameters
+from nbspam.kinds.scale import Calibration
+from nbspam.kinds.statistics import ENVELOPE, EVERYDAY, MESSAGE, Parameters
 from nbspam.model.conversations import Conversations
 from nbspam.model.journal import Journal
 from nbspam.model.labelling import Labelling

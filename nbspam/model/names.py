@@ -28,8 +28,8 @@ def name_keys(names: list[bytes]) -> Array:
 
 def feature_names(model: Model, wanted: list[int]) -> list[str]:
     """A pair of words has no stored name. Its key is made of half the key of each word, and so leads to theirs."""
-    if fixed := model.kind.fixed_names():
-        return [fixed[key] for key in wanted]
+    if model.kind.measures:
+        return [model.kind.measures[key] for key in wanted]
     names = split_names(bytes(model.names))
     keys = name_keys(names)
     halves = np.array(wanted, dtype=np.uint64).view(np.uint32)

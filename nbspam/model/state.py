@@ -12,7 +12,8 @@ from nbspam.errors import ModelError
 from nbspam.features.extractor import FEATURE_SET_VERSION
 from nbspam.features.words import check_stemmer, library_versions
 from nbspam.kinds.kind import kind_of
-from nbspam.kinds.statistics import BASE_CLASSES, EVERYDAY, TABLES, Calibration, Statistics
+from nbspam.kinds.scale import Calibration
+from nbspam.kinds.statistics import BASE_CLASSES, EVERYDAY, TABLES, Statistics
 from nbspam.model.conversations import Conversations
 from nbspam.model.labelling import Labelling
 from nbspam.model.senders import Senders

@@ -1,7 +1,6 @@
 """What a model has learnt, and what drove one verdict."""
 
-import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice, repeat
 from typing import Any, NamedTuple
 
@@ -16,127 +15,8 @@ from nbspam.mail.message import Message
 from nbspam.model.names import feature_names
 from nbspam.model.state import Model
 from nbspam.scoring.verdict import Verdict, decide, starting_score
+from nbspam.scoring.wording import GROUPS, STRUCTURE, Wording, group_of, is_plain
 from nbspam.settings import HAM, SPAM
-
-# Features as a person would name them: their groups, their spelling, and which of them say the same thing.
-
-WORDS, HEADER, LINKS, STRUCTURE = GROUPS = "words", "header", "links", "structure"
-# A feature's source is what stands before the colon in its name. A source that is not here is a field of the header.
-_GROUP_OF_SOURCE = {
-    **dict.fromkeys(["", "raw", "prefix", "shape", "subject"], WORDS),
-    **dict.fromkeys(["link", "image"], LINKS),
-    **dict.fromkeys(["mime", "html", "attachment"], STRUCTURE),
-}
-# How to show the words that stand for links, addresses and numbers. Of two that begin alike, the longer must be first.
-_PLACEHOLDERS = {
-    "httpaddr": "[link]",
-    "emailaddr": "[address]",
-    "dollarnumber": "$[number]",
-    "dollarnumb": "$[number]",
-    "dollar": "$",
-    "number": "[number]",
-}
-# A name is described by the first of these that it begins with. The rest of the name goes in the braces.
-_PATTERNS = {
-    "raw:": "{}",
-    "prefix:": "{}...",
-    "shape:": "text of the form {}",
-    "subject:raw:": "{} (in the subject)",
-    "link:path:": "link with /{}",
-    "link:scheme:": "{}: link",
-    "link:has:": "link with a {}",
-    "link:": "link to {}",
-    "image:path:": "image with /{}",
-    "image:scheme:": "{}: image",
-    "image:has:": "image with a {}",
-    "image:": "image from {}",
-    "mime:charset:": "character set {}",
-    "mime:boundary:": "parts divided by {}",
-    "mime:encoded-block": "encoded block in the text",
-    "mime:": "{} part",
-    "attachment:name:": "attachment named {}",
-    "attachment:size:": "attachment of about 2^{} bytes",
-    "attachment:": "{} attachment",
-    "html:tag:": "HTML tag <{}>",
-    "html:hidden:size:": "hidden text (size {})",
-    "html:hidden:": "hidden text ({})",
-    "html:image-only": "only images, no text",
-    "html:link-names-another-host": "link that shows another site",
-}
-_LIST_FIELDS = ("list-", "x-mailman", "x-beenthere", "mailing-list", "x-mailing-list")
-_EVERY_PAGES_TAGS = ("html:tag:html", "html:tag:head", "html:tag:body")
-
-
-def group_of(name: str) -> str:
-    return _GROUP_OF_SOURCE.get(_split(name)[0], HEADER)
-
-
-class Wording:
-    """`chunks` are pieces of text as they were written, the commonest first. They say how to spell a stem."""
-
-    def __init__(self, stem: Callable[[str], str], chunks: Iterable[str]) -> None:
-        self._stem = stem
-        self._spellings: dict[str, str] = {}
-        self._stems_by_prefix: dict[str, str] = {}
-        for word in (word for chunk in chunks for word in _words(chunk)):
-            self._spellings.setdefault(stem(word), word)
-            self._stems_by_prefix.setdefault(f"prefix:{word[:4]}", stem(word))
-
-    def description(self, name: str) -> str:
-        source, value = _split(name)
-        if not source:
-            return " ".join(map(self._spelling, name.split(" ")))
-        if start := next(filter(name.startswith, _PATTERNS), None):
-            return _PATTERNS[start].format(name.removeprefix(start))
-        if source == "subject":
-            return f"{self._spelling(value)} (in the subject)"
-        if source == "header":
-            return f"any {value.title()} field"
-        return f"{source.title()}: {value.replace('shape:', 'of the form ', 1)}"
-
-    def topic(self, name: str) -> str:
-        """The same for features that say the same thing, such as `click`, `prefix:clic` and `raw:Click!`."""
-        source, value = _split(name)
-        if source == "prefix":
-            return self._stems_by_prefix.get(name, name)
-        if source == "raw" and len(words := _words(value)) == 1:
-            return self._stem(words[0])
-        if source == "subject":
-            return self.topic(value)
-        if group_of(name) == HEADER:
-            field = value if source == "header" else source
-            # A mailing list adds half a dozen fields at once.
-            return "header:list" if field.startswith(_LIST_FIELDS) else f"header:{field}"
-        return "html" if name.startswith("mime:text/html") or name in _EVERY_PAGES_TAGS else name
-
-    def _spelling(self, stem: str) -> str:
-        if stem in _PLACEHOLDERS:
-            return _PLACEHOLDERS[stem]
-        if stem in self._spellings:
-            return self._spellings[stem]
-        return re.sub("|".join(_PLACEHOLDERS), lambda found: _PLACEHOLDERS[found[0]], stem)
-
-
-def is_plain(name: str) -> bool:
-    """False for a feature in the group of words that is only a sign, a shape or the beginning of a word."""
-    if group_of(name) != WORDS:
-        return True
-    source, value = _split(name.removeprefix("subject:"))
-    if source:
-        return source == "raw" and len(_words(value)) == 1
-    return not all((len(word) == 1 and word.isascii()) or word in _PLACEHOLDERS for word in value.split(" "))
-
-
-def _split(name: str) -> tuple[str, str]:
-    source, colon, value = name.partition(":")
-    return (source, value) if colon else ("", name)
-
-
-def _words(chunk: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+", chunk.lower())
-
-
-# Rankings and explanations.
 
 # A group's best features are sought among this many of the model's best, and spellings among as many of its commonest.
 _CANDIDATES = 50_000
@@ -161,7 +41,9 @@ class RankedFeature(NamedTuple):
     profile: Profile
 
 
-class Evidence(NamedTuple):
+class Term(NamedTuple):
+    """What one feature adds to a score."""
+
     name: str
     key: int
     contribution: float
@@ -174,7 +56,7 @@ class Reason(NamedTuple):
 
     description: str
     contribution: float  # Their sum.
-    strongest: Evidence
+    strongest: Term
 
 
 class Explanation(NamedTuple):
@@ -184,7 +66,7 @@ class Explanation(NamedTuple):
     sides: tuple[str, str]
     score: float
     baseline: float
-    evidence: list[Evidence]  # The strongest first.
+    evidence: list[Term]  # The strongest first.
     wording: Wording | None  # None for measures, whose names are plain already.
     opinion: str = "message"  # Or "envelope" if that decided, or "everyday" while the model awaits spam.
 
@@ -196,7 +78,7 @@ class Explanation(NamedTuple):
 
     def reasons(self, sign: float) -> list[Reason]:
         """The reasons for the first of `sides` if `sign` is positive, or else for the second; the strongest first."""
-        topics: dict[str, list[Evidence]] = {}
+        topics: dict[str, list[Term]] = {}
         for item in self.evidence:
             topics.setdefault(self.wording.topic(item.name) if self.wording else item.name, []).append(item)
         reasons = []
@@ -219,7 +101,7 @@ class Ranking:
         self._wording, self._least_bits = Wording(str, []), 0.0 if by_rate else _LEAST_BITS
         if not model.classes:
             return
-        keys, information, rates = model.kind.ranking(model.statistics)
+        keys, information, rates = model.kind.information(model.statistics)
         rows = np.flatnonzero(np.isin(keys, model.features_in_use())) if model.kind.needs_fit else np.arange(len(keys))
         common = rows[np.argsort(-rates.max(axis=0)[rows], kind="stable")[:_CANDIDATES]]
         merit = rates[model.classes.index(label)] if label and by_rate else information
@@ -250,7 +132,7 @@ class Ranking:
     def _described(self, chosen: Iterable[tuple[int, str, float]]) -> list[RankedFeature]:
         features = list(chosen)
         found = profiles(self._model, [key for key, _, _ in features]) if features else []
-        describe = str if self._model.kind.fixed_names() else self._wording.description
+        describe = str if self._model.kind.measures else self._wording.description
         return [
             RankedFeature(name, describe(name), information, profile)
             for (_, name, information), profile in zip(features, found, strict=True)
@@ -259,7 +141,7 @@ class Ranking:
 
 def feature_group(model: Model, name: str) -> str:
     """The Gaussian kinds' measures all describe a message's structure."""
-    return STRUCTURE if model.kind.fixed_names() else group_of(name)
+    return STRUCTURE if model.kind.measures else group_of(name)
 
 
 def explain(model: Model, raw: bytes) -> Explanation:
@@ -278,21 +160,21 @@ def explain(model: Model, raw: bytes) -> Explanation:
         keys, offsets, columns, opinion = kind.terms(statistics, vector)
     # Spam against its best rival, or else the best class against the next.
     first, second, *_ = sorted(range(len(scores)), key=lambda column: (classes[column] != SPAM, -scores[column]))
-    names = kind.fixed_names() or {key_of(name): name for name in extractor.names(message)}
+    names = kind.measures or {key_of(name): name for name in extractor.names(message)}
     evidence = map(
-        Evidence,
+        Term,
         [names[key] for key in keys],
         keys,
-        map(kind.lead, columns[first], columns[second]),
+        map(kind.scale.lead, columns[first], columns[second]),
         vector.values_of(keys),
         kind.feature_weights(statistics, keys, first, second) or repeat(None),
     )
-    lead = kind.lead(scores[first], scores[second])
+    lead = kind.scale.lead(scores[first], scores[second])
     score = verdict.score if SPAM in classes else lead
     # Spam's score is against all its rivals, so the baseline also holds what those beyond the best take from it.
-    baseline = kind.lead(offsets[first], offsets[second]) + score - lead
+    baseline = kind.scale.lead(offsets[first], offsets[second]) + score - lead
     ranked = sorted(evidence, key=lambda item: (-abs(item.contribution), item.name))
-    wording = None if kind.fixed_names() else Wording(stemmer(model.settings.stemmer), _chunks(message))
+    wording = None if kind.measures else Wording(stemmer(model.settings.stemmer), _chunks(message))
     return Explanation(verdict, (classes[first], classes[second]), score, baseline, ranked, wording, opinion)
 
 

@@ -139,7 +139,7 @@ def _arrivals(model: Model, log: MessageLog) -> tuple[list[Record], list[Record]
     for record in log.records.values():
         if wanted in record.flags:
             is_doubted = not record.label and Flag.UNFAMILIAR not in record.flags
-            is_probable = is_doubted and model.kind.log_odds(record.spam_score, model.calibration) > 0
+            is_probable = is_doubted and model.kind.scale.log_odds(record.spam_score, model.calibration) > 0
             (spam if record.label == SPAM or is_probable else ham).append(record)
     return spam, ham
 

@@ -70,7 +70,7 @@ class Verdict:
 def spam_score(kind: Kind, scores: Mapping[str, float]) -> float:
     if SPAM not in scores or len(scores) < 2:
         return 0.0
-    return _rounded(kind.lead_over_rest(list(scores.values()), list(scores).index(SPAM)))
+    return _rounded(kind.scale.lead_over_rest(list(scores.values()), list(scores).index(SPAM)))
 
 
 def reason_word(verdict: Verdict) -> str | None:
@@ -124,7 +124,7 @@ def decide(model: Model, tables: Tables, vector: FeatureVector, scores: Sequence
 
 def _shares_of_good_classes(model: Model, scores: Mapping[str, float]) -> dict[str, float]:
     """The probability of each class but spam, given that the message is not spam."""
-    temperature = model.kind.temperature(model.calibration)
+    temperature = model.kind.scale.temperature(model.calibration)
     others = {name: _rounded(value) * temperature for name, value in scores.items() if name != SPAM} or {HAM: 0.0}
     total = log_sum_exp(list(others.values()))
     return {name: math.exp(value - total) for name, value in others.items()}
@@ -139,7 +139,7 @@ def _by_score(model: Model, scores: Mapping[str, float], shares: dict[str, float
     score = spam_score(model.kind, scores) if starting is None else starting
     # While the model awaits spam, its calibration is for starting scores. A plain text has none, so it needs the other.
     calibration = model.own_calibration if starting is None and model.awaits_spam() else model.calibration
-    log_odds = model.kind.log_odds(score, calibration)
+    log_odds = model.kind.scale.log_odds(score, calibration)
     probabilities = {name: share * sigmoid(-log_odds) for name, share in shares.items()} | {SPAM: sigmoid(log_odds)}
     ham_threshold, spam_threshold = calibration.thresholds(model.settings)
     if score >= spam_threshold:

@@ -8,7 +8,7 @@ import numpy as np
 from nbspam.bayes.arrays import Array, Floats
 from nbspam.bayes.calibration import Line, budget_threshold, fit_logistic, recency_weights
 from nbspam.kinds import opinion
-from nbspam.kinds.statistics import Calibration
+from nbspam.kinds.scale import Calibration
 from nbspam.model.log import Flag, MessageLog, latest_records
 from nbspam.model.state import Model
 from nbspam.settings import MIN_MESSAGES, SPAM
@@ -56,7 +56,8 @@ def calibrate(model: Model, log: MessageLog) -> Calibration:
     else:
         line, threshold = _prior_line_and_threshold(model, held_out)
     on_axis = _score_at(line, _HAM_LOG_ODDS), max(threshold, _score_at(line, 0))
-    ham_threshold, spam_threshold = model.kind.thresholds(*on_axis, held_out.scores[~held_out.is_spam])
+    ham_scores = held_out.scores[~held_out.is_spam]
+    ham_threshold, spam_threshold = model.kind.scale.thresholds(on_axis, ham_scores, model.settings.max_false_alarms)
 
     trust, temperature = _trust(model), _temperature(_latest(rows, share, "lead")["lead"])
     calibration = Calibration(line.slope * trust, line.intercept * trust, temperature, spam_threshold, ham_threshold)
@@ -72,24 +73,25 @@ def calibrate(model: Model, log: MessageLog) -> Calibration:
 
 def _fitted_line_and_threshold(model: Model, held_out: _HeldOut, doubted: Array) -> tuple[Line, float]:
     """The good mail that looks most like spam has been set aside, so the `doubted` rows count towards the budget."""
-    kind, axis = model.kind, model.kind.calibration_axis(held_out.scores)
-    scores = np.append(axis, kind.calibration_axis(doubted["score"]))
+    scale = model.kind.scale
+    axis = scale.axis(held_out.scores)
+    scores = np.append(axis, scale.axis(doubted["score"]))
     is_spam = np.append(held_out.is_spam, np.ones(len(doubted), dtype=bool))
     weights = np.append(held_out.weights, recency_weights(len(doubted)))
     # Owners answer doubtful good mail and delete doubtful spam, so what was deleted is fitted as probable spam.
     is_discarded = _has(doubted, Flag.DISCARDED)
     fitted = np.append(np.ones(len(axis), dtype=bool), is_discarded)
-    is_contradicted = np.where(held_out.is_spam, -axis, axis) > kind.contradicting_score
+    is_contradicted = np.where(held_out.is_spam, -axis, axis) > scale.contradicting_score
     is_guess = np.append(is_contradicted, is_discarded)
-    mean, spread = map(Line._make, kind.calibration_prior)
+    mean, spread = map(Line._make, scale.prior)
     line = fit_logistic(scores[fitted], is_spam[fitted], weights[fitted], mean, spread, is_guess[fitted])
     return line, budget_threshold(scores, is_spam, weights, line, model.settings.max_false_alarms)
 
 
 def _prior_line_and_threshold(model: Model, held_out: _HeldOut) -> tuple[Line, float]:
     """For a model that learnt one class after all of the other, so that its scores lean the later one's way."""
-    line, spam_scores = Line(*model.kind.calibration_prior[0]), held_out.scores[held_out.is_spam]
-    usual_spam = float(np.quantile(model.kind.calibration_axis(spam_scores), 0.25)) if len(spam_scores) else 0.0
+    line, spam_scores = Line(*model.kind.scale.prior[0]), held_out.scores[held_out.is_spam]
+    usual_spam = float(np.quantile(model.kind.scale.axis(spam_scores), 0.25)) if len(spam_scores) else 0.0
     return line, max(_score_at(line, _UNTESTED_SPAM_LOG_ODDS), usual_spam)
 
 

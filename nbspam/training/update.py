@@ -6,7 +6,11 @@ import numpy as np
 
 from nbspam.bayes import adaptive
 from nbspam.bayes.arrays import Floats
+from nbspam.features.origin import PASS
 from nbspam.features.samples import Sample
+from nbspam.features.vector import FeatureVector
+from nbspam.kinds.opinion import Opinion, uses_envelope
+from nbspam.kinds.statistics import MESSAGE
 from nbspam.model.log import (
     NO_MESSAGE,
     SET_ASIDE,
@@ -28,6 +32,7 @@ from nbspam.training.survey import Survey
 
 # If more than this share of the weak ham was spam, it has skewed the weights and scores of the other mail too.
 _RELEARN_SHARE = 0.005
+_CLEAR_SCORE, _CLEAR_EVERYDAY_SCORE = 2.0, 3.0  # From these scores up, an opinion finds a message clearly spam.
 _LAST_DAY = 2**16 - 1
 
 
@@ -89,12 +94,26 @@ def _says_nothing_of_spam(learner: Learner, sample: Sample, is_junked: bool) -> 
     It may be a false alarm, and one that is learnt brings more. Or it is there only because its sender is blocked.
     """
     model = learner.model
-    if is_junked and model.kind.is_divided(learner.accumulator, sample.vector):
+    if is_junked and _opinions_are_divided(learner, sample.vector):
         return True
     if sample.label != SPAM or not (model.senders or model.base):
         return False
     rule = sender_rule(model, sample.vector.origin)
     return rule is not None and rule.label == SPAM and not model.senders.correction_of(sample.vector.origin)
+
+
+def _opinions_are_divided(learner: Learner, vector: FeatureVector) -> bool:
+    """Whether the model has several opinions, and they do not all find the message clearly spam."""
+    model, kind, tables = learner.model, learner.model.kind, learner.accumulator
+    if kind.everyday and vector.origin.is_mail:
+        # Nearly all good mail that is junked passes authentication, so a pass is a doubt too.
+        has_passed = vector.origin.authentication() == PASS
+        if has_passed or kind.everyday.score(tables, vector) < _CLEAR_EVERYDAY_SCORE:
+            return True
+    if not (kind.envelope and uses_envelope(model.statistics)):
+        return False
+    opinions, spam = (Opinion(MESSAGE, model.settings.alpha), kind.envelope), model.classes.index(SPAM)
+    return any(adaptive.margin(opinion.scores(tables, vector), spam) < _CLEAR_SCORE for opinion in opinions)
 
 
 def _outcomes(learner: Learner, survey: Survey, is_collection: bool) -> dict[int, Flag]:
@@ -220,7 +239,7 @@ def admit(learner: Learner, samples: Sequence[Sample]) -> None:
     model, believed = learner.model, []
     can_judge = model.spam_column() is not None or model.awaits_spam()
     for sample in samples:
-        if not can_judge or not model.kind.doubts(learner.spam_score(sample), model.calibration):
+        if not can_judge or not model.kind.scale.doubts(learner.spam_score(sample), model.calibration):
             believed.append(sample._replace(trust=_TRUST_IN_INBOX))
         elif sample.identity not in learner.log.records:
             learner.set_aside(sample)
@@ -246,7 +265,7 @@ def withdraw_contradicted(learner: Learner, samples: Sequence[Sample]) -> None:
         record = learner.log.records[sample.identity]
         learner.withdraw(sample)
         score = learner.spam_score(sample)
-        if learner.model.kind.log_odds(score, learner.model.calibration) < _CONTRADICTED_LOG_ODDS:
+        if learner.model.kind.scale.log_odds(score, learner.model.calibration) < _CONTRADICTED_LOG_ODDS:
             learner.reinstate(sample, record)
         else:
             learner.note_doubt(sample, score)
@@ -284,7 +303,7 @@ def withdraw_misfiled(learner: Learner, samples: Sequence[Sample]) -> list[Sampl
 
 def _reinstate_cleared(learner: Learner, suspects: list[Sample], records: dict[int, Record]) -> list[Sample]:
     """Put back the suspects that the other mail clears, and return the rest. Each that goes back may clear others."""
-    (prior_slope, _), _ = learner.model.kind.calibration_prior
+    (prior_slope, _), _ = learner.model.kind.scale.prior
     while suspects:
         scores = np.array([learner.spam_score(sample) for sample in suspects])
         misfiled = _chances_misfiled(prior_slope * scores, len(records)) > 0.5

@@ -14,7 +14,7 @@ from mailboxes import SEEN, Maildir, received, sent_by, stamped
 from test_docs import blocks
 
 from nbspam.features.words import stemmer
-from nbspam.scoring.explanation import Wording, group_of
+from nbspam.scoring.wording import Wording, group_of
 from nbspam.training.moves import sort_log_of
 
 SCAM = SAMPLE / "try" / "invoice-scam.eml"
