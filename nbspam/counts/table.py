@@ -7,9 +7,9 @@ from __future__ import annotations
 
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
-from itertools import chain
-from struct import iter_unpack
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, repeat
+from struct import Struct, iter_unpack
 
 from xxhash import xxh3_64_intdigest
 
@@ -43,15 +43,17 @@ class Table:
 
     def rows(self, wanted: Iterable[int], first_column: int = 0) -> dict[int, Sequence[float]]:
         """The row of each wanted key that the table has."""
-        keys, cells, width, size = self.keys, self.cells, self.width, len(self.keys)
-        places = {key: bisect_left(keys, key) for key in sorted(wanted)}
+        keys, cells, size, wanted = self.keys, self.cells, len(self.keys), sorted(wanted)
+        places = list(map(bisect_left, repeat(keys), wanted))
         if expected := self._checksums:
-            blocks = list({place // BLOCK_ROWS for place in places.values()})
+            blocks = list({place // BLOCK_ROWS for place in places})
             if self.checksums(blocks) != [expected[block] for block in blocks]:
                 raise damaged(self._path, "wrong checksum")
+        # Unpacking a row takes half as long as slicing the cells for it.
+        row = Struct(f"={first_column * cells.itemsize}x{self.width - first_column}{cells.format}")
         return {
-            key: cells[place * width + first_column : (place + 1) * width].tolist()
-            for key, place in places.items()
+            key: row.unpack_from(cells, place * row.size)
+            for key, place in zip(wanted, places, strict=True)
             if place < size and keys[place] == key
         }
 
@@ -138,26 +140,26 @@ class PlainCounts:
 
     def __init__(self, table: CountTable, classes: int) -> None:
         self._table, self._classes = table, classes
-        self._read: dict[int, list[int]] = {}  # Each key is looked up only once, since that takes most of the time.
-        self._rows: dict[int, list[int]] = {}  # Those of the rows above that may have changed.
-        self._unknown: set[int] = set()
+        self._stored: dict[int, Sequence[Any]] = {}  # Those that were looked up and found.
+        self._unknown: set[int] = set()  # Each key is looked up only once, since that takes most of the time.
+        self._changed: dict[int, list[int]] = {}
 
-    def find(self, keys: Sequence[int]) -> list[list[int]]:
-        """The rows of these keys, which must not be changed. An unknown key has a row of zeros."""
-        missing = set(keys).difference(self._read)
-        found = self._table.rows(missing)
-        self._unknown |= missing.difference(found)
-        self._read.update({key: list(found.get(key, (0, 0) * self._classes)) for key in missing})  # type: ignore[arg-type]
-        return list(map(self._read.__getitem__, keys))
+    def weights(self, keys: Sequence[int]) -> list[Sequence[int]]:
+        """Each key's weight in each class; zeros if it has no row."""
+        classes = self._classes
+        return [row[classes:] for row in self._current(keys)]
 
     def rows(self, keys: Sequence[int]) -> list[list[int]]:
         """The rows of these keys, which may be changed, and so will be in `layer`."""
-        rows = self.find(keys)
-        self._rows.update(zip(keys, rows, strict=True))
+        rows = list(map(list, self._current(keys)))
+        self._changed.update(zip(keys, rows, strict=True))
         return rows
 
-    def weights(self, rows: list[list[int]]) -> list[list[int]]:
-        return [row[self._classes :] for row in rows]
+    def _current(self, keys: Sequence[int]) -> Iterator[Sequence[int]]:
+        if missing := set(keys).difference(self._stored, self._unknown):
+            self._stored |= self._table.rows(missing)
+            self._unknown |= missing.difference(self._stored)
+        return map((self._stored | self._changed).get, keys, repeat((0, 0) * self._classes))
 
     def add(self, rows: list[list[int]], column: int, weight: int) -> int:
         for row in rows:
@@ -176,12 +178,12 @@ class PlainCounts:
 
     def new_keys(self) -> set[int]:
         """The keys of the layer that the table lacks."""
-        return self._unknown.intersection(self._rows)
+        return self._unknown.intersection(self._changed)
 
     def layer(self) -> CountTable:
         """The rows that may have changed, as a layer for a `Stack`."""
-        keys = sorted(self._rows)
-        return _table(keys, array("I", chain.from_iterable(map(self._rows.__getitem__, keys))).tobytes())
+        keys = sorted(self._changed)
+        return _table(keys, array("I", chain.from_iterable(map(self._changed.__getitem__, keys))).tobytes())
 
 
 def merged(layers: Iterable[CountTable]) -> CountTable:

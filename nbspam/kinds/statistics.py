@@ -108,9 +108,8 @@ class PlainAccumulator:
     def keys(self, vector: FeatureVector) -> Sequence[int]:
         return vector.keys
 
-    def weights(self, opinion: str, keys: Sequence[int], rows: list[list[int]] | None = None) -> list[list[int]]:
-        table = self.tables[opinion]
-        weights = table.weights(table.find(keys) if rows is None else rows)
+    def weights(self, opinion: str, keys: Sequence[int], rows: object = None) -> list[Sequence[int]]:
+        weights = self.tables[opinion].weights(keys)
         if not (base := self.statistics.base):
             return weights
         found = base.tables[opinion].weights(keys)

@@ -146,9 +146,9 @@ def append_change(change: bytes, path: str, stamp: object) -> bool:
         keep_spare(path)
         file.write(change)
         _sync(file)
+        # The spare is not synced. If a power cut takes its end, the next writer sees that and makes a new one.
         with open(opened_beside(path, SPARE), "wb") as spare:
             spare.write(change)
-            _sync(spare)
     return True
 
 

@@ -44,7 +44,7 @@ def test_counts_agree_with_a_dict(steps):
     weights = [expected.get(key, [0] * 4)[2:] for key in KEYS]
     assert counts.weights(np.array(KEYS, dtype=np.uint64)).tolist() == weights
     counts.consolidate(len(KEYS))
-    assert counts.table().rows(KEYS) == expected
+    assert counts.table().rows(KEYS) == {key: tuple(row) for key, row in expected.items()}
     assert counts.totals() == np.sum(weights, axis=0).tolist()
 
 
