@@ -1,4 +1,4 @@
-"""Reading through what wraps messages: compression, mbox and tar."""
+"""What wraps messages, known by its first bytes: compression, mbox and tar, and the formats that are not read."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 # Compressed files. They are recognised by their first bytes, since Dovecot compresses mail without renaming it.
 
+COMPRESSED = r"(?:\.(?:gz|bz2|xz|zst|lz4))?"  # A pattern for the ending that compression may have added to a name.
 _DOVECOT_LZ4 = b"Dovecot-LZ4\x0d\x2a\x9b\xc5"
 _DOVECOT_LONGEST_CHUNK = 2**20
 _CHUNK = 2**16
@@ -183,3 +184,35 @@ def _files(archive: TarFile, stream: _Fenced) -> Iterator[tuple[str, IO[bytes]]]
         archive.members.clear()  # type: ignore[attr-defined]  # Otherwise it keeps every member's name.
         if member.isfile() and (file := archive.extractfile(member)):
             yield member.name, file
+
+
+# Well-known formats that are not read.
+
+# The start of a JSON object, or of a list of objects, lists or strings. A gap may hold NULs, as it does in UTF-16.
+_GAP, _STRING = rb"[\s\0]*+", rb'"[^"\n]*+"[\s\0]*+'
+_JSON = rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?%s(?:\{%s%s:|\[%s(?:[\[{]|%s,))" % (_GAP, _GAP, _STRING, _GAP, _STRING)
+_UNREAD = {
+    rb"!BDN": "it is an Outlook data file (.pst or .ost); convert it to mbox, as `readpst` does",
+    rb"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1": "it is an Outlook .msg file or another Office document; "
+    "convert a message to .eml, as `msgconvert` does, and save a workbook as CSV",
+    rb"PK\x03\x04": "it is a zip archive; unpack it first",
+    _JSON: "it is JSON; convert it to CSV, with a column of labels and one of texts",
+}
+_DBOX = rb"[12] (?:[A-Z][0-9a-fX]++ ?)++ *+\r?\n\x01\x02N "
+_SDBOX_NAME = r"(?s).*\bu\.\d+"
+_SNIFFED_BYTES = 4_096
+
+
+def unread_format(data: bytes) -> str:
+    """What a file is and what to do with it, if it is in a well-known format that is not read."""
+    head = data[:_SNIFFED_BYTES]
+    return next((advice for opening, advice in _UNREAD.items() if re.match(opening, head)), "")
+
+
+def check_not_mdbox(data: bytes, location: str) -> None:
+    """Refuse a file of Dovecot's mdbox. One of sdbox begins the same way, but holds one message and can be read."""
+    if data[:1].isdigit() and re.match(_DBOX, data) and not re.fullmatch(_SDBOX_NAME, location):
+        raise StoreError(
+            "it is part of Dovecot's mdbox, which mixes all folders and deleted mail; "
+            "give the account over IMAP, as imaps://USER@HOST"
+        )

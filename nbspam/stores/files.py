@@ -4,7 +4,7 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import IO
 
@@ -15,8 +15,7 @@ from nbspam.errors import NbspamError, StoreError
 from nbspam.mail.headers import Headers, split_headers
 from nbspam.mail.message import canonical, looks_like_mail
 from nbspam.settings import HAM, SPAM
-from nbspam.stores.containers import chunks_of, split_mbox, starts_as_mbox, starts_as_tar, tar_files
-from nbspam.stores.exports import is_apple_attachment, is_proton_metadata
+from nbspam.stores.containers import COMPRESSED, chunks_of, split_mbox, starts_as_mbox, starts_as_tar, tar_files
 from nbspam.stores.maildir import maildir_name, renamed_to
 from nbspam.stores.marks import DELETED, emlx_marks, letter_marks, maildir_letters, mbox_marks
 from nbspam.stores.roles import DOUBTFUL, gmail_folder, name_parts, purpose_of, role_of
@@ -32,18 +31,27 @@ is_bookkeeping = re.compile(
     r"|mh_sequences|imap|xmhcache|DS_Store|notmuch|git|subscriptions|mixindex|claws_.*|sylpheed_.*|_.*)"
 ).fullmatch
 # MH numbers its messages, but a number that looks like a date may be an archive's mbox.
-is_single_message = re.compile(
-    r"(?i)(?:(?!(?:19|20)\d\d(?:\d\d)?\b)\d+|.*\.emlx?)(?:\.(?:gz|bz2|xz|zst|lz4))?"
-).fullmatch
+is_single_message = re.compile(r"(?i)(?:(?!(?:19|20)\d\d(?:\d\d)?\b)\d+|.*\.emlx?)" + COMPRESSED).fullmatch
 is_deleted_by_mh = re.compile(r"[,#]\d+").fullmatch
 # Such a file may hold plain text in place of mail. If it lies among mail it is a stray, and is not learnt.
-is_text_name = re.compile(r"(?i)(?!(?:readme|licen[cs]e)\.).*\.txt(?:\.(?:gz|bz2|xz|zst|lz4))?").fullmatch
+is_text_name = re.compile(r"(?i)(?!(?:readme|licen[cs]e)\.).*\.txt" + COMPRESSED).fullmatch
+# Apple Mail has a folder for each message's attachments, and in that one for each part.
+_APPLE_ATTACHMENT = r"(?:^|\.mbox/|\.imapmbox/|Data/(?:\d+/)*)Attachments/\d+/[\d.]+(?:/|$)"
+_APPLE_MAILBOX = r"/([^/]+\.(?:imap)?mbox)(?:/Messages|/[^/]+/Data(?:/\d+)*(?:/Messages)?)(?:/[^/]+\.emlx)?$"
+PROTON_METADATA = ".metadata.json"
 
 
-def is_folder_of_texts(names: Sequence[str]) -> bool:
-    """Whether most of what is in a folder is .txt files."""
-    shown = [name for name in names if not name.startswith(".")]
-    return 2 * sum(bool(is_text_name(name)) for name in shown) > len(shown)
+def is_apple_attachment(path: str) -> bool:
+    return "Attachments/" in path and re.search(_APPLE_ATTACHMENT, path) is not None
+
+
+def mailbox_name(path: str) -> str:
+    """The last name in an absolute path; but for `Junk.mbox/mbox` and the like, that of the mailbox around it."""
+    parent, name = os.path.split(path)
+    if os.path.isfile(path) and re.fullmatch(r"(?i)mbox" + COMPRESSED, name):
+        return os.path.basename(parent)
+    inside = re.search(_APPLE_MAILBOX, path) if "mbox/" in path else None
+    return inside[1] if inside else name
 
 
 # Files that hold one message.
@@ -75,7 +83,8 @@ def unwrapped_message(chunks: Iterable[bytes]) -> tuple[bytes, int]:
     pieces, size = [], 0
     for chunk in chunks:
         pieces.append(chunk)
-        if (size := size + len(chunk)) >= limits.MESSAGE_BYTES:
+        size += len(chunk)
+        if size >= limits.MESSAGE_BYTES:
             break
     data = b"".join(pieces)
     if length := _EMLX_LENGTH.match(data):
@@ -88,21 +97,15 @@ def unwrapped_message(chunks: Iterable[bytes]) -> tuple[bytes, int]:
     return data, 0
 
 
-def read_message(path: str) -> tuple[bytes, int]:
+def read_message(path: str, attempts: int = 4) -> tuple[bytes, int]:
     """Read a message's file, even one that a mail client has renamed since it was listed. Raises StoreError."""
-    for attempts_left in (3, 2, 1, 0):
-        try:
-            with open(path, "rb", buffering=_BUFFER) as file:
-                return unwrapped_message(chunks_of(file))
-        except FileNotFoundError as fault:
-            path = renamed_to(path) if attempts_left else ""
-            cause = fault.strerror
-            if not path:
-                break
-        except OSError as fault:
-            cause = fault.strerror
-            break
-    raise StoreError(cause)
+    try:
+        with open(path, "rb", buffering=_BUFFER) as file:
+            return unwrapped_message(chunks_of(file))
+    except OSError as fault:
+        if isinstance(fault, FileNotFoundError) and attempts > 1 and (renamed := renamed_to(path)):
+            return read_message(renamed, attempts - 1)
+        raise StoreError(fault.strerror) from None
 
 
 def one_message(path: str) -> bytes:
@@ -120,7 +123,7 @@ def one_message(path: str) -> bytes:
 _MESSAGE_FILE = r"(?i).*(?:\d{3}|\.(?:txt|msg)$)"
 _MAILBOX_FILE = r"(?i).*\.(?:mbox|mbx)\b"
 _DEEPEST_ARCHIVE = 3
-_HEADER_BYTES = 2**16
+_HEADER_BYTES, _METADATA_BYTES = 2**16, 4_096
 
 
 def file_entries(
@@ -187,7 +190,7 @@ def _tar_entries(chunks: Iterator[bytes], location: str, folder: tuple[str, ...]
         for path, file in files:
             *directories, name = path.split("/")
             stage = directories.pop() if directories and directories[-1] in ("cur", "new", "tmp") else ""
-            if is_proton_metadata(name, file):
+            if name.endswith(PROTON_METADATA) and b'"LabelIDs"' in file.read(_METADATA_BYTES):
                 # Not a StoreError, which would only be noted: the messages before this one have had the wrong class.
                 raise NbspamError(f"{location} holds an export of Proton Mail, which must be unpacked first")
             if stage == "tmp" or any(map(is_bookkeeping, [*directories, name])) or is_apple_attachment(path):

@@ -1,26 +1,21 @@
 """Stores on this machine: standard input, a file, a directory of any mix of mail, or the index of a corpus."""
 
+from __future__ import annotations
+
 import os
 import re
 import sys
 from collections.abc import Container, Iterator, Set
+from functools import cached_property
+from typing import Any
 
 from nbspam.errors import StoreError
+from nbspam.stores import files
 from nbspam.stores.containers import starts_as_mbox
-from nbspam.stores.exports import ProtonExport, is_apple_attachment, mailbox_name
-from nbspam.stores.files import (
-    STANDARD_INPUT,
-    file_entries,
-    file_entry,
-    is_bookkeeping,
-    is_deleted_by_mh,
-    is_folder_of_texts,
-    is_single_message,
-    is_text_name,
-)
-from nbspam.stores.maildir import is_maildir, maildir_files, maildir_name
-from nbspam.stores.marks import DELETED, SYNCED, UNREAD, UNTOUCHED, letter_marks, maildir_letters
-from nbspam.stores.roles import name_parts
+from nbspam.stores.files import PROTON_METADATA, STANDARD_INPUT, file_entries, file_entry
+from nbspam.stores.maildir import STAGES, is_maildir, maildir_files, maildir_name
+from nbspam.stores.marks import ANSWERED, DELETED, FLAGGED, SYNCED, UNREAD, UNTOUCHED, letter_marks, maildir_letters
+from nbspam.stores.roles import Names, name_parts
 from nbspam.stores.store import Entry, Store
 
 _DEEPEST_FOLDER = 100
@@ -30,10 +25,6 @@ _SYNCED_NAME = ",U="  # mbsync and offlineimap put the UID in a file's name.
 class StandardInput(Store):
     title, name, key = "standard input", "", STANDARD_INPUT
     is_lasting = False
-
-    @classmethod
-    def open(cls, address: str) -> "StandardInput | None":
-        return cls() if address == STANDARD_INPUT else None
 
     def entries(self, leave_out: Set[str] = frozenset()) -> Iterator[Entry]:
         return file_entries(sys.stdin.buffer, STANDARD_INPUT, "", ("",))
@@ -51,38 +42,66 @@ class PathStore(Store):
         self.key = os.path.realpath(path)
         self.is_lasting = os.path.isdir(self.key) or os.path.isfile(self.key)
         self._parent, self._file_name = os.path.split(os.path.abspath(path))
-        self.name = mailbox_name(os.path.abspath(path))
-
-
-class Directory(PathStore):
-    @classmethod
-    def open(cls, address: str) -> "Directory | None":
-        return cls(address) if os.path.isdir(address) else None
-
-    def entries(self, leave_out: Set[str] = frozenset()) -> Iterator[Entry]:
-        if self.name in ("cur", "new") and is_maildir(self._parent):
-            files = [file for file in maildir_files(self._parent) if _stage(file) == self.name]
-            return maildir_entries(files, (os.path.basename(self._parent),), leave_out)
-        return _Walk(leave_out).entries(self.path, (self.name,), depth=0)
+        self.name = files.mailbox_name(os.path.abspath(path))
 
 
 class File(PathStore):
     """One message, an mbox or an archive."""
 
-    @classmethod
-    def open(cls, address: str) -> "File":
-        return cls(address)
-
     def entries(self, leave_out: Set[str] = frozenset()) -> Iterator[Entry]:
-        grandparent, stage = os.path.split(self._parent)
-        if stage in ("cur", "new"):
-            return iter([file_entry(self.path, (os.path.basename(grandparent),))])
-        if is_single_message(self._file_name) and os.path.isfile(self.path):
-            name = stage if self.name == self._file_name else self.name
+        grandparent, directory = os.path.split(self._parent)
+        if directory in ("cur", "new"):
+            yield file_entry(self.path, (os.path.basename(grandparent),))
+        elif files.is_single_message(self._file_name) and os.path.isfile(self.path):
+            name = directory if self.name == self._file_name else self.name
             # Its folder is given as the store's name, so that a class that the user names outranks the folder's role.
-            entry = _message_file(self.path, (), ProtonExport(self._parent))
-            return iter([entry._replace(folder=(".".join(entry.folder) or name,))])
-        return _opened(self.path, "", (stage if self.name.isdigit() else self.name,), bool(is_text_name(self.name)))
+            entry = _message_file(self.path, (), _ProtonExport(self._parent))
+            yield entry._replace(folder=(".".join(entry.folder) or name,))
+        else:
+            name = directory if self.name.isdigit() else self.name
+            yield from _opened(self.path, "", (name,), may_be_text=bool(files.is_text_name(self.name)))
+
+
+class Directory(PathStore):
+    def entries(self, leave_out: Set[str] = frozenset()) -> Iterator[Entry]:
+        if self.name in ("cur", "new") and is_maildir(self._parent):
+            stage = os.path.join(self._parent, self.name)
+            listed = [file for file in maildir_files(self._parent) if os.path.dirname(file.path) == stage]
+            return maildir_entries(listed, (os.path.basename(self._parent),), leave_out)
+        return _walk(self.path, (self.name,), leave_out, visited=set(), depth=0)
+
+
+def _walk(path: str, folder: Names, leave_out: Set[str], visited: set[str], depth: int) -> Iterator[Entry]:
+    real = os.path.realpath(path)
+    if real in visited or (depth and (real in leave_out or files.is_apple_attachment(real))):
+        return
+    visited.add(real)
+    in_maildir = is_maildir(path)
+    try:
+        if depth > _DEEPEST_FOLDER:
+            raise OSError(0, f"it is more than {_DEEPEST_FOLDER} folders deep")
+        # Links come last, so that a folder is read under its own name rather than that of a link to it.
+        children = sorted(os.scandir(path), key=lambda child: (child.is_symlink(), _natural(child.name)))
+        listed = maildir_files(path) if in_maildir else []
+    except OSError as fault:
+        yield Entry(path, folder, problem=str(fault.strerror))
+        return
+    yield from maildir_entries(listed, folder, leave_out)
+    shown = [child.name for child in children if not child.name.startswith(".")]
+    is_mostly_texts = 2 * sum(bool(files.is_text_name(name)) for name in shown) > len(shown)
+    # Looking for each file's metadata would slow every other folder of loose files.
+    export = _ProtonExport(path) if any(child.name.endswith(".json") for child in children) else None
+    for child in children:
+        is_stray = files.is_bookkeeping(child.name) or (in_maildir and not os.path.isdir(child.path))
+        if is_stray and not (is_maildir(child.path) or _is_mbox(child.path)):
+            continue
+        if os.path.isdir(child.path):
+            if export and os.path.isfile(child.path + PROTON_METADATA):
+                yield Entry(child.path, folder, problem="Proton's export could not make a message of it")
+            elif not (in_maildir and child.name in STAGES):
+                yield from _walk(child.path, folder + name_parts(child.name), leave_out, visited, depth + 1)
+        elif os.path.join(real, child.name) not in leave_out:
+            yield from _loose_file(child, folder, is_mostly_texts, export)
 
 
 def _is_mbox(path: str) -> bool:
@@ -92,66 +111,25 @@ def _is_mbox(path: str) -> bool:
         return starts_as_mbox(file.read(100))
 
 
-class _Walk:
-    def __init__(self, leave_out: Container[str]) -> None:
-        self._leave_out = leave_out
-        self._visited: set[str] = set()
-
-    def entries(self, path: str, folder: tuple[str, ...], depth: int) -> Iterator[Entry]:
-        real = os.path.realpath(path)
-        if real in self._visited or (depth and (real in self._leave_out or is_apple_attachment(real))):
-            return
-        self._visited.add(real)
-        in_maildir = is_maildir(path)
-        try:
-            if depth > _DEEPEST_FOLDER:
-                raise OSError(0, f"it is more than {_DEEPEST_FOLDER} folders deep")
-            # Links come last, so that a folder is read under its own name rather than that of a link to it.
-            children = sorted(os.scandir(path), key=lambda child: (child.is_symlink(), _natural(child.name)))
-            files = maildir_files(path) if in_maildir else []
-        except OSError as fault:
-            yield Entry(path, folder, problem=str(fault.strerror))
-            return
-        yield from maildir_entries(files, folder, self._leave_out)
-        has_texts = is_folder_of_texts([child.name for child in children])
-        # Looking for each file's metadata would slow every other folder of loose files.
-        export = ProtonExport(path) if any(child.name.endswith(".json") for child in children) else None
-        for child in children:
-            is_stray = is_bookkeeping(child.name) or (in_maildir and not os.path.isdir(child.path))
-            if is_stray and not (is_maildir(child.path) or _is_mbox(child.path)):
-                continue
-            if os.path.isdir(child.path):
-                if export and export.has_metadata(child.name):
-                    yield Entry(child.path, folder, problem="Proton's export could not make a message of it")
-                elif not (in_maildir and child.name in ("cur", "new", "tmp")):
-                    yield from self.entries(child.path, folder + name_parts(child.name), depth + 1)
-            elif os.path.join(real, child.name) not in self._leave_out:
-                yield from _loose_file(child, folder, has_texts, export)
-
-
-def _stage(file: os.DirEntry[str]) -> str:
-    return os.path.basename(os.path.dirname(file.path))
-
-
 def _natural(name: str) -> list[str]:
     """A key that sorts 9 before 10."""
     return [piece.zfill(20) if piece.isdigit() else piece for piece in re.split(r"(\d+)", name)]
 
 
 def _loose_file(
-    file: os.DirEntry[str], folder: tuple[str, ...], among_texts: bool, export: ProtonExport | None
+    file: os.DirEntry[str], folder: Names, among_texts: bool, export: _ProtonExport | None
 ) -> Iterator[Entry]:
     if not os.path.isfile(file.path):
         yield Entry(file.path, folder, problem="it is not a regular file")
-    elif is_deleted_by_mh(file.name):
+    elif files.is_deleted_by_mh(file.name):
         yield Entry(file.path, folder, marks=DELETED)
-    elif is_single_message(file.name):
+    elif files.is_single_message(file.name):
         yield _message_file(file.path, folder, export)
     else:
-        yield from _opened(file.path, file.name, folder, among_texts and bool(is_text_name(file.name)))
+        yield from _opened(file.path, file.name, folder, among_texts and bool(files.is_text_name(file.name)))
 
 
-def _message_file(path: str, folder: tuple[str, ...], export: ProtonExport | None) -> Entry:
+def _message_file(path: str, folder: Names, export: _ProtonExport | None) -> Entry:
     try:
         inside, marks = export.place_of(os.path.basename(path)) if export else ((), 0)
     except StoreError as fault:
@@ -159,14 +137,12 @@ def _message_file(path: str, folder: tuple[str, ...], export: ProtonExport | Non
     return file_entry(path, folder + inside, marks=marks)
 
 
-def maildir_entries(
-    files: list[os.DirEntry[str]], folder: tuple[str, ...], leave_out: Container[str]
-) -> Iterator[Entry]:
+def maildir_entries(listed: list[os.DirEntry[str]], folder: Names, leave_out: Container[str]) -> Iterator[Entry]:
     named = {}
-    for file in files:
+    for file in listed:
         unique, flags = maildir_name(file.name)
         named[unique] = flags, file
-    real_stages = {stage: os.path.realpath(stage) for stage in {os.path.dirname(file.path) for file in files}}
+    real_stages = {stage: os.path.realpath(stage) for stage in {os.path.dirname(file.path) for file in listed}}
     letters = maildir_letters(os.path.dirname(next(iter(real_stages), "")))
     for unique in sorted(named):
         flags, file = named[unique]
@@ -185,12 +161,70 @@ def maildir_entries(
                 yield file_entry(file.path, folder, unique, marks)
 
 
-def _opened(path: str, name: str, folder: tuple[str, ...], may_be_text: bool) -> Iterator[Entry]:
+def _opened(path: str, name: str, folder: Names, may_be_text: bool) -> Iterator[Entry]:
     try:
         with open(path, "rb") as file:
             yield from file_entries(file, path, name, folder, may_be_text=may_be_text)
     except OSError as fault:
         yield Entry(path, folder, problem=str(fault.strerror))
+
+
+# Proton Mail's export.
+
+_PROTON_LABELS = "labels.json"
+# Proton's labels for its own folders. A message may have several, since sent mail keeps the label 2 wherever it is
+# moved, so the first in this table decides.
+_PROTON_FOLDERS = {"4": "Spam", "3": "Trash", "2": "Sent", "7": "Sent", "1": "Drafts", "8": "Drafts", "9": "Outbox"}
+_PROTON_INBOX, _PROTON_ARCHIVE, _PROTON_STARRED = "0", "6", "10"
+_PROTON_TAG = 1  # The type of a label that is no folder.
+_MAX_JSON_BYTES = 2**24
+
+
+class _ProtonExport:
+    """One flat directory, in which each ID.eml has its folder in ID.metadata.json."""
+
+    def __init__(self, directory: str) -> None:
+        self._directory = directory
+
+    def place_of(self, name: str) -> tuple[Names, int]:
+        """The folder and marks of the message with this file name, if it is Proton's. Raises StoreError."""
+        record = self._payload(name.partition(".")[0] + PROTON_METADATA)
+        if not isinstance(record, dict) or not isinstance(record.get("LabelIDs"), list):
+            return (), 0
+        labels = list(map(str, record["LabelIDs"]))
+        marks = FLAGGED if _PROTON_STARRED in labels else 0
+        if record.get("IsReplied") or record.get("IsRepliedAll"):
+            marks |= ANSWERED
+        for label, folder in _PROTON_FOLDERS.items():
+            if label in labels:
+                return (folder,), marks
+        if _PROTON_INBOX in labels:
+            return ("Inbox",), marks
+        own = [self._own_folders[label] for label in labels if not label.isdigit() and label in self._own_folders]
+        if own:
+            return own[0], marks
+        return ("Archive" if _PROTON_ARCHIVE in labels else "Inbox",), marks
+
+    @cached_property
+    def _own_folders(self) -> dict[str, Names]:
+        labels = self._payload(_PROTON_LABELS)
+        return {
+            str(label.get("ID")): tuple(str(label.get("Path") or label.get("Name")).split("/"))
+            for label in (labels if isinstance(labels, list) else ())
+            if isinstance(label, dict) and label.get("Type") != _PROTON_TAG
+        }
+
+    def _payload(self, name: str) -> Any:
+        if not os.path.isfile(path := os.path.join(self._directory, name)):
+            return None
+        import json
+
+        try:
+            with open(path, "rb") as file:
+                content = json.loads(file.read(_MAX_JSON_BYTES))
+        except (OSError, ValueError, RecursionError):
+            raise StoreError(f"its folder is not known, since {name} cannot be read") from None
+        return content.get("Payload", content) if isinstance(content, dict) else content
 
 
 # A corpus in the TREC layout: an index of `label path` lines in order of arrival.
@@ -202,11 +236,6 @@ _PATH = re.compile(r"(?![a-z]+://)[^\s,;]*\w[/\\.][\w.:,-]*\w")
 class TrecIndex(PathStore):
     is_stream = True
 
-    @classmethod
-    def open(cls, address: str) -> "TrecIndex | None":
-        is_readable = os.path.isfile(address) and os.access(address, os.R_OK)
-        return cls(address) if is_readable and _starts_as_index(address) else None
-
     def entries(self, leave_out: Set[str] = frozenset()) -> Iterator[Entry]:
         for number, line in enumerate(map(str.strip, _text(self.path).split("\n")), 1):
             if listed := _LINE.fullmatch(line):
@@ -216,8 +245,10 @@ class TrecIndex(PathStore):
                 yield Entry(f"{self.path}:{number}", ("",), problem="an index line must be `spam PATH` or `ham PATH`")
 
 
-def _starts_as_index(path: str) -> bool:
+def is_trec_index(path: str) -> bool:
     """A table of labels and texts has the same form, so the lines must name files, or at least look as if they did."""
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return False
     lines = _text(path, 4096).strip().split("\n")
     if not _LINE.match(lines[0]):
         return False

@@ -1,26 +1,27 @@
 """Opening the stores that a command was given, and finding the class of each message in them."""
 
 import os
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
-from importlib import import_module
 from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
 
 from nbspam.errors import SettingsError, StoreError, TooFewMessages
 from nbspam.mail.message import Message
 from nbspam.settings import HAM, SPAM
-from nbspam.stores.exports import unread_format
+from nbspam.stores.containers import unread_format
 from nbspam.stores.files import STANDARD_INPUT, one_message
-from nbspam.stores.login import Login
+from nbspam.stores.local import Directory, File, StandardInput, TrecIndex, is_trec_index
+from nbspam.stores.login import Login, is_imap
 from nbspam.stores.marks import DELETED
 from nbspam.stores.roles import (
     DOUBTFUL,
     SENT,
     SKIP,
     FolderClasses,
+    Names,
     is_archive,
     meant_class,
     name_parts,
@@ -36,23 +37,23 @@ if TYPE_CHECKING:
 
 # Which kind of store an address names.
 
-# The classes of store in the order in which they are tried, each with its module, which is imported only when its turn
-# comes. File takes any address, and says what is wrong with a path that leads nowhere.
-STORES = {
-    "StandardInput": "nbspam.stores.local",
-    "Imap": "nbspam.stores.imap.store",
-    "Directory": "nbspam.stores.local",
-    "TrecIndex": "nbspam.stores.local",
-    "TableFile": "nbspam.stores.tables.store",
-    "File": "nbspam.stores.local",
-}
-
 
 def store_at(address: str) -> Store:
-    """The store at this address, not yet connected."""
-    stores = (getattr(import_module(module), name).open(address) for name, module in STORES.items())
-    store: Store = next(filter(None, stores))
-    return store
+    """The store at this address, not yet connected. The modules of the rarer kinds are imported only if need be."""
+    if address == STANDARD_INPUT:
+        return StandardInput()
+    if is_imap(address):
+        from nbspam.stores.imap.store import Imap
+
+        return Imap(address)
+    if os.path.isdir(address):
+        return Directory(address)
+    if is_trec_index(address):
+        return TrecIndex(address)
+    from nbspam.stores.tables.store import TableFile, is_table
+
+    # File takes any other address, and says what is wrong with a path that leads nowhere.
+    return TableFile(address) if is_table(address) else File(address)
 
 
 def open_store(address: str, login: Login | None = None) -> Store:
@@ -63,19 +64,18 @@ def open_store(address: str, login: Login | None = None) -> Store:
 
 def message_at(address: str, login: Login) -> bytes:
     """The content of one message: in a file or an mbox, on standard input or on a server."""
-    from nbspam.stores.imap.store import Imap
-
     mbox, _, number = address.rpartition(":")
     if number.isdigit() and os.path.isfile(mbox) and not os.path.exists(address):
         if found := [entry.data for entry in store_at(mbox).entries() if entry.location == address]:
             return found[0]
         raise StoreError(f"{mbox} has no message {number}; `nbspam score` lists those that it has")
-    if (store := Imap.open(address)) is None:
+    if not is_imap(address):
         data = one_message(address)
         # Only a binary format is refused, since any text will do here, even JSON.
         if b"\0" in data and (advice := unread_format(data)):
             raise StoreError(f"cannot read {address}: {advice}")
         return data
+    store = store_at(address)
     if store.is_lasting:
         raise StoreError(f"{store.title} is not one message; `score` and `review --json` print their addresses")
     store.connect(login)
@@ -99,10 +99,10 @@ class Source(NamedTuple):
 class Folder:
     """What was found in one folder, and what became of it."""
 
-    def __init__(self, store: Store, names: tuple[str, ...], label: str, home: str, by_default: bool) -> None:
+    def __init__(self, store: Store, names: Names, label: str, by_default: bool) -> None:
         self.store, self.label = store, label
         self.names = names  # Below the store.
-        self.home = home  # Where recipes should file this class, relative to the mailbox; "" if that is not known.
+        self.home = ""  # Where recipes should file this class, relative to the mailbox; "" if that is not known.
         self.by_default = by_default  # Ham only because nothing says otherwise, as an inbox is.
         self.purpose: str | None = None  # Why it is skipped, if its name is the reason: see roles.py.
         self.is_inbox = self.is_archive = False
@@ -182,7 +182,8 @@ class Sources:
         self.stores: dict[str, tuple[Store, str | None]] = {}
         for source in sorted(self.sources, key=lambda source: source.label is None):
             with self._forgiven(source.address):
-                store, label = open_store(source.address, self.login), source.label and source.label.lower()
+                store = open_store(source.address, self.login)
+                label = source.label and source.label.lower()
                 _, earlier = self.stores.setdefault(store.key, (store, label))
                 if label and earlier != label:
                     raise SettingsError(f"{source.address} is given as both {earlier} and {label}; choose one")
@@ -204,7 +205,8 @@ class Sources:
         around = tuple(key + "/" for key in self.stores)
         for key, label in paths.items():
             if key in self.stores:
-                self.stores[key] = self.stores[key][0], self.stores[key][1] or label
+                store, given = self.stores[key]
+                self.stores[key] = store, given or label
             elif key.startswith(around):
                 with suppress(StoreError):
                     self.stores[key] = open_store(key, self.login), label
@@ -217,19 +219,17 @@ class Sources:
         for store, label in self.stores.values():
             takes_labels = not self.every_folder
             store.choose_columns(self.table_options, self.roles, takes_labels, needs_labels=takes_labels and not label)
-            waiting: deque[Folder] = deque()
-            listed = self._listed(store, label, wanted, waiting.append)
             if not store.is_remote:
-                yield from ((entry, waiting.popleft()) for entry in store.fetch(listed))
+                yield from self._listed(store, label, wanted)
             elif store.title not in self.failures:
                 store.cache = self.cache
                 with self._forgiven(store.title):
-                    remote += [(entry, waiting.popleft()) for entry in listed]
+                    remote += list(self._listed(store, label, wanted))  # Nothing is kept of a listing that fails.
         yield from self.downloads.wanted(remote, self._fetched)
 
     def again(self, items: Sequence[Item]) -> Iterator[Item]:
         """Fetch some that `entries` passed over."""
-        yield from self._fetched([item for item in items if not item[1].store.is_remote])
+        yield from (item for item in items if not item[1].store.is_remote)
         yield from self.downloads.again([item for item in items if item[1].store.is_remote], self._fetched)
 
     def _fetched(self, items: Iterable[Item]) -> Iterator[Item]:
@@ -248,10 +248,8 @@ class Sources:
                 raise
             self.failures[address] = fault
 
-    def _listed(
-        self, store: Store, label: str | None, wanted: Wanted, note_folder: Callable[[Folder], None]
-    ) -> Iterator[Entry]:
-        folders: dict[tuple[str, ...], Folder] = {}
+    def _listed(self, store: Store, label: str | None, wanted: Wanted) -> Iterator[Item]:
+        folders: dict[Names, Folder] = {}
         # A store that is given by itself is not read again as part of the one around it.
         for entry in store.entries(leave_out=self.stores.keys() - {store.key}):
             if (folder := folders.get(entry.folder)) is None:
@@ -264,10 +262,10 @@ class Sources:
             if entry.problem == IS_STUB:
                 self.note_unreadable(entry, folder, IS_STUB)
             elif wanted(entry, folder):
-                note_folder(folder)
                 folder.wanted += 1
-                is_sent = store.is_remote and folder.purpose == SENT
-                yield entry._replace(is_header_only=True, size=min(entry.size, _HEADER_BYTES)) if is_sent else entry
+                if store.is_remote and folder.purpose == SENT:
+                    entry = entry._replace(is_header_only=True, size=min(entry.size, _HEADER_BYTES))
+                yield entry, folder
             else:
                 folder.backlog = folder.wanted
 
@@ -337,63 +335,59 @@ class Sources:
         return sum(folder.messages for folder in self.folders if folder.label == SKIP)
 
     def check_not_empty(self) -> None:
-        if not any(folder.messages for folder in self.folders if folder.label != SKIP):
-            raise self._no_mail_error()
-
-    def _no_mail_error(self) -> StoreError:
+        if any(folder.messages for folder in self.folders if folder.label != SKIP):
+            return
         if self.failures:
-            return next(iter(self.failures.values()))
+            raise next(iter(self.failures.values()))
         paths = ", ".join(store.title for store, _ in self.stores.values())
         if self.problems:
             location, cause = self.problems[0]
             where = "" if location in (STANDARD_INPUT, paths) else f"{location}: "
-            return StoreError(f"found no readable messages in {paths} ({where}{cause}); check what you gave")
+            raise StoreError(f"found no readable messages in {paths} ({where}{cause}); check what you gave")
         if self.skipped():
-            return TooFewMessages(f"every folder in {paths} is of a kind that is skipped; use --ham, --spam or --role")
-        return TooFewMessages(f"found no messages in {paths}: it is empty; check the path")
+            raise TooFewMessages(f"every folder in {paths} is of a kind that is skipped; use --ham, --spam or --role")
+        raise TooFewMessages(f"found no messages in {paths}: it is empty; check the path")
 
     def _folder(self, store: Store, given: str | None, entry: Entry) -> Folder:
         name, inside = entry.folder[0], entry.folder[1:]
-        # A Maildir++ subfolder that is given by itself still belongs to the mailbox above it.
-        home = inside if given is None else name_parts(name) if name.startswith(".") else ()
-        if not all(map(str.isprintable, home)):
-            home = ()
-        # A doubtful name such as "enron-spam" does not get a whole store skipped.
-        outer = name_parts(name) if name.startswith(".") or purpose_of(name_parts(name)) != DOUBTFUL else ()
+        is_dotted, outer = name.startswith("."), name_parts(name)
         by_use = with_special_uses(inside, store.special_uses, self.roles)
-        names = (*outer, *by_use)
-        label = self._label(given, entry._replace(folder=(name, *by_use)), names)
-        folder = Folder(store, inside, label or HAM, "/".join(home), by_default=label is None)
+        # A doubtful name such as "enron-spam" does not get a whole store skipped.
+        names = outer + by_use if is_dotted or purpose_of(outer) != DOUBTFUL else by_use
+        label: str | None
+        if self.every_folder:
+            label = HAM
+        elif given:
+            label = self._label_within(given, by_use)
+        else:
+            label = entry.label or role_of(outer + by_use if self._has_role(outer + by_use) else names, self.roles)
+            if not label and self.by_folder:
+                label = self._folder_classes.name(by_use)
+        folder = Folder(store, inside, label or HAM, by_default=label is None)
+        # A Maildir++ subfolder that is given by itself still belongs to the mailbox above it.
+        home = "/".join(inside if given is None else outer if is_dotted else ())
+        folder.home = home if home.isprintable() else ""
         folder.is_given = bool(given or entry.label)
-        own_names = names if name.startswith(".") and name.lower() not in (".mail", ".maildir") else inside
+        own_names = names if is_dotted and name.lower() not in (".mail", ".maildir") else inside
         folder.is_inbox = label is None and (not own_names or own_names[-1].lower() == "inbox")
         folder.is_archive = is_archive(names)
         if label == SKIP and role_of(names, self.roles) == role_of(names):
-            folder.purpose = purpose_of(names)
-            if folder.purpose == DOUBTFUL and any(names_folder(pattern, names) for pattern in self.roles):
-                folder.purpose = None
+            purpose = purpose_of(names)
+            folder.purpose = None if purpose == DOUBTFUL and self._has_role(names) else purpose
         return folder
 
-    def _label(self, given: str | None, entry: Entry, names: tuple[str, ...]) -> str | None:
-        inside = entry.folder[1:]
-        if self.every_folder:
-            return HAM
-        if given:
-            # A class given for a whole path does not cover the Trash inside it, and ham does not cover its Junk.
-            chosen, role = role_of(inside, self.roles), role_of(inside)
-            if chosen != role and chosen:
-                return chosen
-            is_open = role is None or (given == SPAM and purpose_of(inside) == DOUBTFUL)
-            agrees = is_open or (role != SKIP and (role == SPAM) == (given == SPAM))
-            return given if agrees else SKIP
-        if role := entry.label or self._role(entry, names):
-            return role
-        return self._folder_classes.name(inside) if self.by_folder else None
+    def _has_role(self, names: Names) -> bool:
+        """Whether the user has given a role to this folder, or to one around it."""
+        return any(names_folder(pattern, names) for pattern in self.roles)
 
-    def _role(self, entry: Entry, names: tuple[str, ...]) -> str | None:
-        every_name = (*name_parts(entry.folder[0]), *entry.folder[1:])
-        is_named = any(names_folder(pattern, every_name) for pattern in self.roles)
-        return role_of(every_name if is_named else names, self.roles)
+    def _label_within(self, given: str, inside: Names) -> str:
+        """A class given for a whole path does not cover the Trash inside it, and ham does not cover its Junk."""
+        chosen, role = role_of(inside, self.roles), role_of(inside)
+        if chosen and chosen != role:
+            return chosen
+        is_open = role is None or (given == SPAM and purpose_of(inside) == DOUBTFUL)
+        agrees = role != SKIP and (role == SPAM) == (given == SPAM)
+        return given if is_open or agrees else SKIP
 
 
 class _OneClass(TooFewMessages):

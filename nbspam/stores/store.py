@@ -3,7 +3,6 @@
 import os
 import re
 import time
-from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from typing import Any, NamedTuple, Protocol
@@ -12,7 +11,7 @@ from xxhash import xxh3_128_hexdigest
 
 from nbspam.errors import StoreError, printable
 from nbspam.mail.message import Message
-from nbspam.stores.exports import check_not_mdbox, unread_format
+from nbspam.stores.containers import COMPRESSED, check_not_mdbox, unread_format
 from nbspam.stores.login import Login
 from nbspam.stores.marks import DELETED, header_marks
 from nbspam.stores.roles import Names
@@ -22,7 +21,7 @@ IS_STUB = "it is Exchange's stand-in for an item that is not mail"
 _LARGEST_STUB = 10_000
 _STUB_FIELD = rb'(?m)^(?:Subject: Retrieval using the IMAP4 protocol failed|From: "?Microsoft Exchange Server[^@\n]*$)'
 
-has_table_name = re.compile(r"(?is).*\.(?:csv|tsv|tab|psv)(?:\.(?:gz|bz2|xz|zst|lz4))?").fullmatch
+has_table_name = re.compile(r"(?is).*\.(?:csv|tsv|tab|psv)" + COMPRESSED).fullmatch
 
 
 class Refused(StoreError):
@@ -101,6 +100,13 @@ class Entry(NamedTuple):
         raise StoreError("it is not mail" if data.strip() else "it is empty")
 
 
+def readable_messages(entries: Iterable[Entry]) -> Iterator[tuple[Entry, Message]]:
+    """Each entry with its message. Those that cannot be read are passed over."""
+    for entry in entries:
+        with suppress(StoreError):
+            yield entry, entry.message()
+
+
 def is_stub(data: bytes) -> bool:
     """Exchange shows each appointment or contact as one of these. Mail that only poses as one has a Received field."""
     if len(data) > _LARGEST_STUB or b"IMAP4" not in data:
@@ -157,7 +163,8 @@ class Allowance:
     """How much one job may still download from one account, given what it has taken in the last 24 hours."""
 
     def __init__(self, cache: Cache, job: str, account: str) -> None:
-        self._cache, self._key, self._hour = cache, f"{job} {account}", int(time.time() // _HOUR)
+        self._cache, self._key = cache, f"{job} {account}"
+        self._hour = int(time.time() // _HOUR)
         self._spent = {hour: size for hour, size in cache.get(self._key) or () if 0 <= self._hour - hour <= 24}
 
     @property
@@ -183,8 +190,8 @@ class TableOptions(NamedTuple):
     delimiter: str | None = None
 
 
-class Store(Protocol):
-    """Somewhere that messages lie."""
+class Store:
+    """Somewhere that messages lie. `sources.store_at` says which kind of store an address names."""
 
     title: str  # As people know it.
     name: str  # Its last component, which may give it a role as a folder's name does.
@@ -199,14 +206,8 @@ class Store(Protocol):
     # For each folder that the store itself says is for junk, sent mail or the like, a name with that role.
     special_uses: Mapping[tuple[str, ...], str] = {}
 
-    @classmethod
-    @abstractmethod
-    def open(cls, address: str) -> "Store | None":
-        """The store at this address, or None if it is of another kind. Raises StoreError if it cannot be read."""
-
     def connect(self, login: Login | None) -> None:
         """A remote store logs in here. Without a login it refuses, so that only commands that ask use the network."""
-        return
 
     def choose_columns(
         self, options: TableOptions, roles: Mapping[str, str], takes_labels: bool, needs_labels: bool
@@ -215,22 +216,20 @@ class Store(Protocol):
 
         If `takes_labels` is false, a column of labels is ignored, except that it is kept out of the texts.
         """
-        return
 
     def keep_learnt_rows(self, is_learnt: Callable[[Entry], bool]) -> None:
         """Have a table list each row that an earlier release has learnt as that release read it.
 
         This must be called before `choose_columns`.
         """
-        return
 
     def holds(self, mailbox: str) -> bool:
         """Whether the inbox of the mailbox with this key is in this store."""
         return f"{mailbox}/".startswith(printable(self.key) + "/")
 
-    @abstractmethod
     def entries(self, leave_out: Set[str] = frozenset()) -> Iterator[Entry]:
         """List every message cheaply, in a fixed order. `leave_out` has the keys of inner stores to pass over."""
+        raise NotImplementedError
 
     def fetch(self, entries: Iterable[Entry]) -> Iterable[Entry]:
         """The same entries in the same order, ready for `Entry.message`. A remote store downloads them here."""
@@ -251,23 +250,18 @@ class Mailbox(Protocol):
         """Called before any other method."""
         return
 
-    @abstractmethod
     def may_be(self, key: str) -> bool:
         """Whether the key may be this mailbox's, if only under an old name or as a synced copy."""
 
-    @abstractmethod
     def folders(self) -> dict[Names, str]:
         """Every folder but the inbox, with the special use that the server gives it, if any."""
 
-    @abstractmethod
     def entries(self, folder: Names = ()) -> list[Entry]:
         """The messages in the inbox or in one of `folders`, with their dates and the UNREAD mark."""
 
-    @abstractmethod
     def is_surely_own(self, folder: Names) -> bool:
         """Whether the folder is surely not shared. Mail goes to any other only if the owner names it in full."""
 
-    @abstractmethod
     def fetch(self, entries: Iterable[Entry]) -> Iterable[Entry]:
         """The same entries with their data."""
 
@@ -275,11 +269,9 @@ class Mailbox(Protocol):
         """Like `fetch`, but a server sends the latest first, and may leave a backlog for later runs."""
         return self.fetch(entries)
 
-    @abstractmethod
     def create(self, folder: Names) -> Names:
         """Make a folder, and return its names with any prefix that the server requires. Raises Refused."""
 
-    @abstractmethod
     def move(self, entry: Entry, folder: Names) -> bool:
         """Move a message to one of `folders`, or to the inbox if `folder` is empty. Refused means no change.
 
@@ -290,7 +282,6 @@ class Mailbox(Protocol):
         """If an interrupted move got as far as a copy in the folder, remove the original."""
         return False
 
-    @abstractmethod
     def stamp(self) -> object:
         """A value that changes whenever the inbox does."""
 

@@ -18,7 +18,7 @@ from nbspam.bulk import Workers
 from nbspam.mail.identity import identity
 from nbspam.stores.containers import split_mbox
 from nbspam.stores.roles import name_parts, role_of
-from nbspam.stores.sources import STORES, Source, Sources, open_store
+from nbspam.stores.sources import Source, Sources, open_store
 from nbspam.stores.store import Entry, Store
 from nbspam.training.train import TrainingOptions, train
 
@@ -212,10 +212,7 @@ def test_a_store_needs_no_files_and_only_new_mail_is_fetched(tmp_path, monkeypat
 
     class Remote(Store):
         title = name = key = "remote:"
-
-        @classmethod
-        def open(cls, address):
-            return cls() if address == "remote:" else None
+        is_remote = True
 
         def entries(self, leave_out=frozenset()):
             return (Entry(str(uid), ("", label), b"%d" % uid) for uid, (_, label) in enumerate(messages))
@@ -224,8 +221,7 @@ def test_a_store_needs_no_files_and_only_new_mail_is_fetched(tmp_path, monkeypat
             fetched.append(list(entries))
             return [entry._replace(data=messages[int(entry.location)][0]) for entry in fetched[-1]]
 
-    monkeypatch.setitem(globals(), "Remote", Remote)
-    monkeypatch.setattr("nbspam.stores.sources.STORES", {"Remote": __name__} | STORES)
+    monkeypatch.setattr("nbspam.stores.sources.store_at", lambda address: Remote())
     for _ in range(2):
         model = train(str(tmp_path / "model"), Sources([Source("remote:")]), TrainingOptions(), Workers()).model
         messages.append((ONE, "ham"))

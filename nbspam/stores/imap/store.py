@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from nbspam import limits
 from nbspam.errors import StoreError
 from nbspam.stores.imap.messages import Listing, Reference, download
-from nbspam.stores.login import Login, is_imap, parse_address
+from nbspam.stores.login import Login, parse_address
 from nbspam.stores.marks import imap_marks
 from nbspam.stores.roles import (
     from_modified_utf7,
@@ -100,10 +100,6 @@ class Imap(Store):
         self.account_key = self.account.owner()
         self._top: ImapFolder | None = None
         self.title = self.key = self._url(self._folder)
-
-    @classmethod
-    def open(cls, address: str) -> "Imap | None":
-        return cls(address) if is_imap(address) else None
 
     def connect(self, login: Login | None) -> None:
         from nbspam.stores.imap.connection import connection_to

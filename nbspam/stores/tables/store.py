@@ -12,8 +12,7 @@ from xxhash import xxh3_64_digest
 from nbspam.errors import StoreError
 from nbspam.mail.message import encoded, looks_like_mail
 from nbspam.settings import HAM, MAX_CLASSES, SPAM
-from nbspam.stores.containers import chunks_of, starts_as_mbox, starts_as_tar
-from nbspam.stores.exports import unread_format
+from nbspam.stores.containers import chunks_of, starts_as_mbox, starts_as_tar, unread_format
 from nbspam.stores.files import is_bookkeeping, is_single_message
 from nbspam.stores.local import PathStore
 from nbspam.stores.store import Entry, TableOptions, has_table_name
@@ -61,16 +60,6 @@ class TableFile(PathStore):
         self.is_lasting = False
         self._entries: list[Entry] = []
         self._is_learnt: Callable[[Entry], bool] | None = None
-
-    @classmethod
-    def open(cls, address: str) -> "TableFile | None":
-        name = os.path.basename(address)
-        if _WORKBOOK.fullmatch(name) and os.path.isfile(address):
-            raise StoreError(f"cannot read {address}: only tables in plain text are read; save it as CSV")
-        if has_table_name(name):
-            return cls(address)
-        could_be = os.path.isfile(address) and not (is_single_message(name) or is_bookkeeping(name))
-        return cls(address) if could_be and _starts_as_table(address) else None
 
     def entries(self, leave_out: Set[str] = frozenset()) -> Iterator[Entry]:
         return iter(self._entries)
@@ -140,6 +129,16 @@ class TableFile(PathStore):
 def _with_text(entry: Entry, text: str, occurrence: int, mark: bytes = b"") -> Entry:
     fingerprint = b"%s%d %s" % (mark, occurrence, xxh3_64_digest(data := encoded(text)))
     return entry._replace(fingerprint=fingerprint, data=data, occurrence=occurrence)
+
+
+def is_table(path: str) -> bool:
+    """Its name tells, or else its first rows. Raises StoreError for a spreadsheet's own format."""
+    name = os.path.basename(path)
+    if _WORKBOOK.fullmatch(name) and os.path.isfile(path):
+        raise StoreError(f"cannot read {path}: only tables in plain text are read; save it as CSV")
+    if has_table_name(name):
+        return True
+    return os.path.isfile(path) and not (is_single_message(name) or is_bookkeeping(name)) and _starts_as_table(path)
 
 
 def _starts_as_table(path: str) -> bool:
