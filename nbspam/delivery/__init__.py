@@ -1,1 +1,1 @@
-"""Filtering mail as it arrives: the pipe, the daemon, recipes for agents, and `doctor`."""
+"""Judging mail as it arrives, for `classify`, the daemon and `sort`, and finding it again afterwards."""

@@ -42,12 +42,16 @@ _LONGEST_HEAD = 8_192
 PONG = b"SPAMD/1.5 0 PONG\r\n"
 
 
+class Answer(NamedTuple):
+    reply: bytes
+    outcome: str  # For the log.
+
+
 class Refusal(Exception):
     def __init__(self, status: str, cause: str) -> None:
         super().__init__(cause)
-        self.status = status
         # After a blank line, spamc would take a refused TELL for "already learnt" and exit 0.
-        self.reply = f"SPAMD/1.1 {_STATUSES[status]} {status} ({cause})\r\n".encode()
+        self.answer = Answer(f"SPAMD/1.1 {_STATUSES[status]} {status} ({cause})\r\n".encode(), f"refused={status}")
 
 
 @dataclass
@@ -242,11 +246,6 @@ def _reasons(model: Model, raw: bytes) -> list[str]:
     return lines
 
 
-class Answer(NamedTuple):
-    reply: bytes
-    outcome: str  # For the log.
-
-
 class Answers:
     """Replies to spamd requests, from any number of threads.
 
@@ -339,16 +338,16 @@ class Answers:
             return samples
 
         try:
-            base, lesson = self._users.base_path if self._users else None, Lesson("" if forget else label, raw)
-            correction = correct(path, read, forget, base, self._held_model, [lesson])
+            base = self._users.base_path if self._users else None
+            correction = correct(path, read, forget, base, self._held_model, [Lesson("" if forget else label, raw)])
         except NbspamError as fault:
             report(str(fault))
             raise Refusal("EX_IOERR", "the model could not be updated; see the daemon's log") from None
         if correction.unchanged:
             return unchanged
-        return Answer(
-            reply(["DidRemove: local" if forget else "DidSet: local"]), f"learnt={'forget' if forget else label}"
-        )
+        if forget:
+            return Answer(reply(["DidRemove: local"]), "learnt=forget")
+        return Answer(reply(["DidSet: local"]), f"learnt={label}")
 
     def _held_model(self, path: str) -> Model:
         return self._users.models.read(path) if self._users and path != self._path else self._judge.read(path)

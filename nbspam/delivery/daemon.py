@@ -126,7 +126,6 @@ class _Client(asyncio.Protocol):
         self.working = False
         self._daemon = daemon
         self._received = bytearray()
-        self._held = 0
         self._request: Request | None = None
         self._loop = asyncio.get_running_loop()
         self._started = self._loop.time()
@@ -147,14 +146,12 @@ class _Client(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         if self.sending:
             self._received += data
-            self._held += len(data)
             self._daemon.bytes_held += len(data)
             self._advance(ended=False)
 
     def eof_received(self) -> bool:
-        if not self.sending:
-            return self.working
-        self._advance(ended=True)
+        if self.sending:
+            self._advance(ended=True)
         return self.working
 
     def refuse(self, refusal: Refusal) -> None:
@@ -162,7 +159,7 @@ class _Client(asyncio.Protocol):
         if not self.sending and not self.working:
             return
         self.sending = self.working = False
-        self._send_last(_refused(refusal))
+        self._send_last(refusal.answer)
         self._release()
         self._abort_after(_LINGER_SECONDS)
 
@@ -211,10 +208,10 @@ class _Client(asyncio.Protocol):
         try:
             return self._daemon.answers.answer(request, request.message(self._received))
         except Refusal as refusal:
-            return _refused(refusal)
+            return refusal.answer
         except Exception as fault:
             report(f"cannot answer a {request.verb} request: {fault!r}")
-            return _refused(Refusal("EX_SOFTWARE", "see the daemon's log"))
+            return Refusal("EX_SOFTWARE", "see the daemon's log").answer
 
     def _finish(self, answer: Answer) -> None:
         self.working = False
@@ -240,12 +237,8 @@ class _Client(asyncio.Protocol):
 
     def _release(self) -> None:
         self._daemon.clients.pop(self, None)
-        self._daemon.bytes_held -= self._held
-        self._held, self._received = 0, bytearray()
-
-
-def _refused(refusal: Refusal) -> Answer:
-    return Answer(refusal.reply, f"refused={refusal.status}")
+        self._daemon.bytes_held -= len(self._received)
+        self._received = bytearray()
 
 
 # A line on standard error for each request.
@@ -263,9 +256,8 @@ class RequestLog:
     def note(self, verb: str, user: str, outcome: str, raw: memoryview, seconds: float) -> None:
         """What a client or sender wrote is percent-encoded, so it can forge neither a line nor a field."""
         found = _MESSAGE_ID.search(raw, 0, _HEADER_BYTES)
-        name, identifier = (
-            quote_from_bytes(text, _PLAIN) or "-" for text in (user.encode()[:200], (found and found[1]) or b"")
-        )
+        name = quote_from_bytes(user.encode()[:200], _PLAIN) or "-"
+        identifier = quote_from_bytes(found[1], _PLAIN) if found and found[1] else "-"
         dropped = f" lines_dropped={self._dropped}" if self._dropped else ""
         line = f"nbspam: {verb} user={name} {outcome} bytes={len(raw)} ms={1000 * seconds:.1f} id={identifier}{dropped}"
         self._dropped += 1

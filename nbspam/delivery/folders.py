@@ -17,25 +17,14 @@ from nbspam.model.log import IN_INBOX, UNKNOWN, MessageLog
 from nbspam.model.state import Model
 from nbspam.scoring.verdict import Scorer, Verdict
 from nbspam.settings import SPAM
-from nbspam.stores.imap.mailbox import ImapMailbox
-from nbspam.stores.login import Login, is_imap, parse_address
+from nbspam.stores.imap.store import ImapMailbox
+from nbspam.stores.login import Login, is_imap
 from nbspam.stores.maildir_mailbox import MaildirMailbox
 from nbspam.stores.marks import DELETED
-from nbspam.stores.roles import (
-    JUNK,
-    SENT,
-    SKIP,
-    Names,
-    likeliest_folder,
-    name_parts,
-    plain_name,
-    purpose_of,
-    role_of,
-    with_special_uses,
-)
+from nbspam.stores.roles import JUNK, SENT, SKIP, Names, likeliest_folder, name_parts, plain_name, purpose_of, role_of
 from nbspam.stores.sort_log import SortLog
 from nbspam.stores.sources import store_at
-from nbspam.stores.store import Cache, Entry, Mailbox
+from nbspam.stores.store import Cache, Entry, Mailbox, readable_messages
 from nbspam.training.moves import History, SortedMail, covered_stores, fingerprint_in, is_same_delivery
 
 # Which folder each class's mail is moved to.
@@ -44,7 +33,7 @@ from nbspam.training.moves import History, SortedMail, covered_stores, fingerpri
 def open_mailbox(address: str, login: Login, cache: Cache | None = None, seconds: float = math.inf) -> Mailbox:
     """Return the mailbox, not yet connected. `seconds` is how long a run may spend on a server's older mail."""
     if is_imap(address):
-        return ImapMailbox(parse_address(address), login, cache or Cache(), seconds)
+        return ImapMailbox(address, login, cache or Cache(), seconds)
     return MaildirMailbox(address)
 
 
@@ -77,8 +66,7 @@ class Destinations:
             self._uses[self._chosen[label]] = ""
 
     def _role(self, folder: Names) -> str | None:
-        roles = self._model.labelling.roles
-        return role_of(with_special_uses(folder, self._special, roles), roles)
+        return role_of(folder, self._model.labelling.roles, self._special)
 
     def _best(self, label: str) -> Names | None:
         own = [folder for folder in self._uses if self._role(folder) == label and self._mailbox.is_surely_own(folder)]
@@ -149,9 +137,7 @@ class OwnersChoices:
                     for entry in self._mailbox.entries(folder)
                     if entry.date > recent and fingerprint_in(SKIP, entry.fingerprint) not in self._log.by_fingerprint
                 ]
-                for entry in self._mailbox.fetch(new[-_MAX_SENT:]):
-                    with suppress(StoreError):
-                        messages.append(entry.message())
+                messages += [message for _, message in readable_messages(self._mailbox.fetch(new[-_MAX_SENT:]))]
         return self._model.note_sent(prepare(Extractor(self._model.kind.feature_spec), messages), is_news=True)
 
     @cached_property
@@ -170,21 +156,17 @@ class OwnersChoices:
         return [entry for entry in entries if not entry.marks & DELETED]
 
     def _routes_in_junk(self, known_as: int, dates: set[int]) -> Counter[int]:
-        """The routes of a message's copies in Junk.
-
-        Mail that `train` has not seen is read only if it has one of these dates.
-        """
+        """The routes of a message's copies in Junk. What `train` has not seen is read only if it has such a date."""
         routes, unseen = Counter[int](), []
         for entry in self._junk:
             seen_as, sighting = self._log.by_fingerprint.get(fingerprint_in(SPAM, entry.fingerprint), (None, None))
-            if sighting is None:
+            if sighting is None and entry.date in dates:
                 unseen.append(entry)
-            elif seen_as == known_as:
+            elif sighting is not None and seen_as == known_as:
                 routes[sighting.route] += 1
-        for entry in self._mailbox.fetch([entry for entry in unseen if entry.date in dates]):
-            with suppress(StoreError):
-                if identity((message := entry.message()).root) == known_as:
-                    routes[route_of(message.headers)] += 1
+        for _, message in readable_messages(self._mailbox.fetch(unseen)):
+            if identity(message.root) == known_as:
+                routes[route_of(message.headers)] += 1
         return routes
 
     def _is_of_this_mailbox(self, key: str) -> bool:

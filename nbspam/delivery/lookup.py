@@ -23,7 +23,7 @@ from nbspam.stores.login import Login, is_imap, parse_address
 from nbspam.stores.maildir import maildir_name
 from nbspam.stores.marks import STAMPED_ON_TOP, header_marks
 from nbspam.stores.roles import SENT, SKIP
-from nbspam.stores.sort_log import Delivery, SortLog
+from nbspam.stores.sort_log import SortLog
 from nbspam.stores.sources import Folder, Item, Source, Sources
 from nbspam.stores.store import Cache, Entry
 from nbspam.training.message_learner import MessageLearner
@@ -57,7 +57,8 @@ def junked_since(since: int, sources: Sources, path: str, base: str | None = Non
     sources.cache, found = Cache(path), []
     for entry, folder in sources.entries(lambda entry, folder: folder.label == SPAM and may_be_recent(entry)):
         try:
-            message = (entry := entry.loaded()).message()
+            entry = entry.loaded()
+            message = entry.message()
         except StoreError as fault:
             sources.note_unreadable(entry, folder, str(fault))
             continue
@@ -110,10 +111,8 @@ def moved_from(location: str, sort_log: SortLog) -> str | None:
         start = f"{address.uid_validity}\0{address.uid}\0"
     else:
         start = maildir_name(os.path.basename(location))[0] + " "
-    moves = (
-        move for own in sort_log.moves().values() for move in own if move.fingerprint.startswith(os.fsencode(start))
-    )
-    return next((short_id(Delivery.parse(move.delivery).identity) for move in moves), None)
+    moves = (move for move in sort_log.all_moves() if move.fingerprint.startswith(os.fsencode(start)))
+    return next((short_id(move.identity) for move in moves), None)
 
 
 def _listed(sources: Sources) -> list[Item]:
@@ -131,14 +130,16 @@ def _listed(sources: Sources) -> list[Item]:
 
 def _by_id(wanted: str, listed: list[Item], log: MessageLog) -> Found | None:
     """Only what `train` has not seen need be opened, and a message that was junked is the likeliest."""
-    known: list[Item] = []
-    junked: list[Item] = []
-    others: list[Item] = []
+    known, junked, others = [], [], []
     for entry, folder in listed:
-        if seen := log.by_fingerprint.get(fingerprint_in(folder.label, entry.fingerprint)):
-            known += [(entry, folder)] if short_id(seen[0]) == wanted else []
+        seen = log.by_fingerprint.get(fingerprint_in(folder.label, entry.fingerprint))
+        if seen:
+            if short_id(seen[0]) == wanted:
+                known.append((entry, folder))
+        elif folder.label in (SKIP, HAM):
+            others.append((entry, folder))
         else:
-            (others if folder.label in (SKIP, HAM) else junked).append((entry, folder))
+            junked.append((entry, folder))
     for candidates in (known, junked, others):
         if found := _newest(candidates, lambda message: short_id(identity(message.root)) == wanted):
             return found
@@ -162,10 +163,7 @@ def _newest(listed: list[Item], matches: Callable[[Message], bool], is_header_en
 
 
 def _matches_in(items: list[Item], matches: Callable[[Message], bool], is_header_enough: bool) -> Iterator[_Match]:
-    """The messages of one store that match.
-
-    A server is asked for its newest mail first, and only until one is found.
-    """
+    """The messages of one store that match. A server is asked for its newest first, and only until one is found."""
     store = items[0][1].store
     items.sort(key=lambda item: -item[0].date)
     for start in range(0, len(items), _FETCHED_AT_ONCE):

@@ -3,8 +3,9 @@
 import os
 import signal
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -23,7 +24,7 @@ from nbspam.settings import HAM, SPAM, UNSURE
 from nbspam.stores.marks import DELETED, JUNK, UNREAD, VOUCHED_FOR
 from nbspam.stores.roles import Names, plain_name
 from nbspam.stores.sort_log import DONE, RESCUED, STARTED, UNDONE, Delivery, Move, SortLog
-from nbspam.stores.store import Entry, Mailbox, Refused
+from nbspam.stores.store import Entry, Mailbox, Refused, readable_messages
 from nbspam.training.corrections import correct
 from nbspam.training.moves import sort_log_of
 
@@ -57,15 +58,9 @@ class Outcome(NamedTuple):
     id: str  # For `explain`.
 
 
-def outcome_of(entry: Entry, message: Message, label: str, score: float, folder: str | None) -> Outcome:
+def _outcome_of(entry: Entry, message: Message, label: str, score: float, folder: str | None) -> Outcome:
     sender, subject = message.headers.text(b"from")[:200], message.subject[:200]
     return Outcome(entry.location, label, score, False, folder, sender, subject, short_id(identity(message.root)))
-
-
-class _Planned(NamedTuple):
-    entry: Entry
-    delivery: Delivery
-    outcome: Outcome
 
 
 @dataclass
@@ -80,13 +75,12 @@ class Summary:
     inbox: dict[bytes, int] = field(default_factory=dict)  # The owner's marks on what is left there, by fingerprint.
 
     def complaints(self) -> list[str]:
-        skipped = [f"skipped {location}: {cause}" for location, cause in self.problems]
+        lines = [f"skipped {location}: {cause}" for location, cause in self.problems]
         if self.runaway:
-            skipped.append(self.runaway)
-        return skipped + [
-            f"cannot move mail to {'/'.join(folder)}, so it stays in the inbox: {cause}"
-            for folder, cause in self.refusals.items()
-        ]
+            lines.append(self.runaway)
+        for folder, cause in self.refusals.items():
+            lines.append(f"cannot move mail to {'/'.join(folder)}, so it stays in the inbox: {cause}")
+        return lines
 
 
 class Sorter:
@@ -95,10 +89,7 @@ class Sorter:
         self.judge = Judge(model, options.thresholds, for_many=True, base=options.base)
 
     def sort(self, tell: Callable[[Outcome], None]) -> Summary:
-        """Sort the inbox once, and call `tell` for each message that is judged.
-
-        Raises ModelError without a usable model.
-        """
+        """Sort the inbox once, and `tell` of each message that is judged. Raises ModelError without a usable model."""
         model, log = open_model(self.model_path, base=self.options.base), sort_log_of(self.model_path)
         model = model.with_settings(**self.options.thresholds)
         if shortfall := training_shortfall(model):
@@ -115,7 +106,7 @@ class _Run:
         self._destinations = Destinations(self._mailbox, model, self._options.junk)
         self._inbox = {entry.fingerprint: entry for entry in self._mailbox.entries()}
         self._seen, self._started = log.seen(self._key), self._options.started or time.time()
-        self._planned: list[_Planned] = []
+        self._planned: list[tuple[Entry, Delivery, Outcome]] = []
         self._finish_moves()
         self._choices = OwnersChoices(model, last_written(sorter.model_path), log, self._mailbox, self._destinations)
 
@@ -130,7 +121,7 @@ class _Run:
                 self._make_moves()
             if not count % _COMMIT_EVERY:
                 self._log.commit()
-        junked = sum(each.outcome.label == SPAM for each in self._planned)
+        junked = sum(outcome.label == SPAM for _, _, outcome in self._planned)
         size = sum(not entry.marks & DELETED for entry in self._inbox.values()) - (len(new) - count)
         if junked > _MAX_JUNKED and 2 * junked > size:
             self._summary.runaway = (
@@ -155,19 +146,20 @@ class _Run:
         self._log.commit()
 
     def _new_entries(self) -> list[Entry]:
-        recent, seen = int(time.time()) - _RECENT_DAYS * 86_400, self._seen
-        self._log.forget_seen(self._key, seen.keys() - self._inbox.keys())
-        waiting = [
-            entry
-            for fingerprint, entry in self._inbox.items()
-            if fingerprint and (fingerprint not in seen or (seen[fingerprint] and self._options.since is not None))
-        ]
+        recent = int(time.time()) - _RECENT_DAYS * 86_400
+        self._log.forget_seen(self._key, self._seen.keys() - self._inbox.keys())
         new = []
-        for entry in (entry for entry in waiting if not entry.marks & DELETED):
-            if self._is_to_judge(entry) or (entry.fingerprint not in seen and entry.date >= recent):
+        for fingerprint, entry in self._inbox.items():
+            if not fingerprint or entry.marks & DELETED:
+                continue
+            if fingerprint in self._seen:
+                # --since asks for a second look at what was passed over only for having been read.
+                if self._seen[fingerprint] and self._is_to_judge(entry):
+                    new.append(entry)
+            elif self._is_to_judge(entry) or entry.date >= recent:
                 new.append(entry)
-            elif entry.fingerprint not in seen:
-                self._log.note_seen(self._key, entry.fingerprint, was_read=True)
+            else:
+                self._log.note_seen(self._key, fingerprint, was_read=True)
                 self._summary.read += 1
         return new
 
@@ -202,12 +194,11 @@ class _Run:
         verdict = self._choices.with_sent_mail(verdict, message)
         if verdict.label in (HAM, UNSURE) or self._choices.contradict(known_as, verdict.label):
             self._log.note_left(delivery, is_judged=True)
-            self._tell(outcome_of(entry, message, verdict.label, verdict.score, None))
+            self._tell(_outcome_of(entry, message, verdict.label, verdict.score, None))
             return True
-        outcome = outcome_of(
-            entry, message, verdict.label, verdict.score, "/".join(self._destinations.of(verdict.label))
-        )
-        self._planned.append(_Planned(entry._replace(data=b""), delivery, outcome))
+        folder = "/".join(self._destinations.of(verdict.label))
+        outcome = _outcome_of(entry, message, verdict.label, verdict.score, folder)
+        self._planned.append((entry._replace(data=b""), delivery, outcome))
         return False
 
     def _make_moves(self) -> None:
@@ -223,7 +214,7 @@ class _Run:
             return False
         details = verdict.label, verdict.score, plain_name(folder), entry.date, self._started
         move, moved = Move(str(delivery), self._key, entry.fingerprint, *details), False
-        with signals_deferred():
+        with _signals_deferred():
             try:
                 self._destinations.make(verdict.label)
                 self._log.note_move(move, STARTED)
@@ -240,7 +231,7 @@ class _Run:
 
 
 @contextmanager
-def signals_deferred() -> Iterator[None]:
+def _signals_deferred() -> Iterator[None]:
     """Hold back Ctrl-C and SIGTERM, so that neither comes between the steps of a move."""
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTERM])
     try:
@@ -254,8 +245,7 @@ def signals_deferred() -> Iterator[None]:
 
 def last_run(model: str, inboxes: Sequence[str]) -> float:
     """When the latest run began that moved anything out of these inboxes."""
-    moves = [move for own in sort_log_of(model).moves().values() for move in own]
-    return max((move.time for move in moves if move.inbox in inboxes), default=0)
+    return max((move.time for move in sort_log_of(model).all_moves() if move.inbox in inboxes), default=0)
 
 
 def undo(sorter: Sorter, since: float, tell: Callable[[Outcome], None]) -> Summary:
@@ -265,11 +255,11 @@ def undo(sorter: Sorter, since: float, tell: Callable[[Outcome], None]) -> Summa
     records, learnt = MessageLog(model).records, list[Message]()
     mailbox.connect()
     with log.writing(mailbox.key, sorter.options.dry_run):
-        moves = [move for own in log.moves().values() for move in own if move.inbox == mailbox.key]
+        moves = [move for move in log.all_moves() if move.inbox == mailbox.key]
         moves = [move for move in moves if move.time >= since and move.state != RESCUED]
         try:
             for move, entry, message in _copies(mailbox, moves):
-                record = records.get(Delivery.parse(move.delivery).identity)
+                record = records.get(move.identity)
                 is_learnt = record is not None and record.label == move.label
                 if record and is_learnt and not record.flags & WEAK:
                     continue
@@ -277,39 +267,32 @@ def undo(sorter: Sorter, since: float, tell: Callable[[Outcome], None]) -> Summa
                 summary.moved += is_moved or sorter.options.dry_run
                 if is_moved and is_learnt:
                     learnt.append(message)
-                tell(outcome_of(entry, message, move.label, move.score, "INBOX")._replace(moved=is_moved))
+                tell(_outcome_of(entry, message, move.label, move.score, "INBOX")._replace(moved=is_moved))
         finally:
             _forget(path, learnt)
     return summary
 
 
 def _copies(mailbox: Mailbox, moves: list[Move]) -> Iterator[tuple[Move, Entry, Message]]:
-    """The moved copies that still lie where they were put.
-
-    A move keeps the date, so only mail of those dates is read.
-    """
-    folders: dict[str, Names] = {plain_name(names): names for names in mailbox.folders()}
+    """The moved copies that still lie where they were put. A move keeps the date, so only those dates are read."""
+    folders = {plain_name(names): names for names in mailbox.folders()}
     for name in sorted({move.folder for move in moves} & folders.keys()):
-        waiting = [move for move in moves if move.folder == name]
-        dates = {move.date for move in waiting}
-        listed = [
-            entry for entry in mailbox.entries(folders[name]) if entry.date in dates and not entry.marks & DELETED
-        ]
-        by_identity: dict[int, list[Move]] = {}
-        for move in waiting:
-            by_identity.setdefault(Delivery.parse(move.delivery).identity, []).append(move)
-        for entry in mailbox.fetch(listed):
-            with suppress(StoreError):
-                own = by_identity.get(identity((message := entry.message()).root), [])
-                routes = route_of(message.headers), UNKNOWN
-                if found := [move for move in own if Delivery.parse(move.delivery).route in routes]:
-                    own.remove(found[0])
-                    yield found[0], entry, message
+        waiting, dates = defaultdict[int, list[Move]](list), set()
+        for move in moves:
+            if move.folder == name:
+                waiting[move.identity].append(move)
+                dates.add(move.date)
+        listed = [each for each in mailbox.entries(folders[name]) if each.date in dates and not each.marks & DELETED]
+        for entry, message in readable_messages(mailbox.fetch(listed)):
+            own, routes = waiting[identity(message.root)], (route_of(message.headers), UNKNOWN)
+            if found := [move for move in own if Delivery.parse(move.delivery).route in routes]:
+                own.remove(found[0])
+                yield found[0], entry, message
 
 
 def _move_back(mailbox: Mailbox, log: SortLog, move: Move, entry: Entry, summary: Summary) -> bool:
     """Log the move and then make it, so that neither `train` nor `sort` takes it for a rescue or for new mail."""
-    with signals_deferred():
+    with _signals_deferred():
         log.note_move(move, UNDONE)
         log.note_left(Delivery.parse(move.delivery), is_judged=True)
         log.commit()

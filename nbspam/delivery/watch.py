@@ -86,11 +86,12 @@ class Watcher:
 
     def _look(self, store: Watched, sorts_anyway: bool) -> None:
         with self._waiting_out_failure(store):
-            (mailbox := store.sorter.mailbox).connect()
+            mailbox = store.sorter.mailbox
+            mailbox.connect()
             stamp = mailbox.stamp()
             store.is_learnt = store.is_learnt or has_learnt(store.sorter.model_path, mailbox.key)
             if not store.is_learnt:
-                self._learn_at = min(self._learn_at, self._may_learn_at)
+                self._learn_soon()
             elif stamp != store.stamp or sorts_anyway:
                 self._sort(store)
                 store.stamp, store.has_worked = stamp, True
@@ -101,13 +102,16 @@ class Watcher:
             summary = store.sorter.sort(self._tell)
         except ModelError as fault:
             self._complain("the model", [str(fault)])
-            self._learn_at = min(self._learn_at, self._may_learn_at)
+            self._learn_soon()
             return
         self._complain("the model", [])
         self._complain(store.address, summary.complaints())
         if summary.rescued or not store.inbox.items() <= summary.inbox.items():
-            self._learn_at = min(self._learn_at, self._may_learn_at)
+            self._learn_soon()
         store.inbox = summary.inbox
+
+    def _learn_soon(self) -> None:
+        self._learn_at = min(self._learn_at, self._may_learn_at)
 
     def _learn(self, stores: list[Watched]) -> None:
         started, sorter, is_collection = time.monotonic(), stores[0].sorter, False
@@ -116,9 +120,8 @@ class Watcher:
         sources = Sources(list(map(Source, by_address)), login=self._login, forgiving=True)
         try:
             request = TrainingOptions(base=sorter.options.base)
-            is_collection = train_in_stages(
-                sorter.model_path, sources, request, Workers(), BACKLOG_SECONDS
-            ).is_collection
+            training = train_in_stages(sorter.model_path, sources, request, Workers(), BACKLOG_SECONDS)
+            is_collection = training.is_collection
         except (NbspamError, OSError) as fault:
             complaints = [] if fault in sources.failures.values() else [f"cannot learn: {fault}"]
         else:

@@ -4,9 +4,12 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
+from pathlib import Path
 from typing import Any
 
 from xxhash import xxh3_64_digest
+
+from nbspam.stores.store import open_for_owner
 
 _BUSY_SECONDS = 60
 _PAGE_BYTES = 4096
@@ -18,26 +21,22 @@ Row = tuple[Any, ...]
 
 
 class CheckedDatabase:
-    """`is_sound` says whether a row may be one of a table's. `make` opens a file, and makes it if need be."""
+    """`is_sound` says whether a row may be one of a table's."""
 
-    def __init__(
-        self, path: str, schema: str, is_sound: Callable[[str, Row], bool], make: Callable[[str], int]
-    ) -> None:
+    def __init__(self, path: str, schema: str, is_sound: Callable[[str, Row], bool]) -> None:
         self._path, self._spare_path = path, path + ".spare"
-        self._schema, self._is_sound, self._make = f"BEGIN; {schema} COMMIT;", is_sound, make
+        self._schema, self._is_sound = f"BEGIN; {schema} COMMIT;", is_sound
 
     def create(self) -> None:
-        """Make the file if it is missing.
-
-        An old spare is removed then, since whoever deleted the file meant it to go.
-        """
+        """Make the file if it is missing. Whoever deleted it meant it to go, so an old spare is removed then."""
         if not os.path.exists(self._path):
-            with suppress(FileNotFoundError):
-                os.unlink(self._spare_path)
-            os.close(self._make(self._path))
+            Path(self._spare_path).unlink(missing_ok=True)
+            open_for_owner(self._path).close()
 
-    def connect(self) -> sqlite3.Connection:
-        (database := sqlite3.connect(self._path, timeout=_BUSY_SECONDS)).executescript(self._schema)
+    def connect(self, in_memory: bool = False) -> sqlite3.Connection:
+        """A connection to the file, or to an empty database with the same tables."""
+        database = sqlite3.connect(":memory:" if in_memory else self._path, timeout=_BUSY_SECONDS)
+        database.executescript(self._schema)
         return database
 
     def is_damaged(self) -> bool:
@@ -51,7 +50,7 @@ class CheckedDatabase:
                     return content != spare
                 if content[_WRITE_VERSION] > _NEWEST_WRITE_VERSION:
                     return True
-                with closing(self._empty()) as empty:
+                with closing(self.connect(in_memory=True)) as empty:
                     return _columns(database) != _columns(empty) or not self._has_sound_rows(database)
         except UnicodeError:
             return True
@@ -63,7 +62,7 @@ class CheckedDatabase:
     def keep_spare(self, database: sqlite3.Connection) -> None:
         """Bring the spare up to date. Its checksum shows if a write was cut short, so this needs no lock."""
         if (content := _content(database)) != self.spare():
-            with open(self._make(self._spare_path), "wb") as file:
+            with open_for_owner(self._spare_path) as file:
                 file.write(xxh3_64_digest(content) + content)
                 file.truncate()
 
@@ -73,16 +72,15 @@ class CheckedDatabase:
             content, spare = file.read(), self.spare()
         # A kill can leave the spare behind the file.
         is_whole = bool(spare) and (content[_CHANGE_COUNTER] == spare[_CHANGE_COUNTER] or spare.startswith(content))
-        with closing(self._empty()) as mended:
+        with closing(self.connect(in_memory=True)) as mended:
             for source in (spare,) if is_whole else (content, spare):
                 for table, row in self._sound_rows(source):
                     mended.execute(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
-            with open(self._make(staged := f"{self._path}.{os.getpid()}.tmp"), "wb") as file:
-                file.write(_content(mended))
-                file.flush()
-                os.fsync(file.fileno())
-        with suppress(FileNotFoundError):
-            os.unlink(self._spare_path)
+            with open_for_owner(staged := f"{self._path}.{os.getpid()}.tmp") as output:
+                output.write(_content(mended))
+                output.flush()
+                os.fsync(output.fileno())
+        Path(self._spare_path).unlink(missing_ok=True)
         os.replace(staged, self._path)
         with closing(self.connect()) as database:
             self.keep_spare(database)
@@ -95,10 +93,6 @@ class CheckedDatabase:
                 return content
         return b""
 
-    def _empty(self) -> sqlite3.Connection:
-        (database := sqlite3.connect(":memory:")).executescript(self._schema)
-        return database
-
     def _has_sound_rows(self, database: sqlite3.Connection) -> bool:
         rows = ((table, row) for table in _columns(database) for row in database.execute(f"SELECT * FROM {table}"))
         is_intact = database.execute("PRAGMA integrity_check(1)").fetchall() == [("ok",)]
@@ -109,7 +103,7 @@ class CheckedDatabase:
 
         The first page holds only the schema, which is known, so a fresh one is put in its place.
         """
-        with closing(self._empty()) as empty:
+        with closing(self.connect(in_memory=True)) as empty:
             tables, grafted = _columns(empty), bytearray(_content(empty))
         pages = -(-max(len(content), len(grafted)) // _PAGE_BYTES)
         grafted[_PAGE_BYTES:] = content[_PAGE_BYTES:].ljust((pages - 1) * _PAGE_BYTES, b"\0")

@@ -17,7 +17,7 @@ from nbspam.mail.message import canonical, looks_like_mail
 from nbspam.settings import HAM, SPAM
 from nbspam.stores.containers import COMPRESSED, chunks_of, split_mbox, starts_as_mbox, starts_as_tar, tar_files
 from nbspam.stores.maildir import maildir_name, renamed_to
-from nbspam.stores.marks import DELETED, emlx_marks, letter_marks, maildir_letters, mbox_marks
+from nbspam.stores.marks import DELETED, emlx_marks, flag_marks, maildir_letters, mbox_marks
 from nbspam.stores.roles import DOUBTFUL, gmail_folder, name_parts, purpose_of, role_of
 from nbspam.stores.store import Entry
 
@@ -196,7 +196,7 @@ def _tar_entries(chunks: Iterator[bytes], location: str, folder: tuple[str, ...]
             if stage == "tmp" or any(map(is_bookkeeping, [*directories, name])) or is_apple_attachment(path):
                 continue
             place = folder + tuple(part for directory in directories for part in name_parts(directory))
-            marks = letter_marks(maildir_name(name)[1], letters)
+            marks = flag_marks(maildir_name(name)[1], letters)
             if is_deleted_by_mh(name):
                 marks |= DELETED
             # Its neighbours are not known yet, so only its folder's name can tell a text from a stray file.

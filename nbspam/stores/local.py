@@ -14,7 +14,7 @@ from nbspam.stores import files
 from nbspam.stores.containers import starts_as_mbox
 from nbspam.stores.files import PROTON_METADATA, STANDARD_INPUT, file_entries, file_entry
 from nbspam.stores.maildir import STAGES, is_maildir, maildir_files, maildir_name
-from nbspam.stores.marks import ANSWERED, DELETED, FLAGGED, SYNCED, UNREAD, UNTOUCHED, letter_marks, maildir_letters
+from nbspam.stores.marks import ANSWERED, DELETED, FLAGGED, SYNCED, UNREAD, UNTOUCHED, flag_marks, maildir_letters
 from nbspam.stores.roles import Names, name_parts
 from nbspam.stores.store import Entry, Store
 
@@ -148,7 +148,7 @@ def maildir_entries(listed: list[os.DirEntry[str]], folder: Names, leave_out: Co
         flags, file = named[unique]
         stage = real_stages[file.path[: -len(file.name) - 1]]
         if stage not in leave_out and f"{stage}/{file.name}" not in leave_out:
-            marks = letter_marks(flags, letters)
+            marks = flag_marks(flags, letters)
             if stage.endswith("/new") and not flags:
                 marks |= UNTOUCHED
             if "S" not in flags:

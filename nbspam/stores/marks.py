@@ -52,15 +52,15 @@ def maildir_letters(maildir: str = "") -> dict[str, int]:
 
 def imap_marks(flags: Iterable[object]) -> int:
     names = {flag.decode("latin-1").lower() for flag in flags if isinstance(flag, bytes)}
-    marks = sum({(_IMAP_FLAGS | _KEYWORDS).get(name, 0) for name in names})
-    return _without_contradiction(marks) | (0 if "\\seen" in names else UNREAD)
+    return flag_marks(names, _IMAP_FLAGS | _KEYWORDS) | (0 if "\\seen" in names else UNREAD)
 
 
-def letter_marks(flags: str, letters: dict[str, int]) -> int:
+def flag_marks(flags: Iterable[str], meanings: dict[str, int]) -> int:
+    """The marks that some flags stand for, such as the letters in a file's name. Junk and not junk cancel out."""
     marks = 0
-    for letter in flags:
-        marks |= letters.get(letter, 0)
-    return _without_contradiction(marks)
+    for flag in flags:
+        marks |= meanings.get(flag, 0)
+    return marks & ~(JUNK | NOT_JUNK) if marks & JUNK and marks & NOT_JUNK else marks
 
 
 def mbox_marks(headers: Headers) -> int:
@@ -77,7 +77,8 @@ def emlx_marks(plist: bytes) -> int:
 def header_marks(data: bytes) -> int:
     """The marks that are in the message itself."""
     gap = re.search(rb"\n\r?\n", head := data[:_HEADER_BYTES].lstrip())
-    head, marks = b"\n" + head[: gap.start() if gap else None].lower(), GTUBE if GTUBE_STRING in data else 0
+    head = b"\n" + head[: gap.start() if gap else None].lower()
+    marks = GTUBE if GTUBE_STRING in data else 0
     if b"\nx-nbspam:" in head:
         marks |= STAMPED | (STAMPED_ON_TOP if re.match(_OUR_HEADER_ON_TOP, head) else 0)
         value = head.partition(b"\nx-nbspam:")[2].lstrip()
@@ -88,7 +89,7 @@ def header_marks(data: bytes) -> int:
     # Thunderbird's maildir has its marks first. Later ones are the sender's.
     if b"x-mozilla-status" in head and (own := re.search(rb"x-mozilla-status:(.*)", head.partition(b"\nreceived:")[0])):
         marks |= DELETED if _is_deleted_by_mozilla(own[1].strip()) else 0
-    return marks | verdict_marks(head)
+    return marks | _verdict_marks(head)
 
 
 def stamped_score(marks: int) -> float:
@@ -100,20 +101,16 @@ def _is_deleted_by_mozilla(status: bytes) -> bool:
     return bool(re.fullmatch(rb"[0-9a-fA-F]{1,8}", status) and int(status, 16) & _MOZILLA_DELETED)
 
 
-def _without_contradiction(marks: int) -> int:
-    return marks & ~(JUNK | NOT_JUNK) if marks & JUNK and marks & NOT_JUNK else marks
-
-
 # The verdicts that other filters have left in a message's header, as marks.
 
 _FIELDS = {"bogofilter": b"\nx-bogosity:", "SpamAssassin": b"\nx-spam-status:"}
 # bogofilter says Yes and No if it is set to give two verdicts only.
 _WORDS = {b"spam": SPAM, b"yes": SPAM, b"ham": HAM, b"no": HAM, b"unsure": UNSURE}
-# Each filter has two bits, above those of marks.py, for a place in this.
+# Each filter has two bits, above the marks at the top, for a place in this.
 _VERDICTS, _FIRST_BIT = (None, SPAM, HAM, UNSURE), 16
 
 
-def verdict_marks(header: bytes) -> int:
+def _verdict_marks(header: bytes) -> int:
     """`header` is in lower case, after a line break. The topmost field is the last that a server added."""
     marks = 0
     for number, field in enumerate(_FIELDS.values()):

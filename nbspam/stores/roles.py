@@ -124,14 +124,14 @@ _NOT_A_PLACE = re.compile(r"(?i)inbox|archived|opened|unread|important|starred|c
 
 def _words(name: str) -> list[str]:
     """The words of a name, without case, accents or digits. The public corpora have folders such as `spam_2`."""
-    return re.findall(r"[^\W\d_]+", without_accents(name.casefold()).replace("ı", "i"))
+    return re.findall(r"[^\W\d_]+", _without_accents(name.casefold()).replace("ı", "i"))
 
 
 def _comparable(words: list[str]) -> str:
     return "".join(word.removesuffix("s") for word in words)
 
 
-def without_accents(text: str) -> str:
+def _without_accents(text: str) -> str:
     return "".join(letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter))
 
 
@@ -165,7 +165,7 @@ def meaning_of(name: str) -> str | None:
 
 
 @lru_cache(maxsize=4096)
-def name_parts(file_name: str) -> tuple[str, ...]:
+def name_parts(file_name: str) -> Names:
     """The folder names in one file or directory name, such as `.INBOX.&BCEEPwQwBDw-` or `Junk.mbox.gz`."""
     parts = _FILE_SUFFIXES.sub("", file_name).split(".")
     return tuple(from_modified_utf7(part) for part in parts if part)
@@ -191,8 +191,12 @@ def _decoded_run(run: re.Match[str]) -> str:
         return run[0]
 
 
-def role_of(folder: Sequence[str], overrides: Mapping[str, str] | None = None) -> str | None:
+def role_of(
+    folder: Sequence[str], overrides: Mapping[str, str] | None = None, uses: Mapping[Names, str] | None = None
+) -> str | None:
     """The role of the innermost name that has one. An override names a folder, or the end of its path."""
+    if uses:
+        folder = with_special_uses(tuple(folder), uses, overrides or ())
     for depth in range(len(folder), 0, -1):
         for pattern, role in (overrides or {}).items():
             if _ends_with(folder[:depth], pattern):
@@ -202,9 +206,7 @@ def role_of(folder: Sequence[str], overrides: Mapping[str, str] | None = None) -
     return None
 
 
-def with_special_uses(
-    folder: tuple[str, ...], uses: Mapping[tuple[str, ...], str], overrides: Iterable[str] = ()
-) -> tuple[str, ...]:
+def with_special_uses(folder: Names, uses: Mapping[Names, str], overrides: Iterable[str] = ()) -> Names:
     """The names to judge a folder by. A use that the store declares replaces a name, unless an override names it."""
     return tuple(
         name if any(_ends_with(folder[:depth], pattern) for pattern in overrides) else uses.get(folder[:depth], name)
@@ -296,20 +298,17 @@ def likeliest_folder(
 ) -> Names | None:
     """The folder that the owner is likeliest to look in for this class. `uses` are those that a server declares."""
 
-    def role(folder: Names) -> str | None:
-        return role_of(with_special_uses(folder, uses, overrides), overrides)
-
-    def is_discarded_junk(folder: Names) -> bool:
-        """Whether a folder is junk that has been thrown away, such as Trash/Junk."""
-        return label == SPAM and folder not in uses and role(folder[:-1]) == SKIP
+    def is_candidate(folder: Names) -> bool:
+        # Junk that has been thrown away, such as Trash/Junk, is not the junk folder.
+        is_discarded = label == SPAM and folder not in uses and role_of(folder[:-1], overrides, uses) == SKIP
+        return role_of(folder, overrides, uses) == label and not is_discarded
 
     def rank(folder: Names) -> tuple[bool, int, bool, int, Names]:
         """First the server's choice, then the outermost, then a usual name, then the shortest."""
         name, depth = folder[-1], plain_name(folder).count("/")
         return folder not in uses, depth, name.lower() not in _USUAL_JUNK, len(name), folder
 
-    candidates = [folder for folder in folders if role(folder) == label and not is_discarded_junk(folder)]
-    return min(candidates, key=rank, default=None)
+    return min(filter(is_candidate, folders), key=rank, default=None)
 
 
 # Names of classes: those that the user types, and those made for `--by-folder`.
@@ -345,15 +344,15 @@ class FolderClasses:
     """Gives each folder a name of its own that is safe in a header and a recipe."""
 
     def __init__(self) -> None:
-        self._first_with_name: dict[str, tuple[str, ...]] = {}
+        self._first_with_name: dict[str, Names] = {}
 
-    def name(self, folder: tuple[str, ...]) -> str | None:
+    def name(self, folder: Names) -> str | None:
         """The name of a folder's class, or None for the inbox, which has no class of its own."""
         if folder and folder[0].lower() == "inbox":
             folder = folder[1:]
         if not folder or folder[-1].lower() == "inbox":
             return None
-        letters = without_accents("-".join(folder).lower())
+        letters = _without_accents("-".join(folder).lower())
         name = re.sub(r"[^a-z0-9_]+", "-", letters).strip("-_").replace(SPAM, "sp-m")[:_READABLE_CHARACTERS]
         taken = self._first_with_name.setdefault(name, folder) != folder
         if taken or not letters.isascii() or name in ("", UNSURE, SKIP):

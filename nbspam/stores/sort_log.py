@@ -10,11 +10,11 @@ import time
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from nbspam.errors import DAMAGE_REMEDY, NbspamError, report
-from nbspam.stores.store import chown_like
+from nbspam.stores.store import open_for_owner
 
 if TYPE_CHECKING:
     from nbspam.stores.checked_database import CheckedDatabase
@@ -73,6 +73,10 @@ class Move(NamedTuple):
     time: float  # When its run began.
     state: str = STARTED
 
+    @property
+    def identity(self) -> int:
+        return Delivery.parse(self.delivery).identity
+
 
 class SortLog:
     """Reading one that does not exist finds nothing, and makes no file."""
@@ -86,37 +90,30 @@ class SortLog:
     @contextmanager
     def writing(self, inbox: str, dry_run: bool = False) -> Iterator[None]:
         """Wait for any other `sort` of this inbox. A dry run writes to a copy in memory."""
-        with self._as_our_error():
-            if not self._file().spare() and self.is_damaged():
-                # It might junk again what the owner has just moved back.
-                raise NbspamError(f"sort's log {self.path} is damaged, and has no spare copy; {DAMAGE_REMEDY}")
-            self._is_copy = dry_run
-            self._database = self._opened_copy() if dry_run else self._opened(create=True)
-            lock = None if dry_run else self._touched(self.path + ".lock")
-        try:
-            if lock is not None:
+        with ExitStack() as stack:
+            with self._as_our_error():
+                if not self._file().spare() and self.is_damaged():
+                    # It might junk again what the owner has just moved back.
+                    raise NbspamError(f"sort's log {self.path} is damaged, and has no spare copy; {DAMAGE_REMEDY}")
+                self._is_copy = dry_run
+                self._database = self._opened_copy() if dry_run else self._opened(create=True)
+                lock = None if dry_run else stack.enter_context(open_for_owner(self.path + ".lock"))
+            stack.callback(self.close)
+            if lock:
                 fcntl.lockf(lock, fcntl.LOCK_EX, 1, zlib.crc32(inbox.encode()))
-                os.utime(lock)
-                self._queued.append(("INSERT OR IGNORE INTO inboxes VALUES (?, ?)", (inbox, int(time.time()))))
+                os.utime(lock.fileno())
+                self._queue("INSERT OR IGNORE INTO inboxes VALUES (?, ?)", inbox, int(time.time()))
             yield
-        finally:
-            try:
-                self.close()
-            finally:
-                if lock is not None:
-                    os.close(lock)
 
     @contextmanager
     def watching(self) -> Iterator[None]:
         """Hold a lock by which `doctor` can tell that `sort --watch` is running."""
         with self._as_our_error():
             os.makedirs(os.path.dirname(self.path), mode=0o700, exist_ok=True)
-            lock = self._touched(self.path + ".watch")
-        try:
+            lock = open_for_owner(self.path + ".watch")
+        with lock:
             fcntl.flock(lock, fcntl.LOCK_SH)
             yield
-        finally:
-            os.close(lock)
 
     def is_watched(self) -> bool:
         try:
@@ -155,12 +152,11 @@ class SortLog:
         return dict(self._rows("SELECT fingerprint, is_too_old FROM seen WHERE inbox = ?", inbox))
 
     def note_seen(self, inbox: str, fingerprint: bytes, was_read: bool = False) -> None:
-        self._queued.append(("REPLACE INTO seen VALUES (?, ?, ?)", (inbox, fingerprint, was_read)))
+        self._queue("REPLACE INTO seen VALUES (?, ?, ?)", inbox, fingerprint, was_read)
 
     def forget_seen(self, inbox: str, fingerprints: Iterable[bytes]) -> None:
-        self._queued += [
-            ("DELETE FROM seen WHERE inbox = ? AND fingerprint = ?", (inbox, each)) for each in fingerprints
-        ]
+        for fingerprint in fingerprints:
+            self._queue("DELETE FROM seen WHERE inbox = ? AND fingerprint = ?", inbox, fingerprint)
 
     def left(self, identity: int, only_judged: bool = False) -> list[str]:
         """The deliveries of a message that were seen in the inbox, and left there."""
@@ -173,37 +169,40 @@ class SortLog:
         return any(each in (delivery, delivery._replace(route=0)) for each in left)
 
     def note_left(self, delivery: Delivery, is_judged: bool) -> None:
-        self._queued.append(("REPLACE INTO left_in_inbox VALUES (?)", (f"{delivery}{'' if is_judged else _UNJUDGED}",)))
+        self._queue("REPLACE INTO left_in_inbox VALUES (?)", str(delivery) + ("" if is_judged else _UNJUDGED))
 
     def judged(self) -> set[int]:
         """The identities of the messages that were found to belong in the inbox."""
         rows = self._rows("SELECT delivery FROM left_in_inbox")
         return {Delivery.parse(delivery).identity for (delivery,) in rows if not delivery.endswith(_UNJUDGED)}
 
+    def all_moves(self) -> list[Move]:
+        """The oldest first."""
+        return self._moves("ORDER BY time")
+
     def moves(self) -> dict[int, list[Move]]:
         """Each message's moves by its identity, the oldest first."""
         moves = defaultdict(list)
-        for move in map(Move._make, self._rows("SELECT * FROM moves ORDER BY time")):
-            moves[Delivery.parse(move.delivery).identity].append(move)
+        for move in self.all_moves():
+            moves[move.identity].append(move)
         return dict(moves)
 
     def moves_of(self, identity: int) -> list[Move]:
-        rows = self._rows("SELECT * FROM moves WHERE delivery BETWEEN ? AND ? ORDER BY time", *_span(identity))
-        return list(map(Move._make, rows))
+        return self._moves("WHERE delivery BETWEEN ? AND ? ORDER BY time", *_span(identity))
 
     def unfinished(self, inbox: str) -> list[Move]:
-        return list(map(Move._make, self._rows("SELECT * FROM moves WHERE inbox = ? AND state = ?", inbox, STARTED)))
+        return self._moves("WHERE inbox = ? AND state = ?", inbox, STARTED)
 
     def note_move(self, move: Move, state: str) -> None:
-        self._queued.append(("REPLACE INTO moves VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", move._replace(state=state)))
+        self._queue("REPLACE INTO moves VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", *move._replace(state=state))
 
     def note_state(self, move: Move, state: str) -> None:
         """Change a move's state, unless the move has been undone since it was read."""
         statement = "UPDATE moves SET state = ? WHERE inbox = ? AND fingerprint = ? AND state != ?"
-        self._queued.append((statement, (state, move.inbox, move.fingerprint, UNDONE)))
+        self._queue(statement, state, move.inbox, move.fingerprint, UNDONE)
 
     def forget_move(self, move: Move) -> None:
-        self._queued.append(("DELETE FROM moves WHERE inbox = ? AND fingerprint = ?", (move.inbox, move.fingerprint)))
+        self._queue("DELETE FROM moves WHERE inbox = ? AND fingerprint = ?", move.inbox, move.fingerprint)
 
     def let_oldest_go(self, has_left: Callable[[int], bool]) -> None:
         """Drop the oldest rows of messages that are in no store any more. `has_left` says that of an identity."""
@@ -211,18 +210,6 @@ class SortLog:
             rows = self._rows(f"SELECT delivery FROM {table} ORDER BY {moment}")
             left = [row for row in rows if has_left(int(row[0][:16], 16))]
             self._queued += [(f"DELETE FROM {table} WHERE delivery = ?", row) for row in left[:-_KEPT_AFTER_LEAVING]]
-
-    def _rows(self, query: str, *values: object) -> list[Any]:
-        if not self._exists():
-            return []
-        with self._as_our_error():
-            return list(self._database.execute(query, values))
-
-    def _exists(self) -> bool:
-        if self._database is None and os.path.exists(self.path):
-            with self._as_our_error():
-                self._database = self._opened()
-        return self._database is not None
 
     def is_damaged(self) -> bool:
         with self._as_our_error():
@@ -237,10 +224,28 @@ class SortLog:
                 return f"sort's log {self.path} was damaged, and has been put back from its spare copy"
         return f"sort's log {self.path} was damaged, and has been mended, but may have lost some of what `sort` did"
 
+    def _queue(self, statement: str, *values: object) -> None:
+        self._queued.append((statement, values))
+
+    def _moves(self, clauses: str, *values: object) -> list[Move]:
+        return list(map(Move._make, self._rows(f"SELECT * FROM moves {clauses}", *values)))
+
+    def _rows(self, query: str, *values: object) -> list[Any]:
+        if not self._exists():
+            return []
+        with self._as_our_error():
+            return list(self._database.execute(query, values))
+
+    def _exists(self) -> bool:
+        if self._database is None and os.path.exists(self.path):
+            with self._as_our_error():
+                self._database = self._opened()
+        return self._database is not None
+
     def _file(self) -> "CheckedDatabase":
         from nbspam.stores.checked_database import CheckedDatabase
 
-        return CheckedDatabase(self.path, _SCHEMA, _is_sound, self._touched)
+        return CheckedDatabase(self.path, _SCHEMA, _is_sound)
 
     def _opened(self, create: bool = False) -> Any:
         if create:
@@ -251,21 +256,11 @@ class SortLog:
         return self._file().connect()
 
     def _opened_copy(self) -> Any:
-        import sqlite3
-
-        copy = sqlite3.connect(":memory:")
+        copy = self._file().connect(in_memory=True)
         if os.path.exists(self.path):
             with closing(self._opened()) as database:
                 database.backup(copy)
-        copy.executescript(_SCHEMA)
         return copy
-
-    def _touched(self, path: str) -> int:
-        """Root's cron job must leave files that the folder's owner can still use."""
-        descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
-        if not os.fstat(descriptor).st_uid:
-            chown_like(descriptor, os.stat(os.path.dirname(path)))
-        return descriptor
 
     @contextmanager
     def _as_our_error(self) -> Iterator[None]:

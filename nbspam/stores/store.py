@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
-from typing import Any, NamedTuple, Protocol
+from typing import Any, BinaryIO, NamedTuple, Protocol
 
 from xxhash import xxh3_128_hexdigest
 
@@ -292,6 +292,14 @@ class Mailbox(Protocol):
     def stop_listening(self) -> bool:
         """Say whether there was news."""
         return False
+
+
+def open_for_owner(path: str) -> BinaryIO:
+    """Open a file to write, or make it, without emptying it. Root leaves it to the owner of its folder."""
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+    if not os.fstat(descriptor).st_uid:
+        chown_like(descriptor, os.stat(os.path.dirname(path)))
+    return open(descriptor, "wb")
 
 
 def chown_like(file: str | int, like: os.stat_result) -> None:

@@ -72,18 +72,18 @@ class Client(IMAPClient):  # type: ignore[misc]
             [each[0].decode(errors="replace") for each in kind] if isinstance(kind, tuple) else [] for kind in kinds
         ]
 
-    def open_folder(self, mailbox: str, writable: bool) -> list[int]:
+    def open_folder(self, mailbox: str, writable: bool) -> tuple[int, ...]:
         """Its UIDVALIDITY, UIDNEXT, number of messages and HIGHESTMODSEQ, or 0 for any that is not told."""
         self._command_and_check("select", self._normalise_folder(mailbox), not writable)
         told = (self._imap.untagged_responses.get(name, [b"0"])[-1] for name in _NUMBERS)
-        return [int(value.partition(b"]")[0]) for value in told]
+        return tuple(int(value.partition(b"]")[0]) for value in told)
 
-    def folder_numbers(self, mailbox: str) -> list[int]:
+    def folder_numbers(self, mailbox: str) -> tuple[int, ...]:
         """The same numbers as `open_folder` gives, without opening it. The server must have CONDSTORE."""
         names = [name.replace("EXISTS", "MESSAGES") for name in _NUMBERS]
         replies = self._command_and_check("status", self._normalise_folder(mailbox), f"({' '.join(names)})")
         told = dict(re.findall(rb"(\w+) (\d+)", (replies[-1] or b"").rpartition(b"(")[2].upper()))
-        return [int(told.get(name.encode(), 0)) for name in names]
+        return tuple(int(told.get(name.encode(), 0)) for name in names)
 
     def uids_at(self, first: int, last: int) -> list[int]:
         replies = self._command_and_check("search", f"{first}:{last}", uid=True)
@@ -157,7 +157,7 @@ class Connection:
         self._client: Client | None = None
         self._secret = self._mechanism = ""
         self._selected: tuple[str, bool] | None = None
-        self._numbers: list[int] = []
+        self._numbers: tuple[int, ...] = ()
 
     def open(self) -> None:
         self.change(lambda client: None)
@@ -222,7 +222,14 @@ class Connection:
             return self.change(request)
         return self.change(request)
 
-    def select(self, mailbox: str, uid_validity: int = 0, writable: bool = False) -> list[int]:
+    def offers(self, capability: str) -> bool:
+        return bool(self.read(lambda client: client.has_capability(capability)))
+
+    def examine(self, mailbox: str) -> tuple[int, ...]:
+        """Open a folder afresh, only to read it, and return its numbers."""
+        return self.read(lambda _: self.select(mailbox))
+
+    def select(self, mailbox: str, uid_validity: int = 0, writable: bool = False) -> tuple[int, ...]:
         """Open a folder, from inside a request. Given its earlier `uid_validity`, check that its UIDs still hold."""
         if self._client and (not uid_validity or self._selected != (mailbox, writable)):
             self._selected = None
@@ -236,28 +243,26 @@ class Connection:
         return self._selected is not None and self._selected[0] == mailbox
 
     def _logged_in(self) -> Client:
-        client, url = self._connected(self.account.host), self.account.url()
+        client = self._connected(self.account.host)
         self._secret = self._login.secret(self.account)
-        first, *others = self._mechanisms(client)
         try:
-            self._authenticate(client, first)
-        except (WrongPassword, Unreachable) as fault:
-            if isinstance(fault, _Busy) or not others:
-                raise
-            # iCloud offers PLAIN, and has refused it or hung up.
-            self._drop()
-            client = self._connected(self.account.host)
-            self._authenticate(client, others[0])
-        try:
+            first, *others = self._mechanisms(client)
+            try:
+                self._authenticate(client, first)
+            except (WrongPassword, Unreachable) as fault:
+                if isinstance(fault, _Busy) or not others:
+                    raise
+                # iCloud offers PLAIN, and has refused it or hung up.
+                self._drop()
+                client = self._connected(self.account.host)
+                self._authenticate(client, others[0])
             # NetEase opens no folder without an ID, and iCloud tells no HIGHESTMODSEQ unless it is enabled.
             if client.has_capability("ID"):
-                with _unless_refused():
-                    client.id_({"name": "nbspam", "version": __version__})
+                _unless_refused(client.id_, {"name": "nbspam", "version": __version__})
             if client.has_capability("ENABLE") and client.has_capability("CONDSTORE"):
-                with _unless_refused():
-                    client.enable("CONDSTORE")
+                _unless_refused(client.enable, "CONDSTORE")
         except (IMAPClientError, OSError) as fault:
-            raise self._unreachable(f"cannot log in to {url}", fault) from None
+            raise self._unreachable(f"cannot log in to {self.account.url()}", fault) from None
         return client
 
     def _connected(self, host: str) -> Client:
@@ -298,10 +303,7 @@ class Connection:
         """The ways to sign in, best first. "password" stands for the LOGIN command, and the rest are SASL's."""
         if self._mechanism:
             return [self._mechanism]
-        try:
-            offered = {name.decode(errors="replace").removeprefix("AUTH=") for name in client.capabilities()}
-        except (IMAPClientError, OSError) as fault:
-            raise self._unreachable(f"cannot log in to {self.account.url()}", fault) from None
+        offered = {name.decode(errors="replace").removeprefix("AUTH=") for name in client.capabilities()}
         if self._login.sign_in(self.account).is_token:
             return ["XOAUTH2" if "XOAUTH2" in offered else "OAUTHBEARER"]
         if "LOGINDISABLED" not in offered and (self.account.user + self._secret).isascii():
@@ -379,14 +381,12 @@ def is_loopback(host: str) -> bool:
         return False
 
 
-@contextmanager
-def _unless_refused() -> Iterator[None]:
+def _unless_refused(command: Callable[[Any], object], argument: object) -> None:
     try:
-        yield
-    except IMAPClientAbortError:
-        raise
-    except IMAPClientError:
-        return
+        command(argument)
+    except IMAPClientError as fault:
+        if isinstance(fault, IMAPClientAbortError):
+            raise
 
 
 def _is_refusal(fault: BaseException) -> bool:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from nbspam.errors import StoreError
 from nbspam.settings import MAX_CLASSES
+from nbspam.stores.store import TableOptions
 from nbspam.stores.tables.rows import (
     LABEL_WORDS,
     MAX_LABEL_CHARACTERS,
@@ -99,16 +100,28 @@ class Column:
         return step * sum(map(len, prose)), step * sum(map(len, lettered))
 
 
-def columns_of(names: Sequence[str], rows: Sequence[Row], width: int) -> list[Column]:
+def chosen_columns(
+    names: list[str], rows: list[Row], width: int, options: TableOptions, needs_labels: bool
+) -> tuple[Column | None, list[Column]]:
+    """The column of labels, if there is one, and those of the texts."""
     columns = [Column(index, names[index] if index < len(names) else "") for index in range(width)]
-    for number, cells in rows:
+    for number, cells in [row for row in rows if not surplus(row, width)] or rows:
         for column, cell in zip(columns, map(str.strip, cells), strict=False):
             if cell:
                 column.cells[number] = cell
-    return columns
+    texts = [_column_called(columns, name, "--text-column") for name in options.text_columns]
+    if not texts:
+        _check_not_numbers(columns)
+    if options.label_column is None:
+        labels = _label_column([column for column in columns if column not in texts] or columns, needs_labels)
+    else:
+        labels = _column_called(columns, options.label_column, "--label-column")
+    if labels in texts:
+        raise StoreError(f"column {labels} cannot hold both the labels and the texts; choose another for one of them")
+    return labels, texts or _text_columns([column for column in columns if column is not labels])
 
 
-def column_called(columns: list[Column], name: str, flag: str) -> Column:
+def _column_called(columns: list[Column], name: str, flag: str) -> Column:
     """The column with this name, or else with this number, counted from 1."""
     found = [column for column in columns if column.name == name]
     found = found or [column for column in columns if column.name.casefold() == name.strip().casefold()]
@@ -120,7 +133,7 @@ def column_called(columns: list[Column], name: str, flag: str) -> Column:
     return found[0]
 
 
-def label_column(columns: list[Column], is_needed: bool) -> Column | None:
+def _label_column(columns: list[Column], is_needed: bool) -> Column | None:
     """The column of labels. If none is needed, only one that plainly says spam or ham is taken."""
     plain = [column for column in columns if column.is_named_label and (column.says_spam or column.is_binary)]
     found = plain or [
@@ -148,7 +161,7 @@ def label_column(columns: list[Column], is_needed: bool) -> Column | None:
     )
 
 
-def check_not_numbers(columns: list[Column]) -> None:
+def _check_not_numbers(columns: list[Column]) -> None:
     """Refuse a table of numbers. Its rows' names would be taken for the texts, and they often give the label away."""
     if any(column.is_writing for column in columns):
         return
@@ -161,7 +174,7 @@ def check_not_numbers(columns: list[Column]) -> None:
         )
 
 
-def text_columns(columns: list[Column]) -> list[Column]:
+def _text_columns(columns: list[Column]) -> list[Column]:
     """The column of texts, or a subject's column and then a body's."""
     possible = [column for column in columns if not (column.says_spam or column.is_binary)]
     has_prose = any(column.amount_of_text[0] for column in possible)

@@ -2,15 +2,17 @@
 
 import csv
 import io
+import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import chain, count, islice, zip_longest
 from typing import Any, NamedTuple
 
 from nbspam.errors import StoreError
 from nbspam.settings import HAM, SPAM
+from nbspam.stores.containers import chunks_of, unread_format
 from nbspam.stores.roles import FolderClasses, is_one_slip_from, meaning_of
 
 # Rows of cells. chardet finds the encoding, and CleverCSV the dialect.
@@ -28,15 +30,20 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def whole(chunks: Iterable[bytes]) -> bytes:
-    data = io.BytesIO()
-    for chunk in chunks:
-        data.write(chunk)
-        check_size(data.tell())
-    return data.getvalue()
+def rows_in(path: str, encoding: str | None, delimiter: str | None) -> tuple[list[Row], str]:
+    """The rows of a file, compressed or not, and its delimiter."""
+    _check_size(os.path.getsize(path))
+    with open(path, "rb") as file, io.BytesIO() as content:
+        for chunk in chunks_of(file):
+            content.write(chunk)
+            _check_size(content.tell())
+        data = content.getvalue()
+    if advice := unread_format(data):
+        raise StoreError(advice)
+    return parsed(decoded(data, encoding), delimiter)
 
 
-def check_size(size: int) -> None:
+def _check_size(size: int) -> None:
     if size > MAX_BYTES:
         raise StoreError(f"it is over {MAX_BYTES // 2**20} MiB, the limit for a table; split it")
 
@@ -170,11 +177,11 @@ def spam_or_ham(value: str) -> str | None:
 def pair_of_classes(values: Counter[str]) -> dict[str, str]:
     """If there are only two labels, such as Phishing Email and Safe Email, say which is spam and which ham."""
     usual = [value for value, count in values.items() if count > 1 or len(values) <= 2]
-    pair = {value: label for value in usual if (label := bad_or_good(value))} if len(usual) <= 2 else {}
+    pair = {value: label for value in usual if (label := _bad_or_good(value))} if len(usual) <= 2 else {}
     return pair if len(set(pair.values())) == len(pair) else {}
 
 
-def bad_or_good(value: str) -> str | None:
+def _bad_or_good(value: str) -> str | None:
     """Spam or ham, by a wider choice of words than `spam_or_ham` takes."""
     name = "".join(word for word in re.findall(r"[^\W_]+", value) if word not in _NOUNS)
     if re.sub("^no[nt]?", "", name) in _BAD:
@@ -228,7 +235,7 @@ _NAME_WORDS = TEXT_WORDS | SUBJECT_WORDS | LABEL_WORDS | frozenset("is e id raw 
 _MAX_TITLE_ROWS, _ROWS_COMPARED, _MAX_NAME_CHARACTERS = 30, 1_000, 60
 
 
-def name_of(cell: str) -> str:
+def _name_of(cell: str) -> str:
     return cell.strip().strip("\"'")
 
 
@@ -254,14 +261,14 @@ def split_header(rows: list[Row], given_names: Collection[str]) -> tuple[list[st
             return [], rows[place:]
     header = rows[place].cells
     # Joining files end to end repeats their header.
-    return list(map(name_of, header)), [row for row in rows[place + 1 :] if row.cells != header]
+    return list(map(_name_of, header)), [row for row in rows[place + 1 :] if row.cells != header]
 
 
 def _named_header(rows: Sequence[Row], given_names: set[str]) -> int | None:
     """The row with the most names that are usual or were given, above the first row with a label in it."""
     best, most = None, (1, 0)
     for place, row in enumerate(rows):
-        cells = list(map(name_of, row.cells))
+        cells = list(map(_name_of, row.cells))
         if _is_pandas_default(cells):
             return place
         # A word that the next row has in the same place, such as SMS, is a value.
@@ -289,7 +296,7 @@ def _is_name(cell: str, given_names: set[str]) -> bool:
     words = name_words(cell)
     if not words or not words <= _NAME_WORDS or re.search(r" \d", cell):
         return False
-    return not spam_or_ham(cell.casefold()) and bad_or_good(cell.casefold()) != SPAM
+    return not spam_or_ham(cell.casefold()) and _bad_or_good(cell.casefold()) != SPAM
 
 
 def _is_pandas_default(cells: list[str]) -> bool:

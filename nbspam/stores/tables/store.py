@@ -16,28 +16,8 @@ from nbspam.stores.containers import chunks_of, starts_as_mbox, starts_as_tar, u
 from nbspam.stores.files import is_bookkeeping, is_single_message
 from nbspam.stores.local import PathStore
 from nbspam.stores.store import Entry, TableOptions, has_table_name
-from nbspam.stores.tables.columns import (
-    Column,
-    check_merged_rows,
-    check_not_numbers,
-    column_called,
-    columns_of,
-    label_column,
-    surplus,
-    text_columns,
-    unpadded_width,
-)
-from nbspam.stores.tables.rows import (
-    Row,
-    check_size,
-    classes_of,
-    decoded,
-    label_value,
-    parsed,
-    spam_or_ham,
-    split_header,
-    whole,
-)
+from nbspam.stores.tables.columns import Column, check_merged_rows, chosen_columns, surplus, unpadded_width
+from nbspam.stores.tables.rows import Row, classes_of, decoded, label_value, parsed, rows_in, spam_or_ham, split_header
 
 _WORKBOOK = re.compile(r"(?i).*\.(?:xls[xmb]?|ods|numbers|parquet|feather)")
 _MIN_REGULAR_ROWS = 5
@@ -68,17 +48,11 @@ class TableFile(PathStore):
         self, options: TableOptions, roles: Mapping[str, str], takes_labels: bool, needs_labels: bool
     ) -> None:
         try:
-            check_size(os.path.getsize(self.path))
-            with open(self.path, "rb") as file:
-                data = whole(chunks_of(file))
-            if advice := unread_format(data):
-                raise StoreError(advice)
-            every_row, delimiter = parsed(decoded(data, options.encoding), options.delimiter)
-            del data
+            every_row, delimiter = rows_in(self.path, options.encoding, options.delimiter)
             names, rows = split_header(every_row, _given_columns(options))
             names, padded = _aligned(names, rows)
             width = _width(names, rows, padded, options)
-            labels, texts = _chosen(names, rows, width, options, needs_labels)
+            labels, texts = chosen_columns(names, rows, width, options, needs_labels)
             doubt = check_merged_rows(rows, width, delimiter, labels, texts[-1])
             labels = labels if takes_labels else None
             records = [_record(row, width, delimiter, labels, texts) for row in rows]
@@ -89,7 +63,7 @@ class TableFile(PathStore):
         if self._is_learnt:
             # Earlier releases took the padding for columns, and did not join a subject to a body by themselves.
             with suppress(StoreError):
-                cut = texts if width == padded else _chosen(names, rows, padded, options, needs_labels)[1]
+                cut = texts if width == padded else chosen_columns(names, rows, padded, options, needs_labels)[1]
                 for columns in [*([column] for column in cut if len(cut) > 1), cut]:
                     earlier = [_record(row, padded, delimiter, labels, columns) for row in rows]
                     self._keep_learnt(earlier, classes, self._is_learnt)
@@ -182,22 +156,6 @@ def _width(names: list[str], rows: list[Row], padded: int, options: TableOptions
     width = unpadded_width(names, rows, padded)
     padding = {*map(str.casefold, names[width:]), *map(str, range(width + 1, padded + 1))}
     return width if padding.isdisjoint(name.strip().casefold() for name in _given_columns(options)) else padded
-
-
-def _chosen(
-    names: list[str], rows: list[Row], width: int, options: TableOptions, needs_labels: bool
-) -> tuple[Column | None, list[Column]]:
-    columns = columns_of(names, [row for row in rows if not surplus(row, width)] or rows, width)
-    texts = [column_called(columns, name, "--text-column") for name in options.text_columns]
-    if not texts:
-        check_not_numbers(columns)
-    if options.label_column is None:
-        labels = label_column([column for column in columns if column not in texts] or columns, needs_labels)
-    else:
-        labels = column_called(columns, options.label_column, "--label-column")
-    if labels in texts:
-        raise StoreError(f"column {labels} cannot hold both the labels and the texts; choose another for one of them")
-    return labels, texts or text_columns([column for column in columns if column is not labels])
 
 
 def _record(row: Row, width: int, delimiter: str, labels: Column | None, texts: list[Column]) -> _Record:
