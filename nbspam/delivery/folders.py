@@ -60,10 +60,11 @@ class Destinations:
     def exists(self, label: str) -> bool:
         return self.of(label) in self._uses
 
-    def make(self, label: str) -> None:
+    def make(self, label: str) -> Names:
         if not self.exists(label):
             self._chosen[label] = self._mailbox.create(self.of(label))
             self._uses[self._chosen[label]] = ""
+        return self._chosen[label]
 
     def _role(self, folder: Names) -> str | None:
         return role_of(folder, self._model.labelling.roles, self._special)

@@ -204,24 +204,25 @@ class _Run:
     def _make_moves(self) -> None:
         planned, self._planned = self._planned, []
         for entry, delivery, outcome in planned:
-            moved = self._move(entry, delivery, outcome)
+            moved = self._move(entry, delivery, outcome.label, outcome.score)
             self._summary.moved += moved or self._options.dry_run
             self._tell(outcome._replace(moved=moved))
 
-    def _move(self, entry: Entry, delivery: Delivery, verdict: Outcome) -> bool:
-        folder = self._destinations.of(verdict.label)
+    def _move(self, entry: Entry, delivery: Delivery, label: str, score: float) -> bool:
+        folder = self._destinations.of(label)
         if self._options.dry_run or folder in self._summary.refusals:
             return False
-        details = verdict.label, verdict.score, plain_name(folder), entry.date, self._started
-        move, moved = Move(str(delivery), self._key, entry.fingerprint, *details), False
+        name = plain_name(folder)
+        move = Move(str(delivery), self._key, entry.fingerprint, label, score, name, entry.date, self._started)
         with _signals_deferred():
             try:
-                self._destinations.make(verdict.label)
+                folder = self._destinations.make(label)
                 self._log.note_move(move, STARTED)
                 self._log.commit()
-                moved = self._mailbox.move(entry, self._destinations.of(verdict.label))
+                moved = self._mailbox.move(entry, folder)
             except Refused as fault:
-                self._summary.refusals[self._destinations.of(verdict.label)] = str(fault)
+                self._summary.refusals[folder] = str(fault)
+                moved = False
             if moved:
                 self._log.note_move(move, DONE)
                 del self._inbox[entry.fingerprint]

@@ -151,7 +151,8 @@ class Watcher:
                     has_changed = store.sorter.mailbox.stamp() != store.stamp and store.is_learnt
                     socket, seconds = (None, 0) if has_changed else store.sorter.mailbox.listen()
                     store.look_at = min(store.look_at, now + seconds)
-                    sockets += [] if socket is None else [(socket, store)]
+                    if socket is not None:
+                        sockets.append((socket, store))
         is_any_working = not all(store.pause for store in self._stores)
         until = min(self._learn_at if is_any_working else math.inf, *(store.look_at for store in self._stores))
         ready = select.select([socket for socket, _ in sockets], [], [], max(until - time.monotonic(), 0))[0]
@@ -176,7 +177,8 @@ class Watcher:
 
     def _fail(self, store: Watched, fault: Exception) -> None:
         store.pause = min(2 * store.pause or _FIRST_PAUSE_SECONDS, _MAX_PAUSE_SECONDS)
-        pause, store.stamp = max(store.pause, fault.seconds if isinstance(fault, Unreachable) else 0), None
+        store.stamp = None
+        pause = max(store.pause, fault.seconds if isinstance(fault, Unreachable) else 0)
         store.is_mistaken = not (store.has_worked or isinstance(fault, Unreachable | Locked))
         if isinstance(fault, WrongPassword):
             store.refusals += 1

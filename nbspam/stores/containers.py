@@ -34,7 +34,7 @@ _MODULES: dict[bytes | tuple[bytes, ...], str] = {
 }
 
 
-class Stream(io.RawIOBase):
+class _Stream(io.RawIOBase):
     """Chunks of bytes as a file."""
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
@@ -57,7 +57,7 @@ def chunks_of(file: IO[bytes]) -> Iterator[bytes]:
     rest = _chained(first, file)
     module = next((name for signature, name in _MODULES.items() if first.startswith(signature)), None)
     if module or first.startswith(_DOVECOT_LZ4):
-        return _decompressed(io.BufferedReader(Stream(rest)), module)
+        return _decompressed(io.BufferedReader(_Stream(rest)), module)
     return rest
 
 
@@ -85,7 +85,7 @@ def _dovecot_lz4(file: IO[bytes]) -> IO[bytes]:
             block = file.read(min(int.from_bytes(length), 2 * _DOVECOT_LONGEST_CHUNK))
             yield lz4.block.decompress(block, uncompressed_size=min(longest, _DOVECOT_LONGEST_CHUNK))
 
-    return io.BufferedReader(Stream(blocks()))
+    return io.BufferedReader(_Stream(blocks()))
 
 
 # Mbox files, which are split as they are read.
@@ -147,7 +147,7 @@ def _with_lf(chunks: Iterable[bytes]) -> Iterator[bytes]:
 _MAX_HEADER_BYTES = 2**15
 
 
-class _Fenced(Stream):
+class _Fenced(_Stream):
     """A stream that cannot be read past `fence`, since tarfile would load a member's header however large it is."""
 
     fence = _MAX_HEADER_BYTES

@@ -18,7 +18,7 @@ from nbspam.settings import HAM, SPAM
 from nbspam.stores.containers import COMPRESSED, chunks_of, split_mbox, starts_as_mbox, starts_as_tar, tar_files
 from nbspam.stores.maildir import maildir_name, renamed_to
 from nbspam.stores.marks import DELETED, emlx_marks, flag_marks, maildir_letters, mbox_marks
-from nbspam.stores.roles import DOUBTFUL, gmail_folder, name_parts, purpose_of, role_of
+from nbspam.stores.roles import DOUBTFUL, Names, gmail_folder, name_parts, purpose_of, role_of
 from nbspam.stores.store import Entry
 
 # What a file's name says of it.
@@ -61,7 +61,7 @@ _EMLX_LENGTH = re.compile(rb"(?:\xef\xbb\xbf)?(\d{1,12}) *+\r?\n")
 _BUFFER = 2**16  # Giving a size spares the system calls that choose one.
 
 
-def file_entry(path: str, folder: tuple[str, ...], unique_name: str = "", marks: int = 0) -> Entry:
+def file_entry(path: str, folder: Names, unique_name: str = "", marks: int = 0) -> Entry:
     """The file is not opened until its message is wanted."""
     try:
         try:
@@ -78,7 +78,7 @@ def file_entry(path: str, folder: tuple[str, ...], unique_name: str = "", marks:
     return Entry(path, folder, os.fsencode(fingerprint), read=read_message, marks=marks, date=date)
 
 
-def unwrapped_message(chunks: Iterable[bytes]) -> tuple[bytes, int]:
+def _unwrapped_message(chunks: Iterable[bytes]) -> tuple[bytes, int]:
     """The content up to the limit. If it is Apple's .emlx, the message inside it and the marks that it records."""
     pieces, size = [], 0
     for chunk in chunks:
@@ -101,7 +101,7 @@ def read_message(path: str, attempts: int = 4) -> tuple[bytes, int]:
     """Read a message's file, even one that a mail client has renamed since it was listed. Raises StoreError."""
     try:
         with open(path, "rb", buffering=_BUFFER) as file:
-            return unwrapped_message(chunks_of(file))
+            return _unwrapped_message(chunks_of(file))
     except OSError as fault:
         if isinstance(fault, FileNotFoundError) and attempts > 1 and (renamed := renamed_to(path)):
             return read_message(renamed, attempts - 1)
@@ -111,7 +111,7 @@ def read_message(path: str, attempts: int = 4) -> tuple[bytes, int]:
 def one_message(path: str) -> bytes:
     """The content of a file or of standard input, whether or not it has a header."""
     if path == STANDARD_INPUT:
-        return unwrapped_message(chunks_of(sys.stdin.buffer))[0]
+        return _unwrapped_message(chunks_of(sys.stdin.buffer))[0]
     try:
         return read_message(path)[0]
     except StoreError as fault:
@@ -127,7 +127,7 @@ _HEADER_BYTES, _METADATA_BYTES = 2**16, 4_096
 
 
 def file_entries(
-    file: IO[bytes], location: str, name: str, folder: tuple[str, ...], depth: int = 0, may_be_text: bool = False
+    file: IO[bytes], location: str, name: str, folder: Names, depth: int = 0, may_be_text: bool = False
 ) -> Iterator[Entry]:
     """`folder` is where the file is. A mailbox or an archive is a folder too, and adds its own `name`."""
     try:
@@ -139,18 +139,15 @@ def file_entries(
         elif starts_as_mbox(first) and not is_single_message(name) and (not may_be_text or looks_like_mail(first)):
             yield from _mbox_entries(chunks, location, name, folder)
         elif first or not name:  # Clients keep an empty file for an empty folder.
-            yield _entry(location, folder, *unwrapped_message(chunks))._replace(may_be_text=may_be_text)
+            data, marks = _unwrapped_message(chunks)
+            yield Entry(location, folder, xxh3_64_digest(data), data, marks=marks, may_be_text=may_be_text)
     except StoreError as fault:
         yield Entry(location, folder, problem=str(fault))
     except OSError as fault:
         yield Entry(location, folder, problem=fault.strerror or str(fault))
 
 
-def _entry(location: str, folder: tuple[str, ...], data: bytes, marks: int) -> Entry:
-    return Entry(location, folder, xxh3_64_digest(data), data, marks=marks)
-
-
-def _mbox_entries(chunks: Iterator[bytes], location: str, name: str, folder: tuple[str, ...]) -> Iterator[Entry]:
+def _mbox_entries(chunks: Iterator[bytes], location: str, name: str, folder: Names) -> Iterator[Entry]:
     messages = split_mbox(chunks)
     opening = list(islice(messages, 2))
     alone = len(opening) == 1
@@ -167,7 +164,8 @@ def _mbox_entries(chunks: Iterator[bytes], location: str, name: str, folder: tup
         if number == 1:
             is_takeout = bool(labels or headers.raw(b"x-gm-thrid"))
         place = _takeout_folder(folder, labels) if labels and is_takeout else folder
-        yield _entry(location if alone else f"{location}:{number}", place, data, mbox_marks(headers))
+        where = location if alone else f"{location}:{number}"
+        yield Entry(where, place, xxh3_64_digest(data), data, marks=mbox_marks(headers))
 
 
 def _gmail_labels(headers: Headers) -> str:
@@ -176,7 +174,7 @@ def _gmail_labels(headers: Headers) -> str:
     return headers.text(first) if first == b"x-gmail-labels" else ""
 
 
-def _takeout_folder(folder: tuple[str, ...], labels: str) -> tuple[str, ...]:
+def _takeout_folder(folder: Names, labels: str) -> Names:
     """Takeout's own folders and the name of its file say nothing of a message; its labels do."""
     inside = [name for name in folder[1:] if name not in ("Takeout", "Mail")]
     if inside and (role_of(inside[-1:]) is None or purpose_of(inside[-1:]) == DOUBTFUL):
@@ -184,7 +182,7 @@ def _takeout_folder(folder: tuple[str, ...], labels: str) -> tuple[str, ...]:
     return folder[0], *inside, gmail_folder(labels)
 
 
-def _tar_entries(chunks: Iterator[bytes], location: str, folder: tuple[str, ...], depth: int) -> Iterator[Entry]:
+def _tar_entries(chunks: Iterator[bytes], location: str, folder: Names, depth: int) -> Iterator[Entry]:
     letters = maildir_letters()
     with tar_files(chunks) as files:
         for path, file in files:

@@ -46,7 +46,7 @@ class Entry(NamedTuple):
     """One message in a store, which may not have been read yet."""
 
     location: str  # For people, and for `read`.
-    folder: tuple[str, ...]  # The store's own name, then the names of the folders inside it that lead here.
+    folder: Names  # The store's own name, then the names of the folders inside it that lead here.
     # Changes if the message does, and stays the same when it is only flagged. Empty for what is not a message.
     fingerprint: bytes = b""
     data: bytes = b""
@@ -204,7 +204,7 @@ class Store:
     archives_deleted_mail: bool = False  # As Gmail does.
     description: str = ""  # Of a table: which columns were taken.
     # For each folder that the store itself says is for junk, sent mail or the like, a name with that role.
-    special_uses: Mapping[tuple[str, ...], str] = {}
+    special_uses: Mapping[Names, str] = {}
 
     def connect(self, login: Login | None) -> None:
         """A remote store logs in here. Without a login it refuses, so that only commands that ask use the network."""
@@ -218,10 +218,7 @@ class Store:
         """
 
     def keep_learnt_rows(self, is_learnt: Callable[[Entry], bool]) -> None:
-        """Have a table list each row that an earlier release has learnt as that release read it.
-
-        This must be called before `choose_columns`.
-        """
+        """Called before `choose_columns`. A table then lists a row that an earlier release learnt as it was learnt."""
 
     def holds(self, mailbox: str) -> bool:
         """Whether the inbox of the mailbox with this key is in this store."""

@@ -100,9 +100,8 @@ class Client(IMAPClient):  # type: ignore[misc]
         for reply in parse_response(replies)[1::2]:
             items = {name.upper(): value for name, value in zip(reply[::2], reply[1::2], strict=True)}
             if b"UID" in items:
-                found.setdefault(items[b"UID"], {}).update(
-                    (name, value) for name, value in items.items() if value not in (None, b"nil", b"Nil")
-                )
+                given = {name: value for name, value in items.items() if value not in (None, b"nil", b"Nil")}
+                found.setdefault(items[b"UID"], {}).update(given)
         return found
 
     def start_idling(self) -> bool:

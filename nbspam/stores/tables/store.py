@@ -47,11 +47,12 @@ class TableFile(PathStore):
     def choose_columns(
         self, options: TableOptions, roles: Mapping[str, str], takes_labels: bool, needs_labels: bool
     ) -> None:
+        given = [*options.text_columns, *filter(None, [options.label_column])]
         try:
             every_row, delimiter = rows_in(self.path, options.encoding, options.delimiter)
-            names, rows = split_header(every_row, _given_columns(options))
+            names, rows = split_header(every_row, given)
             names, padded = _aligned(names, rows)
-            width = _width(names, rows, padded, options)
+            width = _width(names, rows, padded, given)
             labels, texts = chosen_columns(names, rows, width, options, needs_labels)
             doubt = check_merged_rows(rows, width, delimiter, labels, texts[-1])
             labels = labels if takes_labels else None
@@ -101,7 +102,8 @@ class TableFile(PathStore):
 
 
 def _with_text(entry: Entry, text: str, occurrence: int, mark: bytes = b"") -> Entry:
-    fingerprint = b"%s%d %s" % (mark, occurrence, xxh3_64_digest(data := encoded(text)))
+    data = encoded(text)
+    fingerprint = b"%s%d %s" % (mark, occurrence, xxh3_64_digest(data))
     return entry._replace(fingerprint=fingerprint, data=data, occurrence=occurrence)
 
 
@@ -147,15 +149,11 @@ def _aligned(names: list[str], rows: list[Row]) -> tuple[list[str], int]:
     return names, len(names)
 
 
-def _given_columns(options: TableOptions) -> list[str]:
-    return [*options.text_columns, *filter(None, [options.label_column])]
-
-
-def _width(names: list[str], rows: list[Row], padded: int, options: TableOptions) -> int:
+def _width(names: list[str], rows: list[Row], padded: int, given: list[str]) -> int:
     """A column that the user has named is no padding."""
     width = unpadded_width(names, rows, padded)
     padding = {*map(str.casefold, names[width:]), *map(str, range(width + 1, padded + 1))}
-    return width if padding.isdisjoint(name.strip().casefold() for name in _given_columns(options)) else padded
+    return width if padding.isdisjoint(name.strip().casefold() for name in given) else padded
 
 
 def _record(row: Row, width: int, delimiter: str, labels: Column | None, texts: list[Column]) -> _Record:
