@@ -206,6 +206,16 @@ def role_of(
     return None
 
 
+def role_within(given: str, inside: Names, overrides: Mapping[str, str]) -> str:
+    """A class given for a whole path does not cover the Trash inside it, and ham does not cover its Junk."""
+    chosen, role = role_of(inside, overrides), role_of(inside)
+    if chosen and chosen != role:
+        return chosen
+    is_open = role is None or (given == SPAM and purpose_of(inside) == DOUBTFUL)
+    agrees = role != SKIP and (role == SPAM) == (given == SPAM)
+    return given if is_open or agrees else SKIP
+
+
 def with_special_uses(folder: Names, uses: Mapping[Names, str], overrides: Iterable[str] = ()) -> Names:
     """The names to judge a folder by. A use that the store declares replaces a name, unless an override names it."""
     return tuple(

@@ -28,6 +28,7 @@ from nbspam.stores.roles import (
     names_folder,
     purpose_of,
     role_of,
+    role_within,
     with_special_uses,
 )
 from nbspam.stores.store import IS_DELETED, IS_STUB, Cache, Entry, Store, TableOptions
@@ -358,7 +359,7 @@ class Sources:
         if self.every_folder:
             label = HAM
         elif given:
-            label = self._label_within(given, by_use)
+            label = role_within(given, by_use, self.roles)
         else:
             label = entry.label or role_of(outer + by_use if self._has_role(outer + by_use) else names, self.roles)
             if not label and self.by_folder:
@@ -379,15 +380,6 @@ class Sources:
     def _has_role(self, names: Names) -> bool:
         """Whether the user has given a role to this folder, or to one around it."""
         return any(names_folder(pattern, names) for pattern in self.roles)
-
-    def _label_within(self, given: str, inside: Names) -> str:
-        """A class given for a whole path does not cover the Trash inside it, and ham does not cover its Junk."""
-        chosen, role = role_of(inside, self.roles), role_of(inside)
-        if chosen and chosen != role:
-            return chosen
-        is_open = role is None or (given == SPAM and purpose_of(inside) == DOUBTFUL)
-        agrees = role != SKIP and (role == SPAM) == (given == SPAM)
-        return given if is_open or agrees else SKIP
 
 
 class _OneClass(TooFewMessages):
