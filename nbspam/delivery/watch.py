@@ -86,11 +86,12 @@ class Watcher:
 
     def _look(self, store: Watched, sorts_anyway: bool) -> None:
         with self._waiting_out_failure(store):
-            (mailbox := store.sorter.mailbox).connect()
+            mailbox = store.sorter.mailbox
+            mailbox.connect()
             stamp = mailbox.stamp()
             store.is_learnt = store.is_learnt or has_learnt(store.sorter.model_path, mailbox.key)
             if not store.is_learnt:
-                self._learn_at = min(self._learn_at, self._may_learn_at)
+                self._learn_soon()
             elif stamp != store.stamp or sorts_anyway:
                 self._sort(store)
                 store.stamp, store.has_worked = stamp, True
@@ -101,13 +102,16 @@ class Watcher:
             summary = store.sorter.sort(self._tell)
         except ModelError as fault:
             self._complain("the model", [str(fault)])
-            self._learn_at = min(self._learn_at, self._may_learn_at)
+            self._learn_soon()
             return
         self._complain("the model", [])
         self._complain(store.address, summary.complaints())
         if summary.rescued or not store.inbox.items() <= summary.inbox.items():
-            self._learn_at = min(self._learn_at, self._may_learn_at)
+            self._learn_soon()
         store.inbox = summary.inbox
+
+    def _learn_soon(self) -> None:
+        self._learn_at = min(self._learn_at, self._may_learn_at)
 
     def _learn(self, stores: list[Watched]) -> None:
         started, sorter, is_collection = time.monotonic(), stores[0].sorter, False
@@ -116,9 +120,8 @@ class Watcher:
         sources = Sources(list(map(Source, by_address)), login=self._login, forgiving=True)
         try:
             request = TrainingOptions(base=sorter.options.base)
-            is_collection = train_in_stages(
-                sorter.model_path, sources, request, Workers(), BACKLOG_SECONDS
-            ).is_collection
+            training = train_in_stages(sorter.model_path, sources, request, Workers(), BACKLOG_SECONDS)
+            is_collection = training.is_collection
         except (NbspamError, OSError) as fault:
             complaints = [] if fault in sources.failures.values() else [f"cannot learn: {fault}"]
         else:
@@ -148,7 +151,8 @@ class Watcher:
                     has_changed = store.sorter.mailbox.stamp() != store.stamp and store.is_learnt
                     socket, seconds = (None, 0) if has_changed else store.sorter.mailbox.listen()
                     store.look_at = min(store.look_at, now + seconds)
-                    sockets += [] if socket is None else [(socket, store)]
+                    if socket is not None:
+                        sockets.append((socket, store))
         is_any_working = not all(store.pause for store in self._stores)
         until = min(self._learn_at if is_any_working else math.inf, *(store.look_at for store in self._stores))
         ready = select.select([socket for socket, _ in sockets], [], [], max(until - time.monotonic(), 0))[0]
@@ -173,7 +177,8 @@ class Watcher:
 
     def _fail(self, store: Watched, fault: Exception) -> None:
         store.pause = min(2 * store.pause or _FIRST_PAUSE_SECONDS, _MAX_PAUSE_SECONDS)
-        pause, store.stamp = max(store.pause, fault.seconds if isinstance(fault, Unreachable) else 0), None
+        store.stamp = None
+        pause = max(store.pause, fault.seconds if isinstance(fault, Unreachable) else 0)
         store.is_mistaken = not (store.has_worked or isinstance(fault, Unreachable | Locked))
         if isinstance(fault, WrongPassword):
             store.refusals += 1

@@ -4,7 +4,7 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import IO
 
@@ -15,11 +15,10 @@ from nbspam.errors import NbspamError, StoreError
 from nbspam.mail.headers import Headers, split_headers
 from nbspam.mail.message import canonical, looks_like_mail
 from nbspam.settings import HAM, SPAM
-from nbspam.stores.containers import chunks_of, split_mbox, starts_as_mbox, starts_as_tar, tar_files
-from nbspam.stores.exports import is_apple_attachment, is_proton_metadata
+from nbspam.stores.containers import COMPRESSED, chunks_of, split_mbox, starts_as_mbox, starts_as_tar, tar_files
 from nbspam.stores.maildir import maildir_name, renamed_to
-from nbspam.stores.marks import DELETED, emlx_marks, letter_marks, maildir_letters, mbox_marks
-from nbspam.stores.roles import DOUBTFUL, gmail_folder, name_parts, purpose_of, role_of
+from nbspam.stores.marks import DELETED, emlx_marks, flag_marks, maildir_letters, mbox_marks
+from nbspam.stores.roles import DOUBTFUL, Names, gmail_folder, name_parts, purpose_of, role_of
 from nbspam.stores.store import Entry
 
 # What a file's name says of it.
@@ -32,18 +31,27 @@ is_bookkeeping = re.compile(
     r"|mh_sequences|imap|xmhcache|DS_Store|notmuch|git|subscriptions|mixindex|claws_.*|sylpheed_.*|_.*)"
 ).fullmatch
 # MH numbers its messages, but a number that looks like a date may be an archive's mbox.
-is_single_message = re.compile(
-    r"(?i)(?:(?!(?:19|20)\d\d(?:\d\d)?\b)\d+|.*\.emlx?)(?:\.(?:gz|bz2|xz|zst|lz4))?"
-).fullmatch
+is_single_message = re.compile(r"(?i)(?:(?!(?:19|20)\d\d(?:\d\d)?\b)\d+|.*\.emlx?)" + COMPRESSED).fullmatch
 is_deleted_by_mh = re.compile(r"[,#]\d+").fullmatch
 # Such a file may hold plain text in place of mail. If it lies among mail it is a stray, and is not learnt.
-is_text_name = re.compile(r"(?i)(?!(?:readme|licen[cs]e)\.).*\.txt(?:\.(?:gz|bz2|xz|zst|lz4))?").fullmatch
+is_text_name = re.compile(r"(?i)(?!(?:readme|licen[cs]e)\.).*\.txt" + COMPRESSED).fullmatch
+# Apple Mail has a folder for each message's attachments, and in that one for each part.
+_APPLE_ATTACHMENT = r"(?:^|\.mbox/|\.imapmbox/|Data/(?:\d+/)*)Attachments/\d+/[\d.]+(?:/|$)"
+_APPLE_MAILBOX = r"/([^/]+\.(?:imap)?mbox)(?:/Messages|/[^/]+/Data(?:/\d+)*(?:/Messages)?)(?:/[^/]+\.emlx)?$"
+PROTON_METADATA = ".metadata.json"
 
 
-def is_folder_of_texts(names: Sequence[str]) -> bool:
-    """Whether most of what is in a folder is .txt files."""
-    shown = [name for name in names if not name.startswith(".")]
-    return 2 * sum(bool(is_text_name(name)) for name in shown) > len(shown)
+def is_apple_attachment(path: str) -> bool:
+    return "Attachments/" in path and re.search(_APPLE_ATTACHMENT, path) is not None
+
+
+def mailbox_name(path: str) -> str:
+    """The last name in an absolute path; but for `Junk.mbox/mbox` and the like, that of the mailbox around it."""
+    parent, name = os.path.split(path)
+    if os.path.isfile(path) and re.fullmatch(r"(?i)mbox" + COMPRESSED, name):
+        return os.path.basename(parent)
+    inside = re.search(_APPLE_MAILBOX, path) if "mbox/" in path else None
+    return inside[1] if inside else name
 
 
 # Files that hold one message.
@@ -53,7 +61,7 @@ _EMLX_LENGTH = re.compile(rb"(?:\xef\xbb\xbf)?(\d{1,12}) *+\r?\n")
 _BUFFER = 2**16  # Giving a size spares the system calls that choose one.
 
 
-def file_entry(path: str, folder: tuple[str, ...], unique_name: str = "", marks: int = 0) -> Entry:
+def file_entry(path: str, folder: Names, unique_name: str = "", marks: int = 0) -> Entry:
     """The file is not opened until its message is wanted."""
     try:
         try:
@@ -70,12 +78,13 @@ def file_entry(path: str, folder: tuple[str, ...], unique_name: str = "", marks:
     return Entry(path, folder, os.fsencode(fingerprint), read=read_message, marks=marks, date=date)
 
 
-def unwrapped_message(chunks: Iterable[bytes]) -> tuple[bytes, int]:
+def _unwrapped_message(chunks: Iterable[bytes]) -> tuple[bytes, int]:
     """The content up to the limit. If it is Apple's .emlx, the message inside it and the marks that it records."""
     pieces, size = [], 0
     for chunk in chunks:
         pieces.append(chunk)
-        if (size := size + len(chunk)) >= limits.MESSAGE_BYTES:
+        size += len(chunk)
+        if size >= limits.MESSAGE_BYTES:
             break
     data = b"".join(pieces)
     if length := _EMLX_LENGTH.match(data):
@@ -88,27 +97,21 @@ def unwrapped_message(chunks: Iterable[bytes]) -> tuple[bytes, int]:
     return data, 0
 
 
-def read_message(path: str) -> tuple[bytes, int]:
+def read_message(path: str, attempts: int = 4) -> tuple[bytes, int]:
     """Read a message's file, even one that a mail client has renamed since it was listed. Raises StoreError."""
-    for attempts_left in (3, 2, 1, 0):
-        try:
-            with open(path, "rb", buffering=_BUFFER) as file:
-                return unwrapped_message(chunks_of(file))
-        except FileNotFoundError as fault:
-            path = renamed_to(path) if attempts_left else ""
-            cause = fault.strerror
-            if not path:
-                break
-        except OSError as fault:
-            cause = fault.strerror
-            break
-    raise StoreError(cause)
+    try:
+        with open(path, "rb", buffering=_BUFFER) as file:
+            return _unwrapped_message(chunks_of(file))
+    except OSError as fault:
+        if isinstance(fault, FileNotFoundError) and attempts > 1 and (renamed := renamed_to(path)):
+            return read_message(renamed, attempts - 1)
+        raise StoreError(fault.strerror) from None
 
 
 def one_message(path: str) -> bytes:
     """The content of a file or of standard input, whether or not it has a header."""
     if path == STANDARD_INPUT:
-        return unwrapped_message(chunks_of(sys.stdin.buffer))[0]
+        return _unwrapped_message(chunks_of(sys.stdin.buffer))[0]
     try:
         return read_message(path)[0]
     except StoreError as fault:
@@ -120,11 +123,11 @@ def one_message(path: str) -> bytes:
 _MESSAGE_FILE = r"(?i).*(?:\d{3}|\.(?:txt|msg)$)"
 _MAILBOX_FILE = r"(?i).*\.(?:mbox|mbx)\b"
 _DEEPEST_ARCHIVE = 3
-_HEADER_BYTES = 2**16
+_HEADER_BYTES, _METADATA_BYTES = 2**16, 4_096
 
 
 def file_entries(
-    file: IO[bytes], location: str, name: str, folder: tuple[str, ...], depth: int = 0, may_be_text: bool = False
+    file: IO[bytes], location: str, name: str, folder: Names, depth: int = 0, may_be_text: bool = False
 ) -> Iterator[Entry]:
     """`folder` is where the file is. A mailbox or an archive is a folder too, and adds its own `name`."""
     try:
@@ -136,18 +139,15 @@ def file_entries(
         elif starts_as_mbox(first) and not is_single_message(name) and (not may_be_text or looks_like_mail(first)):
             yield from _mbox_entries(chunks, location, name, folder)
         elif first or not name:  # Clients keep an empty file for an empty folder.
-            yield _entry(location, folder, *unwrapped_message(chunks))._replace(may_be_text=may_be_text)
+            data, marks = _unwrapped_message(chunks)
+            yield Entry(location, folder, xxh3_64_digest(data), data, marks=marks, may_be_text=may_be_text)
     except StoreError as fault:
         yield Entry(location, folder, problem=str(fault))
     except OSError as fault:
         yield Entry(location, folder, problem=fault.strerror or str(fault))
 
 
-def _entry(location: str, folder: tuple[str, ...], data: bytes, marks: int) -> Entry:
-    return Entry(location, folder, xxh3_64_digest(data), data, marks=marks)
-
-
-def _mbox_entries(chunks: Iterator[bytes], location: str, name: str, folder: tuple[str, ...]) -> Iterator[Entry]:
+def _mbox_entries(chunks: Iterator[bytes], location: str, name: str, folder: Names) -> Iterator[Entry]:
     messages = split_mbox(chunks)
     opening = list(islice(messages, 2))
     alone = len(opening) == 1
@@ -164,7 +164,8 @@ def _mbox_entries(chunks: Iterator[bytes], location: str, name: str, folder: tup
         if number == 1:
             is_takeout = bool(labels or headers.raw(b"x-gm-thrid"))
         place = _takeout_folder(folder, labels) if labels and is_takeout else folder
-        yield _entry(location if alone else f"{location}:{number}", place, data, mbox_marks(headers))
+        where = location if alone else f"{location}:{number}"
+        yield Entry(where, place, xxh3_64_digest(data), data, marks=mbox_marks(headers))
 
 
 def _gmail_labels(headers: Headers) -> str:
@@ -173,7 +174,7 @@ def _gmail_labels(headers: Headers) -> str:
     return headers.text(first) if first == b"x-gmail-labels" else ""
 
 
-def _takeout_folder(folder: tuple[str, ...], labels: str) -> tuple[str, ...]:
+def _takeout_folder(folder: Names, labels: str) -> Names:
     """Takeout's own folders and the name of its file say nothing of a message; its labels do."""
     inside = [name for name in folder[1:] if name not in ("Takeout", "Mail")]
     if inside and (role_of(inside[-1:]) is None or purpose_of(inside[-1:]) == DOUBTFUL):
@@ -181,19 +182,19 @@ def _takeout_folder(folder: tuple[str, ...], labels: str) -> tuple[str, ...]:
     return folder[0], *inside, gmail_folder(labels)
 
 
-def _tar_entries(chunks: Iterator[bytes], location: str, folder: tuple[str, ...], depth: int) -> Iterator[Entry]:
+def _tar_entries(chunks: Iterator[bytes], location: str, folder: Names, depth: int) -> Iterator[Entry]:
     letters = maildir_letters()
     with tar_files(chunks) as files:
         for path, file in files:
             *directories, name = path.split("/")
             stage = directories.pop() if directories and directories[-1] in ("cur", "new", "tmp") else ""
-            if is_proton_metadata(name, file):
+            if name.endswith(PROTON_METADATA) and b'"LabelIDs"' in file.read(_METADATA_BYTES):
                 # Not a StoreError, which would only be noted: the messages before this one have had the wrong class.
                 raise NbspamError(f"{location} holds an export of Proton Mail, which must be unpacked first")
             if stage == "tmp" or any(map(is_bookkeeping, [*directories, name])) or is_apple_attachment(path):
                 continue
             place = folder + tuple(part for directory in directories for part in name_parts(directory))
-            marks = letter_marks(maildir_name(name)[1], letters)
+            marks = flag_marks(maildir_name(name)[1], letters)
             if is_deleted_by_mh(name):
                 marks |= DELETED
             # Its neighbours are not known yet, so only its folder's name can tell a text from a stray file.

@@ -12,33 +12,12 @@ from xxhash import xxh3_64_digest
 from nbspam.errors import StoreError
 from nbspam.mail.message import encoded, looks_like_mail
 from nbspam.settings import HAM, MAX_CLASSES, SPAM
-from nbspam.stores.containers import chunks_of, starts_as_mbox, starts_as_tar
-from nbspam.stores.exports import unread_format
+from nbspam.stores.containers import chunks_of, starts_as_mbox, starts_as_tar, unread_format
 from nbspam.stores.files import is_bookkeeping, is_single_message
 from nbspam.stores.local import PathStore
 from nbspam.stores.store import Entry, TableOptions, has_table_name
-from nbspam.stores.tables.columns import (
-    Column,
-    check_merged_rows,
-    check_not_numbers,
-    column_called,
-    columns_of,
-    label_column,
-    surplus,
-    text_columns,
-    unpadded_width,
-)
-from nbspam.stores.tables.rows import (
-    Row,
-    check_size,
-    classes_of,
-    decoded,
-    label_value,
-    parsed,
-    spam_or_ham,
-    split_header,
-    whole,
-)
+from nbspam.stores.tables.columns import Column, check_merged_rows, chosen_columns, surplus, unpadded_width
+from nbspam.stores.tables.rows import Row, classes_of, decoded, label_value, parsed, rows_in, spam_or_ham, split_header
 
 _WORKBOOK = re.compile(r"(?i).*\.(?:xls[xmb]?|ods|numbers|parquet|feather)")
 _MIN_REGULAR_ROWS = 5
@@ -62,34 +41,19 @@ class TableFile(PathStore):
         self._entries: list[Entry] = []
         self._is_learnt: Callable[[Entry], bool] | None = None
 
-    @classmethod
-    def open(cls, address: str) -> "TableFile | None":
-        name = os.path.basename(address)
-        if _WORKBOOK.fullmatch(name) and os.path.isfile(address):
-            raise StoreError(f"cannot read {address}: only tables in plain text are read; save it as CSV")
-        if has_table_name(name):
-            return cls(address)
-        could_be = os.path.isfile(address) and not (is_single_message(name) or is_bookkeeping(name))
-        return cls(address) if could_be and _starts_as_table(address) else None
-
     def entries(self, leave_out: Set[str] = frozenset()) -> Iterator[Entry]:
         return iter(self._entries)
 
     def choose_columns(
         self, options: TableOptions, roles: Mapping[str, str], takes_labels: bool, needs_labels: bool
     ) -> None:
+        given = [*options.text_columns, *filter(None, [options.label_column])]
         try:
-            check_size(os.path.getsize(self.path))
-            with open(self.path, "rb") as file:
-                data = whole(chunks_of(file))
-            if advice := unread_format(data):
-                raise StoreError(advice)
-            every_row, delimiter = parsed(decoded(data, options.encoding), options.delimiter)
-            del data
-            names, rows = split_header(every_row, _given_columns(options))
+            every_row, delimiter = rows_in(self.path, options.encoding, options.delimiter)
+            names, rows = split_header(every_row, given)
             names, padded = _aligned(names, rows)
-            width = _width(names, rows, padded, options)
-            labels, texts = _chosen(names, rows, width, options, needs_labels)
+            width = _width(names, rows, padded, given)
+            labels, texts = chosen_columns(names, rows, width, options, needs_labels)
             doubt = check_merged_rows(rows, width, delimiter, labels, texts[-1])
             labels = labels if takes_labels else None
             records = [_record(row, width, delimiter, labels, texts) for row in rows]
@@ -100,7 +64,7 @@ class TableFile(PathStore):
         if self._is_learnt:
             # Earlier releases took the padding for columns, and did not join a subject to a body by themselves.
             with suppress(StoreError):
-                cut = texts if width == padded else _chosen(names, rows, padded, options, needs_labels)[1]
+                cut = texts if width == padded else chosen_columns(names, rows, padded, options, needs_labels)[1]
                 for columns in [*([column] for column in cut if len(cut) > 1), cut]:
                     earlier = [_record(row, padded, delimiter, labels, columns) for row in rows]
                     self._keep_learnt(earlier, classes, self._is_learnt)
@@ -138,8 +102,19 @@ class TableFile(PathStore):
 
 
 def _with_text(entry: Entry, text: str, occurrence: int, mark: bytes = b"") -> Entry:
-    fingerprint = b"%s%d %s" % (mark, occurrence, xxh3_64_digest(data := encoded(text)))
+    data = encoded(text)
+    fingerprint = b"%s%d %s" % (mark, occurrence, xxh3_64_digest(data))
     return entry._replace(fingerprint=fingerprint, data=data, occurrence=occurrence)
+
+
+def is_table(path: str) -> bool:
+    """Its name tells, or else its first rows. Raises StoreError for a spreadsheet's own format."""
+    name = os.path.basename(path)
+    if _WORKBOOK.fullmatch(name) and os.path.isfile(path):
+        raise StoreError(f"cannot read {path}: only tables in plain text are read; save it as CSV")
+    if has_table_name(name):
+        return True
+    return os.path.isfile(path) and not (is_single_message(name) or is_bookkeeping(name)) and _starts_as_table(path)
 
 
 def _starts_as_table(path: str) -> bool:
@@ -174,31 +149,11 @@ def _aligned(names: list[str], rows: list[Row]) -> tuple[list[str], int]:
     return names, len(names)
 
 
-def _given_columns(options: TableOptions) -> list[str]:
-    return [*options.text_columns, *filter(None, [options.label_column])]
-
-
-def _width(names: list[str], rows: list[Row], padded: int, options: TableOptions) -> int:
+def _width(names: list[str], rows: list[Row], padded: int, given: list[str]) -> int:
     """A column that the user has named is no padding."""
     width = unpadded_width(names, rows, padded)
     padding = {*map(str.casefold, names[width:]), *map(str, range(width + 1, padded + 1))}
-    return width if padding.isdisjoint(name.strip().casefold() for name in _given_columns(options)) else padded
-
-
-def _chosen(
-    names: list[str], rows: list[Row], width: int, options: TableOptions, needs_labels: bool
-) -> tuple[Column | None, list[Column]]:
-    columns = columns_of(names, [row for row in rows if not surplus(row, width)] or rows, width)
-    texts = [column_called(columns, name, "--text-column") for name in options.text_columns]
-    if not texts:
-        check_not_numbers(columns)
-    if options.label_column is None:
-        labels = label_column([column for column in columns if column not in texts] or columns, needs_labels)
-    else:
-        labels = column_called(columns, options.label_column, "--label-column")
-    if labels in texts:
-        raise StoreError(f"column {labels} cannot hold both the labels and the texts; choose another for one of them")
-    return labels, texts or text_columns([column for column in columns if column is not labels])
+    return width if padding.isdisjoint(name.strip().casefold() for name in given) else padded
 
 
 def _record(row: Row, width: int, delimiter: str, labels: Column | None, texts: list[Column]) -> _Record:
