@@ -7,30 +7,11 @@ import re
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Iterator, Sequence
     from typing import BinaryIO
 
 VERDICT_FIELD = rb"x-nbspam"
 _PIECE = 2**16
-
-
-class _Source:
-    """The bytes already read, and then the rest of the stream."""
-
-    def __init__(self, head: bytes, start: int, rest: BinaryIO | None) -> None:
-        self._head, self._rest = io.BytesIO(head), rest or io.BytesIO()
-        self._head.seek(start)
-
-    def piece(self) -> bytes:
-        return self._head.read(_PIECE) or self._rest.read(_PIECE)
-
-    def lines(self) -> bytes:
-        """Many whole lines, of which the last is cut short only if it is very long."""
-        piece = self.piece()
-        for file in (self._head, self._rest):
-            if piece and not piece.endswith(b"\n"):
-                piece += file.readline(_PIECE)
-        return piece
 
 
 def stamp(
@@ -47,10 +28,22 @@ def stamp(
     if start:
         write(head[:start])
     write(b"".join(field.encode("ascii") + ending for field in fields))
-    source = _Source(head, start, rest)
-    _copy_header(source, write, replaces)
-    while piece := source.piece():
+    pieces = _pieces(head, start, rest or io.BytesIO())
+    _copy_header(pieces, write, replaces)
+    for piece in pieces:
         write(piece)
+
+
+def _pieces(head: bytes, start: int, rest: BinaryIO) -> Iterator[bytes]:
+    """The bytes already read and then the rest, many lines at a time. Only a very long line is split between two."""
+    file = io.BytesIO(head)
+    file.seek(start)
+    while piece := file.read(_PIECE) or rest.read(_PIECE):
+        if not piece.endswith(b"\n"):
+            piece += file.readline(_PIECE)
+        if not piece.endswith(b"\n") and file.tell() == len(head):
+            piece += rest.readline(_PIECE)
+        yield piece
 
 
 def without_fields(name: bytes, lines: bytes) -> bytes:
@@ -62,10 +55,10 @@ def without_fields(name: bytes, lines: bytes) -> bytes:
     return re.sub(rb"\n%s.*+(?:\n(?![ \tXx])|(?>\n(?:[ \t]|%s).*+)*+\n?)" % (start, start), b"\n", lines)
 
 
-def _copy_header(source: _Source, write: Callable[[bytes], object], replaces: bytes) -> None:
+def _copy_header(pieces: Iterator[bytes], write: Callable[[bytes], object], replaces: bytes) -> None:
     """Copy the header, and perhaps some of the body. It goes many lines at a time, since there may be millions."""
     previous, dropping = b"\n", False
-    while piece := source.lines():
+    for piece in pieces:
         # The byte before the piece tells whether a line starts there.
         text, previous = previous + piece, piece[-1:]
         if dropping:

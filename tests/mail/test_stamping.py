@@ -22,3 +22,10 @@ def test_where_the_header_goes_and_what_it_replaces(raw, expected):
     pieces = []
     stamp(raw[:20], io.BytesIO(raw[20:]), ["V"], pieces.append)
     assert b"".join(pieces) == expected
+
+
+@pytest.mark.parametrize("start", [b"To: ", b"To: b\n\n"], ids=["header", "body"])
+def test_a_very_long_line_is_copied_before_the_rest_of_the_stream(start):
+    head, rest, pieces = start + b"x" * 300_000 + b"\n", b"one\ntwo\n", []
+    stamp(head, io.BytesIO(rest), ["V"], pieces.append)
+    assert b"".join(pieces) == b"V\n" + head + rest
