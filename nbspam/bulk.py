@@ -25,7 +25,7 @@ _TASKS_PER_WORKER = 4
 _work: list[Callable[[Any], Any]] = []
 
 
-def forked_map(work: Callable[[Any], Any], arguments: Iterable[Any], jobs: int) -> Iterator[Any]:
+def _forked_map(work: Callable[[Any], Any], arguments: Iterable[Any], jobs: int) -> Iterator[Any]:
     """Like `map`, taking only a few arguments ahead of the results."""
     import multiprocessing  # These are slow to import, and `learn` loads this module for a single message.
     from concurrent.futures import Future, ProcessPoolExecutor
@@ -88,6 +88,7 @@ def _watch(stopping: threading.Event) -> None:
 # Run a function over batches: here, on this machine's cores, or on a dask cluster.
 
 Tag = TypeVar("Tag")
+Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 Batch = list[tuple[Entry, Tag]]
 
@@ -114,10 +115,11 @@ class Workers:
         self, work: Callable[[list[Entry]], Outcome], items: Iterable[tuple[Entry, Tag]]
     ) -> Iterator[tuple[Batch[Tag], Outcome]]:
         """Each batch of the items, in order, with the result of `work` on its entries."""
-        batches = _batches(items)
+        batches = _batches(items, _stored_size)
         ahead, total = _look_ahead(batches)
         if not ahead:
             return
+        # Only the iterator holds the list, so that it is freed once it has been gone through.
         batches = chain(iter(ahead), batches)
         del ahead
         jobs = self.jobs or (1 if total is not None and total < _MIN_FOR_WORKERS else -1)
@@ -144,10 +146,7 @@ def _here(work: Callable[[list[Entry]], Any], batches: Iterator[list[Entry]], jo
         import joblib  # It knows of containers' limits.
 
         jobs = joblib.cpu_count()
-    if jobs == 1:
-        yield from map(work, batches)
-    else:
-        yield from forked_map(work, batches, jobs)
+    yield from map(work, batches) if jobs == 1 else _forked_map(work, batches, jobs)
 
 
 def _on_cluster(work: Callable[[list[Entry]], Any], batches: Iterator[list[Entry]], address: str) -> Generator[Any]:
@@ -168,12 +167,12 @@ def _on_cluster(work: Callable[[list[Entry]], Any], batches: Iterator[list[Entry
             yield from parallel(joblib.delayed(work)([entry.loaded() for entry in entries]) for entries in wave)
 
 
-def _batches(items: Iterable[tuple[Entry, Tag]]) -> Iterator[Batch[Tag]]:
-    batch: Batch[Tag] = []
+def _batches(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
+    batch: list[Item] = []
     size = 0
     for item in items:
         batch.append(item)
-        size += len(item[0].data)
+        size += size_of(item)
         if len(batch) >= _BATCH_MESSAGES or size >= _BATCH_BYTES:
             yield batch
             batch, size = [], 0
@@ -181,19 +180,23 @@ def _batches(items: Iterable[tuple[Entry, Tag]]) -> Iterator[Batch[Tag]]:
         yield batch
 
 
+def _stored_size(item: tuple[Entry, Tag]) -> int:
+    return len(item[0].data)
+
+
 def _look_ahead(batches: Iterator[Batch[Tag]]) -> tuple[list[Batch[Tag]], int | None]:
     """As many batches as fit in memory, and the number of messages if that was all of them."""
     ahead, size = [], 0
     for batch in batches:
         ahead.append(batch)
-        if (size := size + sum(len(entry.data) for entry, _ in batch)) > _LOOK_AHEAD_BYTES:
+        size += sum(map(_stored_size, batch))
+        if size > _LOOK_AHEAD_BYTES:
             return ahead, None
     return ahead, sum(map(len, ahead))
 
 
 # From stores to samples or vectors, in bulk.
 
-_STAGE_BYTES = 4 * 2**20
 _worker = threading.local()
 
 
@@ -205,16 +208,13 @@ class Job:
 
     def samples(self, entries: list[Entry]) -> tuple[list[Sample | str], bytes]:
         extractor = self._extractor(entries)
-        marks: list[int] = []
-        prepared = _each(partial(prepare, extractor), entries, marks.append)
-        samples = [
-            each if isinstance(each, str) else each._replace(marks=mark)
-            for each, mark in zip(prepared, marks, strict=True)
-        ]
+        samples: list[Sample | str] = []
+        for outcome, marks in _converted(partial(prepare, extractor), entries):
+            samples.append(outcome if isinstance(outcome, str) else outcome._replace(marks=marks))
         return samples, extractor.take_names() if isinstance(extractor, NamingExtractor) else b""
 
     def vectors(self, entries: list[Entry]) -> list[FeatureVector | str]:
-        return _each(self._extractor(entries).vectors, entries)
+        return [outcome for outcome, _ in _converted(self._extractor(entries).vectors, entries)]
 
     def _extractor(self, entries: list[Entry]) -> Extractor:
         """A lone message is spared importing numpy."""
@@ -226,34 +226,23 @@ class Job:
         return extractor
 
 
-def _each(
-    convert: Callable[[list[Message]], list[Outcome]],
-    entries: list[Entry],
-    note_marks: Callable[[int], None] | None = None,
-) -> list[Outcome | str]:
-    """Each entry's outcome, or why it has none."""
-    outcomes: list[Outcome | str] = []
-    for parsed in _parsed(entries, note_marks):
-        converted = iter(convert([message for message in parsed if isinstance(message, Message)]))
-        outcomes += [next(converted) if isinstance(message, Message) else message for message in parsed]
-    return outcomes
+def _converted(
+    convert: Callable[[list[Message]], list[Outcome]], entries: list[Entry]
+) -> Iterator[tuple[Outcome | str, int]]:
+    """Each entry's outcome, or why it has none, and its marks."""
+    # The size of a file shows only once it is read, so the entries may need splitting again.
+    for batch in _batches(map(_parsed, entries), _stored_size):
+        outcomes = iter(convert([message for _, message in batch if isinstance(message, Message)]))
+        for entry, message in batch:
+            yield next(outcomes) if isinstance(message, Message) else message, entry.marks
 
 
-def _parsed(entries: list[Entry], note_marks: Callable[[int], None] | None) -> Iterator[list[Message | str]]:
-    messages: list[Message | str] = []
-    size = 0
-    for entry in map(Entry.loaded, entries):
-        if note_marks:
-            note_marks(entry.marks)
-        try:
-            messages.append(message := entry.message())
-            size += len(message.root.data)
-        except StoreError as fault:
-            messages.append(str(fault))
-        if size > _STAGE_BYTES:
-            yield messages
-            messages, size = [], 0
-    yield messages
+def _parsed(entry: Entry) -> tuple[Entry, Message | str]:
+    entry = entry.loaded()
+    try:
+        return entry, entry.message()
+    except StoreError as fault:
+        return entry, str(fault)
 
 
 def read_samples(
@@ -266,13 +255,12 @@ def read_samples(
     """Each message that can be read, in order, labelled by its folder. `entries` are the sources' own, or some."""
 
     def batches() -> Iterator[tuple[Batch[Folder], list[Sample | str]]]:
-        for batch, (samples, names) in workers.map(
-            Job(spec, note_names is not None).samples, sources.entries() if entries is None else entries
-        ):
+        job = Job(spec, keep_names=note_names is not None)
+        for batch, (samples, names) in workers.map(job.samples, sources.entries() if entries is None else entries):
             if note_names:
                 note_names(names)
             yield batch, samples
-        vars(_worker).clear()
+        vars(_worker).clear()  # This frees the extractor's caches.
 
     for sample, entry, folder in readable(sources, batches()):
         sample = sample.as_row(entry.occurrence) if entry.occurrence else sample

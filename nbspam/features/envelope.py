@@ -1,98 +1,17 @@
-"""Features of a message's envelope: its links, its header and its structure."""
+"""Features of a message's envelope: its header and its structure."""
 
 import re
 from collections.abc import Callable, Iterable
-from functools import cache
 from itertools import accumulate, compress, islice, starmap
 
 from nbspam import limits
+from nbspam.features.links import host_names, link_host, same_site
 from nbspam.features.words import Memo, addresses, undisguised, words
 from nbspam.mail.content import Content
-from nbspam.mail.links import destination
-from nbspam.mail.message import Message
+from nbspam.mail.headers import Fields, Headers
+from nbspam.mail.message import AUTHOR_FIELDS, Message
 from nbspam.mail.mime import Part
 from nbspam.mail.text import has_controls, header_text, in_reading_order
-
-# Features of host names, addresses and links.
-
-_PATH_WORD = re.compile(r"[a-z]{2,20}")
-_HOST_CHARACTERS = 100
-_LINK_CHARACTERS = 300
-_PATH_WORDS = 8
-
-
-def host_names(host: str) -> list[str]:
-    """The host and the domains, or for an IP address the networks, that hold it."""
-    labels = host[-_HOST_CHARACTERS:].strip(".").split(".")
-    if len(labels) == 4 and labels[-1].isdigit():
-        return [".".join(labels), ".".join(labels[:3]), ".".join(labels[:2])]
-    names = [labels[-1], ".".join(labels[-2:]), ".".join(labels[-3:]), ".".join(labels)]
-    return names[: len(labels)]
-
-
-def link_host(target: str) -> str:
-    return destination(target)[2][-_LINK_CHARACTERS:].lower()
-
-
-def link_features(origin: str, target: str) -> list[str]:
-    scheme, user, host, port, path, query = map(str.lower, destination(target))
-    if scheme in ("cid", "data", "javascript", "tel", "file"):
-        return [f"{origin}:scheme:{scheme}"]
-    names = list(filter(None, host_names(host)))
-    names += map("path:".__add__, _PATH_WORD.findall(path + query, 0, _LINK_CHARACTERS)[:_PATH_WORDS])
-    if scheme:
-        names.append(f"scheme:{scheme}")
-    if user and scheme != "mailto":
-        names.append("has:user")
-    if port:
-        names.append("has:port")
-    if query:
-        names.append("has:query")
-    if host.replace(".", "").isdigit():
-        names.append("has:numeric-host")
-    if "%" in host or "xn--" in host or not host.isascii():
-        names.append("has:disguised-host")
-    return [f"{origin}:{name}" for name in names]
-
-
-def same_site(host: str, other: str) -> bool:
-    """Whether two hosts are in one registered domain."""
-    host, other = (name.rstrip(".").removeprefix("www.") for name in (host, other))
-    if host == other or host.split(".")[-2:] != other.split(".")[-2:]:
-        return host == other
-    if not _may_be_public(".".join(host.split(".")[-2:])):
-        return True
-    registered = _registered_domain("xn--" in host)
-    return (registered(host) or host) == (registered(other) or other)
-
-
-def _may_be_public(domain: str) -> bool:
-    """Whether the public suffix list may have a rule at or below this domain. If not, the list need not be parsed."""
-    rules = _suffix_list()
-    return (
-        "xn--" in domain
-        or b"%s\n" % domain.encode() in rules
-        or b"\n*.%s\n" % domain.rpartition(".")[2].encode() in rules
-    )
-
-
-@cache
-def _suffix_list() -> bytes:
-    from publicsuffixlist import PSLFILE
-
-    with open(PSLFILE, "rb") as file:
-        return file.read()
-
-
-@cache
-def _registered_domain(in_punycode: bool) -> Callable[[str], str | None]:
-    """Parsing the list takes 25 ms, and three times that with its rules in Punycode too."""
-    from publicsuffixlist import PublicSuffixList
-
-    rules = PublicSuffixList(_suffix_list(), accept_encoded_idn=in_punycode)
-    lookup: Callable[[str], str | None] = rules.privatesuffix
-    return lookup
-
 
 # Features of header fields, each named after the field that it came from.
 
@@ -141,17 +60,21 @@ _TERMS = 12
 _RECIPIENTS = 5
 
 
-def field_features(name: bytes, value: bytes) -> list[str]:
-    """The features of any field but Received, which is read by its terms."""
-    read = _READERS[name]
-    found = read(value) if read else None
-    if found is None:
-        return []
-    origin = name.decode()
-    return [f"header:{origin}", *[f"{origin}:{each}" for each in found]]
+def fields_by_source(headers: Headers) -> tuple[Fields, Fields]:
+    """The fields that the author wrote, and the rest."""
+    by_author: Fields = []
+    by_delivery: Fields = []
+    for name, value in headers.fields:
+        if name == b"received":
+            # What follows the route is a queue number and a date.
+            value = (value.rpartition(b";")[0] or value).partition(b" id ")[0]
+        elif headers.body_charset:
+            value = headers.in_utf8(value)
+        (by_author if name in AUTHOR_FIELDS else by_delivery).append((name, value))
+    return _bounded(by_author), _bounded(by_delivery)
 
 
-def bounded(fields: list[tuple[bytes, bytes]]) -> list[tuple[bytes, bytes]]:
+def _bounded(fields: Fields) -> Fields:
     """Once the fields pass a total size, the rest are cut short. Dropping them would let long fields hide others."""
     if sum([len(value) for _, value in fields]) <= limits.WHOLE_FIELDS_BYTES:
         return fields
@@ -160,6 +83,16 @@ def bounded(fields: list[tuple[bytes, bytes]]) -> list[tuple[bytes, bytes]]:
         (name, value if size <= limits.WHOLE_FIELDS_BYTES else value[: limits.SHORT_FIELD_BYTES])
         for (name, value), size in zip(fields, sizes, strict=True)
     ]
+
+
+def field_features(name: bytes, value: bytes) -> list[str]:
+    """The features of any field but Received, which is read by its terms."""
+    read = _READERS[name]
+    found = read(value) if read else None
+    if found is None:
+        return []
+    origin = name.decode()
+    return [f"header:{origin}", *[f"{origin}:{each}" for each in found]]
 
 
 def route_terms(route: bytes) -> list[str]:
@@ -287,8 +220,8 @@ def _part_features(part: Part) -> list[str]:
     features = [f"mime:{content_type}"]
     if charset := part.headers.charset():
         features.append(f"mime:charset:{charset[:40]}")
-    if encoding := part.headers.raw(b"content-transfer-encoding"):
-        features.append(f"mime:{content_type}:{encoding[:20].decode('latin-1').lower()}")
+    if part.encoding:
+        features.append(f"mime:{content_type}:{part.encoding[:20].decode('latin-1').lower()}")
     if part.children and (boundary := part.headers.parameters(b"content-type").get(b"boundary")):
         features.append(f"mime:boundary:{shape(boundary)}")
     return features

@@ -5,8 +5,8 @@ import re
 from array import array
 from collections import Counter
 
-from nbspam.features.envelope import link_host
-from nbspam.features.vector import FeatureVector, key_of
+from nbspam.features.links import link_host
+from nbspam.features.vector import key_of
 from nbspam.features.words import addresses, with_placeholders
 from nbspam.mail.message import Message
 
@@ -24,10 +24,6 @@ MEASURE_NAMES = (*(f"log-count:{name}" for name in _COUNTS), *(f"root-share:{nam
 MEASURE_KEYS = array("Q", map(key_of, MEASURE_NAMES))
 # On this grid, sums of measures and of their products are exact, so forgetting a message leaves no trace.
 _STEPS = 1024
-
-
-def measure_vector(message: Message) -> FeatureVector:
-    return FeatureVector(MEASURE_KEYS, measure(message), 0)
 
 
 def measure(message: Message) -> list[float]:

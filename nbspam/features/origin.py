@@ -1,23 +1,14 @@
 """Which message this is, who sent it and what it answers. None of that is a feature, but a verdict may depend on it."""
 
-from __future__ import annotations
-
 import re
+from collections.abc import Iterator
 
 from xxhash import xxh3_64_intdigest
 
-from nbspam.features.envelope import same_site
-from nbspam.mail.headers import Headers
-from nbspam.mail.message import AUTHOR_FIELDS
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
-
-    from nbspam.mail.message import Message
-    from nbspam.mail.mime import Part
-
-    Fields = Sequence[tuple[bytes, bytes]]
+from nbspam.features.links import same_site
+from nbspam.mail.headers import Fields
+from nbspam.mail.message import AUTHOR_FIELDS, Message
+from nbspam.mail.text import header_text
 
 # A name or a comment may hold an address that is not the sender's.
 _ADDRESS = re.compile(rb'"(?>[^"\\]|\\.)*+"?|\([^()]*+\)|([^\s<>(),;:"]++)')
@@ -39,19 +30,17 @@ class Origin:
     def __init__(self, message: Message) -> None:
         headers = message.headers
         self.is_mail = not message.is_row and any(map(headers.raw, _ROUTING_FIELDS))
-        self._fields: Fields = [(name, value) for name in _FIELDS if self.is_mail and (value := headers.raw(name))]
+        self._fields = {name: value for name in _FIELDS if (value := headers.raw(name))} if self.is_mail else {}
         self.is_bounce = self.is_mail and _is_bounce(message)
-        has_results = headers.raw(b"authentication-results") or headers.raw(b"received-spf")
-        self._results = topmost_results(headers.fields) if has_results else ()
+        has_results = headers.raw(_RESULTS) or headers.raw(_SPF)
+        self._results = _topmost_results(headers.fields) if has_results else []
         self._message: Message | None = message
-        self._identity, self._returned = 0, list[int]()
+        self._identity = 0
+        self._returned: list[int] = []
 
-    def __getstate__(self) -> tuple[object, ...]:
-        return self.identity(), self.is_mail, self.is_bounce, self._fields, self._results, self._returned
-
-    def __setstate__(self, state: tuple[int, bool, bool, Fields, Fields, list[int]]) -> None:
-        self._identity, self.is_mail, self.is_bounce, self._fields, self._results, self._returned = state
-        self._message = None
+    def __getstate__(self) -> object:
+        self.identity()  # So that a worker does not send the whole message back.
+        return super().__getstate__()
 
     def identity(self) -> int:
         """Once it is known, the message is no longer kept in memory."""
@@ -69,7 +58,7 @@ class Origin:
         root = self._message.root
         texts = [root.data[root.start : root.start + _RETURNED_BYTES]]
         if self.is_bounce:
-            texts += [part.body(_RETURNED_BYTES) for part in root.walk()[:_RETURNED_PARTS] if _is_encoded(part)]
+            texts += [part.body(_RETURNED_BYTES) for part in root.walk()[:_RETURNED_PARTS] if part.is_encoded()]
         # Looking for these is many times quicker than the pattern.
         texts = [text for text in texts if b"essage-I" in text or b"essage-i" in text or b"ESSAGE-I" in text]
         names = [name for text in texts for name in re.findall(_RETURNED_ID, text)]
@@ -80,7 +69,7 @@ class Origin:
         return plain_address(sender_in(self._raw(b"from")).decode(errors="replace"))
 
     def authentication(self) -> str:
-        return authentication(self._results, self.sender().rpartition("@")[2])
+        return _authentication(self._results, self.sender().rpartition("@")[2])
 
     def may_be_forged(self) -> bool:
         sender = sender_in(self._raw(b"from"))
@@ -89,7 +78,7 @@ class Origin:
 
     def has_shared_address(self) -> bool:
         """Whether a list or a service sends many people's mail from this address."""
-        name = Headers(list(self._fields)).text(b"from").lower().rpartition("<")[0]
+        name = header_text(self._raw(b"from")).lower().rpartition("<")[0]
         if self._raw(b"x-original-from") or re.search(r"[ (]via ", name):
             return True
         if self._raw(b"list-id") and sender_in(self._raw(b"from")) in addresses_in(self._raw(b"to")):
@@ -103,7 +92,7 @@ class Origin:
         return [address_key(sender_in(self._raw(b"from"))), *answered]
 
     def _raw(self, name: bytes) -> bytes:
-        return dict(self._fields).get(name, b"")
+        return self._fields.get(name, b"")
 
 
 def _is_bounce(message: Message) -> bool:
@@ -111,10 +100,6 @@ def _is_bounce(message: Message) -> bool:
     return_path, senders = raw(b"return-path"), (raw(b"from") + raw(b"return-path")).lower()
     is_from_server = return_path == b"<>" or b"mailer-daemon" in senders or b"postmaster" in senders
     return is_from_server or message.root.content_type == "multipart/report" or bool(raw(b"x-failed-recipients"))
-
-
-def _is_encoded(part: Part) -> bool:
-    return part.headers.raw(b"content-transfer-encoding").lower() in (b"base64", b"quoted-printable")
 
 
 def addresses_in(value: bytes) -> list[bytes]:
@@ -165,7 +150,7 @@ _TOKEN = r'(?s)\\.|[()";]|[^\\()";]++'
 _PAIR = r"([\w.-]++)(?:/\d++)?+\s*+=\s*+(\S*+)"
 
 
-def authentication(fields: Fields, domain: str) -> str:
+def _authentication(fields: Fields, domain: str) -> str:
     """PASS or FAIL for mail that claims to be from this domain, or NONE if the server has not said.
 
     Forwarding breaks SPF and lists break DKIM, so one pass for the sender's own site outweighs their failures.
@@ -185,17 +170,21 @@ def authentication(fields: Fields, domain: str) -> str:
     return FAIL if has_failed else NONE
 
 
-def topmost_results(fields: Fields) -> Fields:
+def _topmost_results(fields: Fields) -> Fields:
     """The highest run of fields with results. Those below the next Received are an earlier hop's, or forged."""
-    found, is_at_top = dict[bytes, list[bytes]](), True
+    results: Fields = []
+    spf: Fields = []
+    is_at_top = True
     for name, value in fields:
-        if _RESULTS in found and (name == b"received" or name in AUTHOR_FIELDS):
+        if results and (name == b"received" or name in AUTHOR_FIELDS):
             break
         is_at_top = is_at_top and name != b"received"
+        if name == _RESULTS:
+            results.append((name, value))
         # The server writes this field above its Received, and may write its results above or below that.
-        if name == _RESULTS or (name == _SPF and (is_at_top or not found)):
-            found.setdefault(name, []).append(value)
-    return [(name, value) for name in (_RESULTS, _SPF) for value in found.get(name, [])[: 1 if name == _SPF else None]]
+        elif name == _SPF and (is_at_top or not results):
+            spf.append((name, value))
+    return results + spf[:1]
 
 
 def _server_results(fields: Fields) -> Iterator[tuple[str, str, dict[str, str]]]:
@@ -208,19 +197,17 @@ def _server_results(fields: Fields) -> Iterator[tuple[str, str, dict[str, str]]]
         else:
             # Microsoft leaves out the server's name.
             writer = [] if "=" in clauses[0] else clauses.pop(0).split()[:1]
+            # iCloud gives each method a name of its own, such as dmarc.icloud.com.
+            writer = [re.sub(_METHODS_NAME, "", host) for host in writer]
             server = writer if server is None else server
-            if not (is_servers := is_servers and _same_server(writer, server)):
+            is_servers = is_servers and writer == server
+            if not is_servers:
                 continue
         for clause in clauses:
             if pairs := re.findall(_PAIR, clause):
                 method, outcome = pairs[0]
                 has_spf = has_spf or method == "spf"
                 yield method, outcome, dict(reversed(pairs[1:]))
-
-
-def _same_server(one: list[str], other: list[str]) -> bool:
-    """iCloud gives each method a name of its own, such as dmarc.icloud.com."""
-    return [re.sub(_METHODS_NAME, "", name) for name in one] == [re.sub(_METHODS_NAME, "", name) for name in other]
 
 
 def _clauses(value: str) -> list[str]:

@@ -11,7 +11,7 @@ from nbspam.features.vector import FeatureVector
 from nbspam.mail.headers import Headers, arrival, date_stamps
 from nbspam.mail.message import Message
 
-_FIELDS = (b"from", b"to", b"cc", b"bcc", b"reply-to", b"list-post", b"message-id", b"in-reply-to")
+_PEOPLE_FIELDS = (b"from", b"to", b"cc", b"bcc", b"reply-to", b"list-post", b"message-id", b"in-reply-to")
 # Any of these may say that a program sent the message.
 _AUTOMATIC_FIELDS = (b"auto-submitted", b"x-autoreply", b"x-autorespond", b"precedence", b"content-type")
 _ROUTE_FIELDS = frozenset(b"received delivered-to x-delivered-to x-original-to envelope-to".split())
@@ -51,18 +51,14 @@ def prepare(extractor: Extractor, messages: Sequence[Message], label: str = "") 
 
 
 def _sample(message: Message, vector: FeatureVector, label: str) -> Sample:
-    identity, words = vector.origin.identity(), message.content.text.split()
+    identity, headers, words = vector.origin.identity(), message.headers, message.content.text.split()
     text = " ".join(words if len(words) >= _MIN_BODY_WORDS else message.subject.split() + words)
     wording = xxh3_64_intdigest(text.casefold().encode())
-    if not message.headers.fields:
+    if not headers.fields:
         return Sample(identity, (), vector, label, text[:200], group=wording, wording=wording)
-    stamps, subject = date_stamps(message.headers), message.subject[:200]
-    sample = Sample(identity, stamps, vector, label, subject, _fields(message))
-    return sample._replace(route=route_of(message.headers), wording=wording if text else 0)
-
-
-def _fields(message: Message) -> list[tuple[bytes, bytes]]:
-    return [(name, value) for name in (*_FIELDS, *_AUTOMATIC_FIELDS) if (value := message.headers.raw(name))]
+    stamps, subject, route = date_stamps(headers), message.subject[:200], route_of(headers)
+    fields = [(name, value) for name in _PEOPLE_FIELDS + _AUTOMATIC_FIELDS if (value := headers.raw(name))]
+    return Sample(identity, stamps, vector, label, subject, fields, route=route, wording=wording if text else 0)
 
 
 def route_of(headers: Headers) -> int:

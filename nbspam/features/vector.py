@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 PackedKeys = bytes  # Eight bytes each, big-endian as the hash gives them. Lists of these are joined by copying.
 
-KEY_BYTES = 8
+_KEY_BYTES = 8
 HALF_BITS = 32
 LOWER_HALF = 2**HALF_BITS - 1
 
@@ -55,6 +55,39 @@ def unpacked(keys: PackedKeys) -> array[int]:
     return numbers
 
 
+def distinct(
+    text: PackedKeys, envelope: PackedKeys, delivery: PackedKeys, in_bulk: bool
+) -> tuple[array[int], int, int]:
+    """The keys without repeats and with each part sorted, and where the envelope and the delivery start among them."""
+    if in_bulk:
+        return _distinct_in_bulk(text, envelope, delivery)
+    kept = dict.fromkeys(sorted(unpacked(text)))
+    envelope_start = len(kept)
+    kept |= dict.fromkeys(sorted(unpacked(envelope)))
+    delivery_start = len(kept)
+    kept |= dict.fromkeys(sorted(unpacked(delivery)))
+    return array("Q", kept), envelope_start, delivery_start
+
+
+def _distinct_in_bulk(text: PackedKeys, envelope: PackedKeys, delivery: PackedKeys) -> tuple[array[int], int, int]:
+    """The same as `distinct`, with numpy. Without this, `train` takes a sixth longer."""
+    import numpy as np
+
+    keys = np.frombuffer(text + envelope + delivery, ">u8").astype(np.uint64)
+    second, third = len(text) // _KEY_BYTES, (len(text) + len(envelope)) // _KEY_BYTES
+    *authored, delivered = keys[:second], keys[second:third], keys[third:]
+    for part in (*authored, delivered):
+        part.sort()
+    kept = np.empty(len(keys) + 1, dtype=bool)  # One more, since an empty part may begin at the end.
+    np.not_equal(keys[1:], keys[:-1], kept[1:-1])
+    kept[0] = kept[second] = kept[third] = True
+    # Only the delivery can have keys that another part has too.
+    for part in filter(len, authored):
+        kept[third:-1] &= part.take(part.searchsorted(delivered), mode="clip") != delivered
+    flags = kept.tobytes()
+    return array("Q", keys.compress(kept[:-1]).tobytes()), flags.count(1, 0, second), flags.count(1, 0, third)
+
+
 # The vector of one message.
 
 _MIX = 0x9E3779B97F4A7C15
@@ -65,32 +98,26 @@ class FeatureVector:
     """Distinct feature keys, with their values unless presence is all that counts.
 
     The text's keys come first. From `envelope_start` on they come from the header and the structure, and from
-    `delivery_start` on only from fields that delivery may add or change. The extractor adds the `origin`.
+    `delivery_start` on only from fields that delivery may add or change.
     """
 
     __slots__ = ("delivery_start", "envelope_start", "keys", "origin", "recipients", "values")
-    origin: Origin
 
     def __init__(
         self,
         keys: array[int],
         values: Sequence[float] | None,
         envelope_start: int,
-        delivery_start: int | None = None,
-        recipients: PackedKeys = b"",
-        origin: Origin | None = None,
+        delivery_start: int,
+        recipients: PackedKeys,
+        origin: Origin,
     ) -> None:
         self.keys = keys
         self.values = values
         self.envelope_start = envelope_start
-        self.delivery_start = len(keys) if delivery_start is None else delivery_start
+        self.delivery_start = delivery_start
         self.recipients = recipients  # The keys that the To field gave.
-        if origin:
-            self.origin = origin
-
-    def __reduce__(self) -> tuple[type[FeatureVector], tuple[object, ...]]:
-        starts = self.envelope_start, self.delivery_start
-        return FeatureVector, (self.keys, self.values, *starts, self.recipients, self.origin)
+        self.origin = origin
 
     def key_array(self) -> Array:
         import numpy as np
@@ -100,7 +127,8 @@ class FeatureVector:
     def values_of(self, keys: Sequence[int]) -> list[float]:
         if self.values is None:
             return [1] * len(keys)
-        return list(map(dict(zip(self.keys, self.values, strict=True)).__getitem__, keys))
+        by_key = dict(zip(self.keys, self.values, strict=True))
+        return [by_key[key] for key in keys]
 
     def sketch(self) -> bytes:
         """A MinHash of the text. Two sketches share about the same fraction of bytes as their texts do of features."""
@@ -131,8 +159,11 @@ class FeatureVector:
 
         The choice is by hash, so it is a fair sample, and the same for every copy of the message.
         """
-        starts, limits = [0, self.envelope_start, self.delivery_start], [max_text, max_text // 5, max_text // 5]
-        parts = list(zip(starts, [*starts[1:], len(self.keys)], limits, strict=True))
+        parts = [
+            (0, self.envelope_start, max_text),
+            (self.envelope_start, self.delivery_start, max_text // 5),
+            (self.delivery_start, len(self.keys), max_text // 5),
+        ]
         if all(end - start <= limit for start, end, limit in parts):
             return self
         import numpy as np

@@ -6,6 +6,7 @@ import os
 import re
 import unicodedata
 from functools import cache
+from itertools import pairwise
 
 import Stemmer
 
@@ -126,7 +127,7 @@ _TWINS = Memo(_twin)
 _MARK_ROLES = Memo(_mark_role)
 
 
-def plain_letters(text: str) -> str:
+def _plain_letters(text: str) -> str:
     """Drop invisible characters and stray marks, and write styled and full-width letters as ordinary ones."""
     text = text.translate(_PLAIN)
     if not text.translate(_MARK_ROLES).strip(" as") and unicodedata.is_normalized("NFKC", text):
@@ -139,15 +140,17 @@ def plain_letters(text: str) -> str:
     return _without(_REMOVABLE_MARKS, unicodedata.normalize("NFKC", _without(_REMOVABLE_MARKS, text)))
 
 
-def _without(roles: str, text: str) -> str:
-    kept, start = [], 0
-    for marks in re.finditer(roles, text.translate(_MARK_ROLES)):
-        kept.append(text[start : marks.start()])
-        start = marks.end()
-    return "".join([*kept, text[start:]])
+def _without(marks: str, text: str) -> str:
+    return "".join(_split(marks, _MARK_ROLES, text)[::2])
 
 
-def one_alphabet(text: str) -> str:
+def _split(pattern: str, roles: Memo[int, str], text: str) -> list[str]:
+    """The text between matches, and the matches, in turn. The pattern is in terms of the characters' roles."""
+    edges = [edge for found in re.finditer(pattern, text.translate(roles)) for edge in found.span()]
+    return [text[start:end] for start, end in pairwise([0, *edges, len(text)])]
+
+
+def _one_alphabet(text: str) -> str:
     """Respell each word that mixes alphabets in one of them, if it looks the same that way."""
     initials = text.translate(_INITIALS)
     if len(set(initials) - {" "}) < 2:
@@ -174,7 +177,8 @@ _URLS = {
 }
 _DOMAIN = re.compile(r"(@(?<=[a-z0-9_.+=%-]@)[a-z0-9][a-z0-9.-]*+)")
 _USER_CHARACTERS = "abcdefghijklmnopqrstuvwxyz0123456789_.+=%-"
-# In terms of _address_role. Chinese and Thai run on around an address, so a name is in such a script or free of it.
+# An address in any script (RFC 6531), in terms of _address_role.
+# Chinese and Thai run on around an address, so a name is in such a script or free of it.
 _WIDE_LABEL = r"(?:[al][al-]{0,62}+|u{1,20}+)"
 _WIDE_ADDRESS = (
     r"(?:(?<![al.+-])[al.+-]++|(?<!u)u{1,20}+)"
@@ -193,12 +197,12 @@ _UNSPACED_SCRIPTS = (
 def undisguised(chunk: str) -> str:
     if chunk.isascii():
         return chunk
-    return one_alphabet(plain_letters(chunk))
+    return _one_alphabet(_plain_letters(chunk))
 
 
 def addresses(lowered: str) -> list[str]:
     if _may_have_wide_address(lowered):
-        return [lowered[start:end] for start, end in _address_spans(lowered)]
+        return _split(_WIDE_ADDRESS, _ADDRESS_ROLES, lowered)[1::2]
     parts = _DOMAIN.split(lowered)
     users = [before[len(before.rstrip(_USER_CHARACTERS)) :] for before in parts[:-1:2]]
     return [user + domain for user, domain in zip(users, parts[1::2], strict=True) if user]
@@ -213,8 +217,7 @@ def with_placeholders(lowered: str) -> tuple[str, list[str]]:
             urls += parts[1::2]
             lowered = "httpaddr".join(parts[::2])
     if _may_have_wide_address(lowered):
-        edges = [0, *(edge for span in _address_spans(lowered) for edge in span), len(lowered)]
-        lowered = "emailaddr".join([lowered[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)])
+        lowered = "emailaddr".join(_split(_WIDE_ADDRESS, _ADDRESS_ROLES, lowered)[::2])
     elif "@" in lowered:
         *befores, last = _DOMAIN.split(lowered)[::2]
         lowered = "emailaddr".join([*(before.rstrip(_USER_CHARACTERS) for before in befores), last])
@@ -226,11 +229,6 @@ def _may_have_wide_address(text: str) -> bool:
     if text.isascii() or "@" not in text:
         return False
     return bool(re.search(_ASCII_UP_TO_MORE, text) or re.search(_ASCII_UP_TO_MORE, text[::-1]))
-
-
-def _address_spans(text: str) -> list[tuple[int, int]]:
-    """Where the addresses are, in any script (RFC 6531)."""
-    return [found.span() for found in re.finditer(_WIDE_ADDRESS, text.translate(_ADDRESS_ROLES))]
 
 
 def _address_role(code: int) -> str:
@@ -293,13 +291,10 @@ def _words_of_any_script(text: str) -> list[str]:
 # Stemmers by name.
 
 
-def stemmer_names() -> list[str]:
-    return ["porter", "nltk", "none", *(name for name in Stemmer.algorithms() if name != "porter")]
-
-
 def check_stemmer(name: str) -> None:
-    if name not in stemmer_names():
-        raise SettingsError(f"there is no stemmer {name!r}; choose from {', '.join(stemmer_names())}")
+    names = ["porter", "nltk", "none", *(other for other in Stemmer.algorithms() if other != "porter")]
+    if name not in names:
+        raise SettingsError(f"there is no stemmer {name!r}; choose from {', '.join(names)}")
 
 
 def stemmer(name: str) -> Callable[[str], str]:

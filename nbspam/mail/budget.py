@@ -42,7 +42,7 @@ class Budget:
 
     def take(self, wanted: int, price: int) -> int:
         """Pay for as many as there is work left for, and return their number."""
-        count = wanted if wanted * price <= self.left else max(0, self.left // price)
+        count = min(wanted, max(self.left, 0) // price)
         self.spend(count * price)
         return count
 

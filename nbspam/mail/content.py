@@ -1,6 +1,7 @@
 """What a mail client would show of a MIME tree."""
 
 import re
+from collections import Counter
 
 from nbspam import limits
 from nbspam.mail.budget import Budget, TextMeter
@@ -25,13 +26,13 @@ class Content:
         self.links: list[tuple[str, str]] = []  # Target and the text shown for it.
         self.images: list[str] = []
         self.tags: set[str] = set()
-        self.hidden: dict[str, int] = {}  # Characters, by the way they were hidden.
+        self.hidden: Counter[str] = Counter()  # Characters, by the way they were hidden.
         self.attachments: list[Part] = []
         self.html_characters = 0
         self.encoded_blocks = 0
         self._meter = TextMeter() if root.end - root.start >= _MIN_METERED_BYTES else None
         for_formats = budget.share(4)
-        self._formats = {part: format_of(part, for_formats) for part in root.walk() if not part.children}
+        self._formats = {part: _format_of(part, for_formats) for part in root.walk() if not part.children}
         self.text = self._shown(root, budget)
         del self.links[limits.LINKS :], self.images[limits.LINKS :]
 
@@ -50,7 +51,7 @@ class Content:
         files = [child for child in part.children if self._formats.get(child) and child.is_file()]
         others = [child for child in part.children if not (self._formats.get(child) and child.is_file())]
         texts = self._each(others, budget.share(2) if files else budget) | self._each(files, budget)
-        return "\n".join(map(texts.__getitem__, part.children))
+        return "\n".join(texts[child] for child in part.children)
 
     def _each(self, parts: list[Part], budget: Budget) -> dict[Part, str]:
         """Each part's text. The smallest are read first, and half of an equal share is held back for each other."""
@@ -95,7 +96,7 @@ class Content:
         return self._meter.affordable(text, budget) if self._meter else text
 
     def _invitation(self, part: Part, budget: Budget) -> str:
-        text, html = read_invitation(part.head(budget.share(4)), part.headers.charset(), budget.share(4))
+        text, html = _read_invitation(part.head(budget.share(4)), part.headers.charset(), budget.share(4))
         return f"{text}\n{self._rendered(html, budget)}" if html else text
 
     def _rendered(self, source: str, budget: Budget, is_xml: bool = False) -> str:
@@ -107,8 +108,7 @@ class Content:
         self.links += page.links
         self.images += page.images
         self.tags |= page.tags
-        for way, characters in page.hidden.items():
-            self.hidden[way] = self.hidden.get(way, 0) + characters
+        self.hidden.update(page.hidden)
         return page.text
 
     def _without_encoded_blocks(self, text: str) -> str:
@@ -168,7 +168,7 @@ _OPENING = (
 _SNIFFED_BYTES = 4_096
 
 
-def format_of(part: Part, budget: Budget) -> str:
+def _format_of(part: Part, budget: Budget) -> str:
     """One of the formats above, or "" for a file that is not read."""
     if declared := _BY_TYPE.get(part.content_type):
         return declared
@@ -194,7 +194,7 @@ _MARKUP = r"(?i)<(?:br|/?[abiup]|div|span|html)[\s/>]"
 _COMMON_NAME = r'(?i);cn=(?:"([^"]*+)"|([^;]*+))'
 
 
-def read_invitation(data: bytes, charset: str, budget: Budget) -> tuple[str, str]:
+def _read_invitation(data: bytes, charset: str, budget: Budget) -> tuple[str, str]:
     """The plain text, and any HTML form of the description."""
     # A line may be folded inside a character of UTF-8, but a fold in UTF-16 shows only once it is decoded.
     source = re.sub(_FOLD, "", to_text(re.sub(_FOLD.encode(), b"", data), charset))

@@ -1,12 +1,12 @@
 """As much of CSS as it takes to tell which text no reader can see. When in doubt, text is visible."""
 
-import math
 import re
 from collections import namedtuple
 from functools import lru_cache
 
 from nbspam import limits
 from nbspam.mail.budget import Budget
+from nbspam.mail.text import LEFT_TO_RIGHT, RIGHT_TO_LEFT
 
 Declarations = dict[str, str]
 Colour = tuple[int, int, int]
@@ -25,6 +25,7 @@ _PIXELS_PER_UNIT = {
 _SMALLEST_LEGIBLE_PIXELS = 3
 _LOW_LINE_PIXELS = 12
 _LEAST_CONTRAST = 16
+_MAX_OVERRIDES = 4
 _UNCERTAIN = "?"
 # Every other tag, made-up ones included, is inline and so does not end a word. `text` is SVG's.
 BLOCKS = frozenset(
@@ -38,11 +39,11 @@ BOX_PROPERTIES = frozenset(
     padding-left padding-top padding-right padding-bottom""".split()
 )
 _REMOVING = frozenset(("display", "opacity", "filter", "clip", "clip-path", "transform", "scale", "content-visibility"))
-LINE_SIZES = ("font", "font-size", "line-height")
+_LINE_SIZES = ("font", "font-size", "line-height")
 _PROPERTIES = BOX_PROPERTIES.union(
     _REMOVING,
     "visibility color background background-image direction unicode-bidi white-space".split(),
-    LINE_SIZES,
+    _LINE_SIZES,
 )
 _SYNONYMS = {
     "background-color": "background", "-webkit-clip-path": "clip-path", "-webkit-transform": "transform",
@@ -72,7 +73,8 @@ def declarations(text: str) -> Declarations:
         text = re.sub(_ESCAPED_LETTER, lambda escape: escape[2] or chr(int(escape[1], 16)).lower(), text)
     for declaration in re.findall(_DECLARATION, text) if "url(" in text else text.split(";"):
         name, colon, value = declaration.partition(":")
-        name = _SYNONYMS.get(name := name.strip(), name)
+        name = name.strip()
+        name = _SYNONYMS.get(name, name)
         if colon and (name in _PROPERTIES or name in _SHORTHANDS):
             important = "!" if "!" in value.rpartition(")")[2] else ""
             for longhand, part in _longhands(name, (value.rpartition("!")[0] if important else value).strip()):
@@ -85,6 +87,7 @@ def _longhands(name: str, value: str) -> list[tuple[str, str]]:
     if name not in _SHORTHANDS:
         return [("background-image" if name == "background" and "url(" in value else name, value)]
     values = [_UNCERTAIN] if "(" in value else value.split()[:4]
+    # A side that is left out is like the one opposite.
     values = [*values, values[1]] if len(values) == 3 else values * 4
     return list(zip(_SHORTHANDS[name], values, strict=False))
 
@@ -175,12 +178,16 @@ def pixels(value: str) -> float | None:
     return float(length[1]) * _PIXELS_PER_UNIT.get(length[2], 1) if length else None
 
 
+def display_of(tag: str, style: Declarations) -> str:
+    return style.get("display", "block" if tag in BLOCKS else "inline")
+
+
 def removes_element(tag: str, style: Declarations) -> bool:
     """Whether the style hides an element in a way that nothing inside it can undo."""
     if _REMOVING.isdisjoint(style):
         return False
     is_out_of_flow = style.get("position") in ("absolute", "fixed")
-    is_box = is_out_of_flow or style.get("display", "block" if tag in BLOCKS else "inline") != "inline"
+    is_box = is_out_of_flow or display_of(tag, style) != "inline"
     factors = _arguments(style.get("transform", ""), "scale", "scalex", "scaley") or style.get("scale", "").split()
     return (
         style.get("display") == "none"
@@ -222,7 +229,46 @@ def _is_empty_shape(shape: str) -> bool:
     return pixels(radii[0]) == 0 if radii else _is_empty_rectangle(_arguments(shape, "rect"))
 
 
-def is_tiny(style: Declarations, inherited: bool) -> bool:
+# `hidden` is why the text cannot be seen, or "". The other fields are what an element inherits: `overrides` are the
+# control characters that would set its direction, and what is `drawn` is in SVG, whose sizes and colours are its own.
+# `low` lines may take next to no room.
+Look = namedtuple(
+    "Look",
+    "hidden removed invisible tiny transparent ink paper direction overrides preformatted drawn low",
+    defaults=("", False, False, False, False, (0, 0, 0), (255, 255, 255), "ltr", "", False, False, False),
+)
+
+
+def inherit(look: Look, style: Declarations) -> Look:
+    """The look of an element, from its parent's look and its own style."""
+    _, _, invisible, tiny, transparent, ink, paper, direction, overrides, preformatted, drawn, low = look
+    if style.get("visibility", "inherit") != "inherit":
+        invisible = style["visibility"] in ("hidden", "collapse")
+    if not style.keys().isdisjoint(_LINE_SIZES):
+        tiny, low = _is_tiny(style, tiny), low or _has_low_lines(style)
+    if style.get("color", "inherit") != "inherit":
+        ink, transparent = _colour(style["color"]), _is_transparent(style["color"])
+    if style.get("background-image", "none") != "none":
+        paper = None
+    elif style.get("background", "none") not in ("none", "inherit", "transparent", ""):
+        paper = _colour(style["background"])
+    if style.get("direction") in ("ltr", "rtl", "auto", _UNCERTAIN):
+        direction = style["direction"]
+    if style.get("unicode-bidi", "").endswith("-override") and (overrides or direction == "rtl"):
+        overrides = overrides[: _MAX_OVERRIDES - 1] + (RIGHT_TO_LEFT if direction == "rtl" else LEFT_TO_RIGHT)
+    if "white-space" in style:
+        preformatted = style["white-space"] not in ("normal", "nowrap")
+    hidden = ""
+    if invisible:
+        hidden = "invisible"
+    elif tiny and not drawn:
+        hidden = "tiny"
+    elif (transparent or _blends_in(ink, paper)) and not drawn:
+        hidden = "colour"
+    return Look(hidden, False, invisible, tiny, transparent, ink, paper, direction, overrides, preformatted, drawn, low)
+
+
+def _is_tiny(style: Declarations, inherited: bool) -> bool:
     # At most a style, a variant, a weight and a width come before the size.
     size = style.get("font-size") or next(filter(_is_size, style.get("font", "").split(None, 5)[:5]), "")
     size = size.partition("/")[0]
@@ -232,9 +278,9 @@ def is_tiny(style: Declarations, inherited: bool) -> bool:
     return height is not None and 0 <= height < _SMALLEST_LEGIBLE_PIXELS
 
 
-def has_low_lines(style: Declarations) -> bool:
+def _has_low_lines(style: Declarations) -> bool:
     """Whether it may make a line much lower than usual."""
-    sizes = [style[name] for name in LINE_SIZES if name in style]
+    sizes = [style[name] for name in _LINE_SIZES if name in style]
     # A line's height may be a bare multiple of the font's size.
     heights = [pixels(size + "em" if size[-1:].isdigit() else size) for size in sizes]
     return any(height is None or height < _LOW_LINE_PIXELS for height in heights)
@@ -245,12 +291,12 @@ def _is_size(word: str) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def is_transparent(value: str) -> bool:
+def _is_transparent(value: str) -> bool:
     return bool(re.fullmatch(r"transparent|#\w{6}00|#\w{3}0|(?:rgba|hsla)\(.*[,/]\s*0(?:\.0+)?\s*\)", value))
 
 
 @lru_cache(maxsize=1024)
-def colour(value: str) -> Colour | None:
+def _colour(value: str) -> Colour | None:
     """The colour's red, green and blue, or None if it is not a plain one."""
     value = value.removesuffix(" none")
     value = _NAMED_COLOURS.get(value, value).removeprefix("#")
@@ -262,216 +308,7 @@ def colour(value: str) -> Colour | None:
 
 
 @lru_cache(maxsize=1024)
-def blends_in(ink: Colour | None, paper: Colour | None) -> bool:
+def _blends_in(ink: Colour | None, paper: Colour | None) -> bool:
     if ink is None or paper is None:
         return False
     return all(abs(one - other) < _LEAST_CONTRAST for one, other in zip(ink, paper, strict=True))
-
-
-# Which content is out of sight for where it lies: in a box clipped to nothing, or far from the page.
-# A box's content can come back into sight, by moving the other way or by escaping the clip, so places are added up.
-
-_OFF_SCREEN_PIXELS = 500  # To the left or above, where no scrolling reaches.
-_FAR_PIXELS = 3_000  # To the right or below: several blank screens.
-_TALLER_THAN_ANY_MAIL = 50_000
-_FAR_LINES = 150
-_SLIT_PIXELS = 5
-_UNKNOWN = math.nan  # A length that cannot be worked out. Any sum with it is unknown too.
-_CLIPPING = ("hidden", "clip", "auto", "scroll")
-_CELLS = ("td", "th")
-_ROW_PARTS = ("tr", *_CELLS)
-_GROW_TO_FIT = frozenset(("table", "tbody", "tr", *_CELLS))
-
-# `x` and `y` move the content alone; `before` and `after` move all that follows too. What happens inside an
-# `isolated` box moves nothing outside it, and the children of one that does not `stack` may lie side by side.
-# `row` is the height that it gives its row of a table.
-Box = namedtuple(
-    "Box",
-    "x y before after height indent position clips isolated stacks row",
-    defaults=(0, 0, 0, 0, 0, None, "static", False, False, True, 0),
-)
-CELL = Box(isolated=True)
-# Where content lies. Only after one large step, which sets `leapt`, can it be off the screen: small steps add up
-# wrongly where the parser nests unclosed tags. `clip` is "" if the content is not clipped, "static" if an absolute box
-# would escape the clip, and "positioned" if only a fixed one would.
-_Place = namedtuple("_Place", "x y indent leapt clip stacks")
-
-
-def box_of(tag: str, style: Declarations) -> Box | None:
-    """The box that a style gives an element, or None if the element lies where it would without a style."""
-    if BOX_PROPERTIES.isdisjoint(style):
-        return None
-    position = style.get("position", "static")
-    is_lifted = position in ("absolute", "fixed") or style.get("float", "none") != "none"
-    display = style.get("display", "block" if tag in BLOCKS else "inline")
-    is_box = is_lifted or display not in ("inline", "contents")
-    x = _length(style, "padding-left") + _margin(tag, style, "left")
-    y = before = after = height = 0.0
-    if position != "static":
-        x += _length(style, "left") or -_length(style, "right")
-        y += _length(style, "top") or -_length(style, "bottom")
-    if is_box:
-        across, down = _translation(style)
-        x, y = x + across, y + down
-        before = _spacer(_margin(tag, style, "top")) + _spacer(_length(style, "padding-top"))
-        after = _spacer(_margin(tag, style, "bottom")) + _spacer(_length(style, "padding-bottom"))
-        if "max-height" not in style:
-            height = max(_length(style, "height"), _length(style, "min-height"))
-    row = height if tag in _ROW_PARTS and display == "block" else 0
-    if is_lifted or display != "block" or tag in _ROW_PARTS:
-        y, before, after, height = y + before, 0, 0, 0
-    elif before <= -_FAR_PIXELS:
-        y, before, after = y + before, 0, after + before
-    has_own_height = "height" in style or "max-height" in style
-    return Box(
-        *(x, y, before, after, height if height >= _FAR_PIXELS else 0),
-        indent=_length(style, "text-indent") if is_box and "text-indent" in style else None,
-        position=position,
-        clips=is_box and tag not in _GROW_TO_FIT and _is_slit(style),
-        isolated=is_lifted or tag in _CELLS or (is_box and display != "block") or has_own_height,
-        stacks=display in ("block", "inline", "inline-block", "table", "table-cell"),
-        row=row,
-    )
-
-
-def _length(style: Declarations, name: str) -> float:
-    value = style.get(name)
-    return _offset(value) if value else 0
-
-
-def _margin(tag: str, style: Declarations, side: str) -> float:
-    """The rows and cells of a table have no margins. One of unknown length stays unknown, which leaves text visible."""
-    length = _length(style, f"margin-{side}")
-    return 0 if tag in ("tbody", *_ROW_PARTS) and not math.isnan(length) else length
-
-
-def _offset(value: str) -> float:
-    size = pixels(value)
-    if size is None:
-        return _UNKNOWN if "(" in value or "?" in value else 0
-    if not value.endswith("%"):
-        return size
-    # Layouts move boxes by up to their parent's width, and centre them with 50% and a negative margin.
-    percent = float(value[:-1])
-    return 0 if -100 <= percent <= 0 else 10 * percent
-
-
-def _spacer(length: float) -> float:
-    """Small margins collapse into each other, so only a very large or a negative one counts."""
-    return 0 if 0 <= length < _FAR_PIXELS else length
-
-
-def _translation(style: Declarations) -> tuple[float, float]:
-    value = style.get("transform") or (f"translate({style['translate']})" if "translate" in style else "none")
-    if value == "none":
-        return 0, 0
-    move = re.fullmatch(r"translate(x|y|3d|)\(([^()]*+)\)", value)
-    if not move:
-        return _UNKNOWN, _UNKNOWN
-    first, second, *_ = *map(_offset, move[2].replace(",", " ").split()[:2]), 0.0, 0.0
-    return (0, first) if move[1] == "y" else (first, second)
-
-
-def _is_slit(style: Declarations) -> bool:
-    across, down = style.get("overflow-x"), style.get("overflow-y")
-    for size, own, other, sides in (("height", down, across, "top bottom"), ("width", across, down, "left right")):
-        # A box that scrolls or hides in one direction does so in both.
-        if own not in _CLIPPING and other not in ("hidden", "auto", "scroll"):
-            continue
-        widening = (f"min-{size}", *(f"padding-{side}" for side in sides.split()))
-        is_narrow = _is_small(style.get(size, "")) or _is_small(style.get(f"max-{size}", ""))
-        if is_narrow and all(_is_small(style[name]) for name in widening if name in style):
-            return True
-    return False
-
-
-def _is_small(value: str) -> bool:
-    size = pixels(value)
-    if size is None or size < 0 or value.endswith("%"):
-        return size == 0
-    # The font may be larger than `pixels` takes it for.
-    return size * (2 if value.endswith("em") else 1) < _SLIT_PIXELS
-
-
-def _moved(start: float, step: float) -> float:
-    """After a step of unknown length, content is taken to be in sight."""
-    return 0 if math.isnan(step) else start + step
-
-
-class Layout:
-    """Follows the boxes of a document as they open and close. `hides` is true while content is out of sight."""
-
-    def __init__(self) -> None:
-        self.hides = False
-        self.depth = -1  # That of the innermost open box's element.
-        self._place = _Place(0, 0, 0, False, "", True)
-        self._pushed = 0.0  # How far down spacers have moved the flow.
-        self._lowest = 0.0  # The lowest box in sight so far. "Far below" is measured from there.
-        self._row_height, self._shown_before_row = 0.0, 0
-        self._blank_lines, self._shown_before_lines = 0, 0
-        self._open: list[tuple[Box, _Place, float, int, int]] = []
-
-    def enter(self, box: Box, depth: int, shown: int) -> None:
-        """`shown` counts the texts and pictures so far."""
-        self._open.append((box, self._place, self._pushed, self.depth, shown))
-        self.depth = depth
-        if box.isolated:
-            self._blank_lines = 0
-        if box is CELL:
-            return
-        self._row_height = max(self._row_height, box.row)
-        x, y, indent, leapt, clip, stacks = self._place
-        if box.position not in ("static", "relative", "sticky"):
-            self._pushed = 0
-            if box.position != "absolute":
-                x, y, clip = 0, 0, ""
-            elif clip == "static":
-                clip = ""
-        if box.clips or clip:
-            clip = "static" if box.position == "static" and clip != "positioned" else "positioned"
-        self._pushed = _moved(self._pushed, box.before)
-        indent = indent if box.indent is None else _moved(0, box.indent)
-        leapt = leapt or any(abs(step) >= _OFF_SCREEN_PIXELS for step in (box.x, box.y, indent))
-        self._place = _Place(_moved(x, box.x), _moved(y, box.y), indent, leapt, clip, stacks and box.stacks)
-        self._look_around()
-
-    def leave(self, shown: int) -> None:
-        box, self._place, pushed, self.depth, shown_before = self._open.pop()
-        if box is CELL and pushed == self._pushed:
-            return
-        if not self._place.stacks:
-            self._pushed = pushed
-        else:
-            if box.isolated:
-                self._pushed = _moved(pushed, box.before)
-            is_blank = shown == shown_before or box.height >= _TALLER_THAN_ANY_MAIL
-            self._pushed = _moved(self._pushed, box.after + box.height if is_blank else box.after)
-        self._look_around()
-
-    def start_row(self, shown: int) -> None:
-        self._row_height, self._shown_before_row = 0, shown
-
-    def end_row(self, shown: int) -> None:
-        if self._row_height >= _FAR_PIXELS and shown == self._shown_before_row:
-            self._push(self._row_height)
-
-    def blank_line(self, shown: int) -> None:
-        if shown != self._shown_before_lines:
-            self._blank_lines, self._shown_before_lines = 0, shown
-        self._blank_lines += 1
-        if self._blank_lines == _FAR_LINES:
-            self._push(_FAR_PIXELS)
-
-    def _push(self, distance: float) -> None:
-        if self._place.stacks:
-            self._pushed += distance
-            self._look_around()
-
-    def _look_around(self) -> None:
-        x, y, indent, leapt, clip, _ = self._place
-        is_aside = leapt and not -_OFF_SCREEN_PIXELS < x + min(indent, 0) < _FAR_PIXELS
-        is_above = leapt and y + max(self._pushed, 0) < -_OFF_SCREEN_PIXELS
-        is_below = (y if leapt else min(y, 0)) + self._pushed >= self._lowest + _FAR_PIXELS
-        self.hides = bool(clip) or is_aside or is_above or is_below
-        if not self.hides:
-            self._lowest = max(self._lowest, y)

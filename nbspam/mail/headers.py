@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from nbspam import limits
 from nbspam.mail.text import header_codec, header_text, is_raw, to_text
 
+Fields = list[tuple[bytes, bytes]]  # Names and values.
+
 # Here and elsewhere a repeated group is atomic, (?>...)*+, because Python before 3.11.5 gets (?:...)*+ wrong.
 _FIELD = re.compile(rb"^([!-9;-~]{1,100}+)[ \t]*+:(?!//)(.*+(?>\n[ \t].*+)*+)", re.MULTILINE)
 _CONTENT_TYPE = re.compile(rb'"?([\w.+-]++) *+/ *+([\w.+-]++)')
@@ -17,7 +19,7 @@ _MAIL_FIELDS = frozenset(b"from to subject message-id received return-path mime-
 class Headers:
     """Fields in their order, with lower-case names and unfolded, undecoded values."""
 
-    def __init__(self, fields: list[tuple[bytes, bytes]]) -> None:
+    def __init__(self, fields: Fields) -> None:
         self.fields = fields
         self.body_charset = ""
         self._first = dict(reversed(fields))

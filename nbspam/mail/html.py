@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import namedtuple
+from collections import Counter
 from functools import cache
 
 from lxml import etree
@@ -11,9 +11,9 @@ from lxml import etree
 from nbspam import limits
 from nbspam.mail import css
 from nbspam.mail.budget import Budget
-from nbspam.mail.css import CELL, Box, Layout, box_of
-from nbspam.mail.links import resolved
-from nbspam.mail.text import LEFT_TO_RIGHT, POP, RIGHT_TO_LEFT, has_controls
+from nbspam.mail.css import Look
+from nbspam.mail.layout import CELL, Box, Layout, box_of
+from nbspam.mail.text import POP, has_controls
 
 _NEVER_SHOWN = frozenset(("script", "style", "title", "template", "iframe", "noframes", "noembed", "datalist"))
 _STYLE_ATTRIBUTES = {"color": "color", "text": "color", "bgcolor": "background", "dir": "direction"}
@@ -26,20 +26,11 @@ _WITH_HEIGHT = frozenset(("table", "tr", "td", "th"))
 _EVENTFUL = frozenset(("a", "area", "form", "img", "image"))
 _ONE_MEDIUM = r"(?i)media(?!\W*+(?:all|screen)\W*+(?:$|type))"
 _FEED_CHARACTERS = 4_096
-_MAX_OVERRIDES = 4
 
-# `hidden` is why the text cannot be seen, or "". The other fields are what an element inherits: `overrides` are the
-# control characters that would set its direction, and what is `drawn` is in SVG, whose sizes and colours are its own.
-# `low` lines may take next to no room.
-_Look = namedtuple(
-    "_Look",
-    "hidden removed invisible tiny transparent ink paper direction overrides preformatted drawn low",
-    defaults=("", False, False, False, False, (0, 0, 0), (255, 255, 255), "ltr", "", False, False, False),
-)
-_PLAIN = _Look()
-_UNSTYLED = _Look(low=True)
-_REMOVED = _Look(hidden="removed", removed=True)
-_CODE = _Look(hidden="code", removed=True)
+_PLAIN = Look()
+_UNSTYLED = Look(low=True)
+_REMOVED = Look(hidden="removed", removed=True)
+_CODE = Look(hidden="code", removed=True)
 # Readers are used again, since setting up a parser takes as long as reading a short message.
 _idle_readers: list[_Reader] = []
 
@@ -52,7 +43,7 @@ class Page:
         self.links: list[tuple[str, str]] = []  # Target and the text shown for it.
         self.images: list[str] = []
         self.tags: set[str] = set()
-        self.hidden: dict[str, int] = {}  # Characters, by the way they were hidden.
+        self.hidden: Counter[str] = Counter()  # Characters, by the way they were hidden.
 
 
 def read_html(source: str, budget: Budget, is_xml: bool = False) -> Page:
@@ -105,34 +96,14 @@ def _implied_style(tag: str, attributes: dict[str, str]) -> css.Declarations:
     return style
 
 
-def _inherit(look: _Look, style: css.Declarations) -> _Look:
-    _, _, invisible, tiny, transparent, ink, paper, direction, overrides, preformatted, drawn, low = look
-    if style.get("visibility", "inherit") != "inherit":
-        invisible = style["visibility"] in ("hidden", "collapse")
-    if not style.keys().isdisjoint(css.LINE_SIZES):
-        tiny, low = css.is_tiny(style, tiny), low or css.has_low_lines(style)
-    if style.get("color", "inherit") != "inherit":
-        ink, transparent = css.colour(style["color"]), css.is_transparent(style["color"])
-    if style.get("background-image", "none") != "none":
-        paper = None
-    elif style.get("background", "none") not in ("none", "inherit", "transparent", ""):
-        paper = css.colour(style["background"])
-    if style.get("direction") in ("ltr", "rtl", "auto", "?"):
-        direction = style["direction"]
-    if style.get("unicode-bidi", "").endswith("-override") and (overrides or direction == "rtl"):
-        overrides = overrides[: _MAX_OVERRIDES - 1] + (RIGHT_TO_LEFT if direction == "rtl" else LEFT_TO_RIGHT)
-    if "white-space" in style:
-        preformatted = style["white-space"] not in ("normal", "nowrap")
-    hidden = ""
-    if invisible:
-        hidden = "invisible"
-    elif tiny and not drawn:
-        hidden = "tiny"
-    elif (transparent or css.blends_in(ink, paper)) and not drawn:
-        hidden = "colour"
-    return _Look(
-        hidden, False, invisible, tiny, transparent, ink, paper, direction, overrides, preformatted, drawn, low
-    )
+def _resolved(base: str, target: str) -> str:
+    """The target of a link in a document that has a <base>."""
+    from urllib.parse import urljoin
+
+    try:
+        return urljoin(base.strip(), target.strip())
+    except ValueError:
+        return target
 
 
 class _Reader:
@@ -180,7 +151,7 @@ class _Reader:
 
     def _target(self, written: str, budget: Budget) -> str:
         if self._base and written and budget.buy(limits.LINK + len(self._base) * limits.LINK_CHARACTER):
-            written = resolved(self._base, written)
+            written = _resolved(self._base, written)
         return written if budget.buy(limits.LINK + len(written) * limits.LINK_CHARACTER) else ""
 
     def _begin(self) -> None:
@@ -188,7 +159,7 @@ class _Reader:
         self._layout = Layout()
         self._parser.feed(b"<html>")
 
-    def _restyle(self, look: _Look, tag: str, *values: str | None) -> tuple[_Look, Box | None]:
+    def _restyle(self, look: Look, tag: str, *values: str | None) -> tuple[Look, Box | None]:
         """An element's look and box, from its parent's look, the stylesheet, its tag and its values of _ATTRIBUTES."""
         budget = self._for_styles
         attributes = {name: value for name, value in zip(_ATTRIBUTES, values, strict=True) if value is not None}
@@ -210,9 +181,9 @@ class _Reader:
         if tag == "svg":
             look = look._replace(drawn=True)
         box = None if look.drawn else box_of(tag, style)
-        return _inherit(look, style), box
+        return css.inherit(look, style), box
 
-    def _stop_styling(self) -> _Look:
+    def _stop_styling(self) -> Look:
         """Any style that goes unread might have revealed the text, so from here on all of it counts."""
         self._is_styled = False
         self._looks = [_UNSTYLED] * len(self._looks)
@@ -284,29 +255,18 @@ class _Reader:
         look = self._looks[-1]
         way = "removed" if self._layout.hides else look.hidden
         if way:
-            self._hide(text, way)
-        elif self._has_controls or look.overrides or not text.isascii():
-            self._show_wide(text, look)
-        else:
-            if not text.isspace():
-                self._shown += 1
-            self._pieces.append(text)
-
-    def _hide(self, text: str, way: str) -> None:
-        if text.isspace():
-            self._pieces.append("" if way in ("removed", "code") else " ")
-        elif self._looks[-1] is not _CODE:
-            self._page.hidden[way] = self._page.hidden.get(way, 0) + len(text)
-
-    def _show_wide(self, text: str, look: _Look) -> None:
-        """Text that may have no-break spaces, or controls of its direction."""
+            if text.isspace():
+                self._pieces.append("" if way in ("removed", "code") else " ")
+            elif look is not _CODE:
+                self._page.hidden[way] += len(text)
+            return
         if not text.isspace():
             self._shown += 1
-        elif self._pieces[-1:] == ["\n"] and "\xa0" in text and not look.low:
+        elif "\xa0" in text and self._pieces[-1:] == ["\n"] and not look.low:
             self._layout.blank_line(self._shown)
         if look.overrides:
             text = f"{look.overrides}{text}{POP * len(look.overrides)}"
-        if self._has_controls or has_controls(text):
+        if self._has_controls or (not text.isascii() and has_controls(text)):
             # A control character holds until the line ends, which a line end in the source does not do.
             self._has_controls = True
             text = text if look.preformatted else text.replace("\n", " ")

@@ -10,7 +10,7 @@ from nbspam.mail.headers import arrival, date_stamps, written_parameters
 from nbspam.mail.mime import Part
 from nbspam.mail.stamping import VERDICT_FIELD, without_fields
 
-# What the author wrote. Delivery may add or change any other field.
+# What the author wrote. Delivery may add or change any other field. Identities depend on these, and on the tag.
 AUTHOR_FIELDS = frozenset(
     b"from to cc reply-to subject date message-id content-type content-transfer-encoding content-disposition".split()
 )
@@ -28,14 +28,14 @@ class Message:
         self._budget = Budget()
         data = encoded(raw) if isinstance(raw, str) else raw
         root = mime.parse(canonical(data), self._budget.share(2))
-        if not is_mail(root, was_text=isinstance(raw, str)):
-            root = mime.parse(canonical_text(data))
+        if not _is_mail(root, was_text=isinstance(raw, str)):
+            root = mime.parse(_canonical_text(data))
         # Delivery adds to the header, and two copies of a message must be read equally far.
         size = root.end - min(root.start, limits.HEADER_BYTES)
         self._budget.above(self._budget.left // 5).take(size, limits.COPIED_BYTE)
-        self.root = original(root)
+        self.root = _original(root)
         self.headers = self.root.headers
-        self.subject = _untagged(self.headers.text(b"subject"))
+        self.subject = untagged(self.headers.text(b"subject"))
         self._content: Content | None = None
 
     @property
@@ -53,7 +53,8 @@ def looks_like_mail(raw: bytes) -> bool:
     return Message(raw).headers.are_of_mail()
 
 
-def _untagged(subject: str) -> str:
+def untagged(subject: str) -> str:
+    """The subject without another filter's tag, such as [SPAM]."""
     lowered = subject.lower()
     if "spam" in lowered or "junk" in lowered:
         subject = re.sub(_SUBJECT_TAG, "", subject)
@@ -80,7 +81,7 @@ def canonical(raw: bytes) -> bytes:
     return _after(_DEBRIS, _after(_PREAMBLE, data).rstrip())
 
 
-def canonical_text(raw: bytes) -> bytes:
+def _canonical_text(raw: bytes) -> bytes:
     """The same for plain text, where a `From ` line is a sentence. A blank line in front says that it has no header."""
     return b"\n" + _without_verdicts(lf_line_ends(raw[: limits.MESSAGE_BYTES])).removeprefix(b"\xef\xbb\xbf").strip()
 
@@ -113,7 +114,8 @@ def _unquoted(data: bytes) -> bytes:
 
 
 def _without_verdicts(data: bytes) -> bytes:
-    head = data[: data.find(b"\n\n", 0, limits.VERDICT_SEARCH_BYTES) + 1 or limits.VERDICT_SEARCH_BYTES]
+    gap = data.find(b"\n\n", 0, limits.VERDICT_SEARCH_BYTES)
+    head = data[: gap + 1 if gap >= 0 else limits.VERDICT_SEARCH_BYTES]
     kept = without_fields(VERDICT_FIELD, b"\n" + head)[1:]
     return data if len(kept) == len(head) else b"".join([kept, memoryview(data)[len(head) :]])
 
@@ -126,7 +128,7 @@ _OTHER_FIELD = rb"date|cc|reply-to|sender|delivered-to|(?:x|content|list)-.+"
 _WHOLE_HEADER = rb"(?>[!-9;-~]++:.*+\n(?>[ \t].*+\n)*+)++\n"
 
 
-def is_mail(root: Part, was_text: bool) -> bool:
+def _is_mail(root: Part, was_text: bool) -> bool:
     """Bytes are mail if they could be, since a model may have learnt them as mail. A `str` needs a proper header."""
     headers, data = root.headers, root.data
     names = {name for name, _ in headers.fields}
@@ -154,7 +156,7 @@ def encoded(text: str) -> bytes:
 _TYPE = rb'"?[\w.+-]++ ?/ ?[\w.+-]'
 
 
-def original(root: Part) -> Part:
+def _original(root: Part) -> Part:
     """The message inside a report, or else the message itself."""
     for part in root.children if root.is_container() else ():
         if part.children and written_parameters(part.headers.raw(b"content-type")).get(b"x-spam-type") == b"original":

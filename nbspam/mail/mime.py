@@ -32,24 +32,25 @@ class Part:
         self.end = end
         self.has_raw_fields = is_raw(data[start : min(self.start, start + limits.HEADER_BYTES)])
         self.content_type = self.headers.content_type(default_type)
+        self.encoding = self.headers.raw(b"content-transfer-encoding").lower()
         self.children: list[Part] = []
         self.boundary = b""  # The one that split it.
 
     def affordable(self, budget: Budget, wanted: int = limits.MESSAGE_BYTES) -> int:
         """Pay for undoing the transfer encoding, and return the `limit` that was paid for."""
         size = min(wanted, self.end - self.start)
-        encoding = self.headers.raw(b"content-transfer-encoding").lower()
-        if b"base64" not in encoding and b"quoted-printable" not in encoding:
+        is_base64 = b"base64" in self.encoding
+        if not is_base64 and b"quoted-printable" not in self.encoding:
             return budget.take(size, limits.SEARCHED_BYTE)
         size = budget.share(2).take(size, limits.ENCODED_BYTE)
         signs = self.data.count(b"=", self.start, self.start + size)
-        paid = budget.take(signs, limits.BASE64_PADDING if b"base64" in encoding else limits.QUOTED_PRINTABLE_ESCAPE)
+        paid = budget.take(signs, limits.BASE64_PADDING if is_base64 else limits.QUOTED_PRINTABLE_ESCAPE)
         return size if paid == signs else paid
 
     def body(self, limit: int) -> bytes:
         """The decoded content of the first `limit` bytes."""
         encoded = self.data[self.start : min(self.end, self.start + limit)]
-        return undo_transfer_encoding(encoded, self.headers.raw(b"content-transfer-encoding"))
+        return undo_transfer_encoding(encoded, self.encoding)
 
     def head(self, budget: Budget, wanted: int = limits.MESSAGE_BYTES) -> bytes:
         """As much of the content as can be made into text, which is paid for."""
@@ -61,6 +62,9 @@ class Part:
 
     def is_container(self) -> bool:
         return self.content_type.startswith("multipart/") or self.content_type in _MESSAGE_TYPES
+
+    def is_encoded(self) -> bool:
+        return self.encoding in (b"base64", b"quoted-printable")
 
     def is_file(self) -> bool:
         return bool(self.headers.filename()) or self.headers.raw(b"content-disposition")[:10].lower() == b"attachment"
@@ -107,7 +111,7 @@ def _split(part: Part, budget: Budget) -> None:
                 break
     elif budget.left <= 0:
         return
-    elif part.headers.raw(b"content-transfer-encoding").lower() in (b"base64", b"quoted-printable"):
+    elif part.is_encoded():
         data = part.body(part.affordable(budget)).replace(b"\r\n", b"\n")
         _add_child(part, data, 0, len(data), budget)
     else:

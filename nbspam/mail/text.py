@@ -132,7 +132,7 @@ _FOOTER = rb"\n(?:-- ?\n|-{8}|_{8})"
 _ENCODED_WORD = rb"=\?([^?\s]{1,64})\?([bBqQ])\?([^?]*+(?:\?(?!=)[^?\s]*+){0,5})\?="
 
 
-def from_base64(data: bytes) -> bytes:
+def _from_base64(data: bytes) -> bytes:
     """Decode base64 that may be cut short, made of several padded chunks, or followed by a list's footer."""
     decoded: list[bytes] = []
     for chunk in filter(None, re.split(_FOOTER, data, maxsplit=1)[0].split(b"=")):
@@ -156,9 +156,8 @@ def _is_prose(chunk: bytes, digits: bytes) -> bool:
 
 
 def undo_transfer_encoding(data: bytes, encoding: bytes) -> bytes:
-    encoding = encoding.lower()
     if b"base64" in encoding:
-        return from_base64(data)
+        return _from_base64(data)
     if b"quoted-printable" in encoding:
         # Gateways pad lines, which would turn a soft break into a space inside a word.
         return binascii.a2b_qp(re.sub(rb"=[ \t]++\n", b"=\n", data) if b"= " in data or b"=\t" in data else data)
@@ -180,7 +179,7 @@ def charset_runs(value: bytes) -> list[tuple[str, bytes]]:
         if between.strip():
             runs.append(("", between))
         charset = word[1].partition(b"*")[0].decode("latin-1").lower()
-        data = from_base64(word[3]) if word[2] in b"bB" else binascii.a2b_qp(word[3], header=True)
+        data = _from_base64(word[3]) if word[2] in b"bB" else binascii.a2b_qp(word[3], header=True)
         if runs and runs[-1][0] == charset:
             data = runs.pop()[1] + data
         runs.append((charset, data))
