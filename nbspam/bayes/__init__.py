@@ -23,12 +23,9 @@ __all__ = [
 ]
 _MODULES = {
     **dict.fromkeys(("AdaptiveNB", "BernoulliNB", "DcmNB", "GDA", "GaussianNB", "MultinomialNB"), "estimators"),
-    "BetaBinomial": "conjugate",
-    "ConceptLearner": "concepts",
-    "DirichletMultinomial": "conjugate",
-    "Hypothesis": "concepts",
+    **dict.fromkeys(("BetaBinomial", "DirichletMultinomial"), "conjugate"),
+    **dict.fromkeys(("ConceptLearner", "Hypothesis", "number_game"), "concepts"),
     "mutual_information": "textbook",
-    "number_game": "concepts",
 }
 
 

@@ -27,6 +27,7 @@ class Classifier(ABC):
     class_log_prior_: Floats
     n_features_in_: int
     _takes_counts = False
+    _not_fitted_error: type[ValueError] = ValueError
 
     def fit(self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Forget what was learnt, and learn these rows."""
@@ -53,7 +54,8 @@ class Classifier(ABC):
 
     def predict_joint_log_proba(self, X: Matrix) -> Floats:
         """log p(x, c), with a row for each row of X and a column for each of `classes_`."""
-        self._check_fitted()
+        if not hasattr(self, "classes_"):
+            raise self._not_fitted_error(f"call fit before using this {type(self).__name__}")
         return np.asarray(self._log_likelihood(self._checked(X)) + self.class_log_prior_)
 
     def predict_log_proba(self, X: Matrix) -> Floats:
@@ -69,10 +71,6 @@ class Classifier(ABC):
 
     def _has_learnt(self) -> bool:
         return hasattr(self, "n_features_in_")
-
-    def _check_fitted(self) -> None:
-        if not hasattr(self, "classes_"):
-            raise ValueError(f"call fit before using this {type(self).__name__}")
 
     def _check_parameters(self) -> None:  # noqa: B027
         pass
@@ -132,7 +130,8 @@ class AdditiveClassifier(Classifier):
             new = [weights[rows].sum(), *self._count(X[rows], weights[rows])]
             statistics[label] = list(map(add, statistics[label], new)) if label in statistics else new
         names = np.unique(list(statistics))
-        self.fit_statistics(names, *zip(*(statistics[name] for name in names.tolist()), strict=True))
+        by_class = [statistics[name] for name in names.tolist()]
+        self.fit_statistics(names, *zip(*by_class, strict=True))
         self._statistics = statistics
 
     @abstractmethod

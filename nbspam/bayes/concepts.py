@@ -29,9 +29,10 @@ class ConceptLearner:
 
     def __init__(self, hypotheses: Iterable[Hypothesis], examples: Iterable[Any] = ()) -> None:
         examples = list(examples)
-        joint = [(math.log(each.prior) + each.log_likelihood(examples), each) for each in hypotheses]
-        joint = sorted((pair for pair in joint if pair[0] > -math.inf), key=lambda pair: -pair[0])
-        weights = [(each, math.exp(log - joint[0][0])) for log, each in joint]
+        log_joint = [(each, math.log(each.prior) + each.log_likelihood(examples)) for each in hypotheses]
+        log_joint.sort(key=lambda pair: -pair[1])
+        # Relative to the likeliest, so that many examples cannot underflow.
+        weights = [(each, math.exp(log - log_joint[0][1])) for each, log in log_joint if log > -math.inf]
         total = math.fsum(weight for _, weight in weights)
         self._posterior = [(each, weight / total) for each, weight in weights]
 

@@ -111,8 +111,7 @@ class BetaBinomial:
 def _shares(weights: Floats) -> Floats:
     totals = weights.sum(axis=-1, keepdims=True)
     uniform = np.full(weights.shape, 1 / max(weights.shape[-1], 1))
-    first: Floats = np.divide(weights, totals, out=uniform, where=totals > 0)
-    return first
+    return np.asarray(np.divide(weights, totals, out=uniform, where=totals > 0))
 
 
 def _pair(first: ArrayLike, second: ArrayLike) -> Floats:

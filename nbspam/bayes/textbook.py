@@ -246,9 +246,8 @@ def presence_information(document_frequency: Matrix, class_count: Floats, alpha:
 
 
 def presence_belief(document_frequency: Matrix, class_count: Floats, alpha: float) -> BetaBinomial:
-    return BetaBinomial(alpha, alpha).update(
-        document_frequency, np.maximum(class_count[:, None] - document_frequency, 0)
-    )
+    absent = np.maximum(class_count[:, None] - document_frequency, 0)
+    return BetaBinomial(alpha, alpha).update(document_frequency, absent)
 
 
 def gaussian_information(means: Floats, variances: Floats, class_count: Floats) -> Floats:

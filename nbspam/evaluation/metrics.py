@@ -66,10 +66,6 @@ def reliability(trials: Sequence[Trial]) -> tuple[Floats, Floats, Array]:
     )
 
 
-def log_losses(trials: Sequence[Trial]) -> Floats:
-    return -np.log([max(trial.verdict.probabilities.get(trial.label, 0.0), _LEAST_PROBABILITY) for trial in trials])
-
-
 def likeliest(trial: Trial) -> str:
     return max(trial.verdict.probabilities, key=trial.verdict.probabilities.__getitem__)
 
@@ -81,14 +77,10 @@ def precision_recall_f1(trials: Sequence[Trial]) -> Floats:
     """
     actual, called = Counter(trial.label for trial in trials), Counter(map(likeliest, trials))
     right = Counter(trial.label for trial in trials if likeliest(trial) == trial.label)
-    figures = [
-        (
-            right[name] / max(called[name], 1),
-            right[name] / actual[name],
-            2 * right[name] / (called[name] + actual[name]),
-        )
-        for name in ([SPAM] if SPAM in actual else actual)
-    ]
+    figures = []
+    for name in [SPAM] if SPAM in actual else actual:
+        precision, recall = right[name] / max(called[name], 1), right[name] / actual[name]
+        figures.append((precision, recall, 2 * right[name] / (called[name] + actual[name])))
     return np.asarray(np.mean(figures, axis=0))
 
 
@@ -98,13 +90,14 @@ def summarise(trials: Sequence[Trial]) -> dict[str, Any]:
     labels = sorted({label for label, _ in outcomes})
     verdicts = [*sorted({name for pair in outcomes for name in pair} - {UNSURE}), UNSURE]
     precision, recall, f1 = (100 * precision_recall_f1(trials)).tolist()
+    stated = [max(trial.verdict.probabilities.get(trial.label, 0.0), _LEAST_PROBABILITY) for trial in trials]
     summary = {
         "messages": len(trials),
         "accuracy_percent": 100 * sum(likeliest(trial) == trial.label for trial in trials) / len(trials),
         "precision_percent": precision,
         "recall_percent": recall,
         "f1_percent": f1,
-        "log_loss": float(log_losses(trials).mean()),
+        "log_loss": float((-np.log(stated)).mean()),
         "confusion": {label: {verdict: outcomes[label, verdict] for verdict in verdicts} for label in labels},
     }
     spam, ham = spam_scores(trials)

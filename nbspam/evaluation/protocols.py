@@ -48,6 +48,7 @@ def online(settings: Settings, samples: Sequence[Sample], warm_up: int = 20) -> 
 
 def _runs_of_repeats(samples: Sequence[Sample]) -> Iterator[list[tuple[int, Sample]]]:
     """Group the repeats of each text, so that all are judged before any is learnt."""
+    # Mail has no group, so each message's position stands in for one.
     return (list(run) for _, run in groupby(enumerate(samples), key=lambda pair: pair[1].group or -pair[0]))
 
 
@@ -78,11 +79,11 @@ def fold_numbers(samples: Sequence[Sample], folds: int) -> list[int]:
         raise NbspamError(f"--folds must be from 2 to 100, not {folds}")
     fold_of: dict[int, int] = {}
     for sample in sorted(samples, key=lambda sample: (sample.label, sample.arrival, sample.identity)):
-        fold_of.setdefault(group_of(sample), len(fold_of) % folds)
-    return [fold_of[group_of(sample)] for sample in samples]
+        fold_of.setdefault(_group_of(sample), len(fold_of) % folds)
+    return [fold_of[_group_of(sample)] for sample in samples]
 
 
-def group_of(sample: Sample) -> int:
+def _group_of(sample: Sample) -> int:
     return sample.group or sample.identity
 
 
@@ -115,10 +116,10 @@ def compare(
     sources: Sources, candidates: Sequence[Settings], protocol: Protocol, workers: Workers, curves: bool = False
 ) -> list[Result]:
     results: list[Result] = []
-    samples: list[Sample] = []
-    specs = [kind_of(settings).feature_spec for settings in candidates]
-    for settings, spec, earlier in zip(candidates, specs, [None, *specs], strict=False):
-        if spec != earlier:
+    spec = None
+    for settings in candidates:
+        if kind_of(settings).feature_spec != spec:
+            spec = kind_of(settings).feature_spec
             found = labelled_samples(sources, settings, workers)
             samples = [sample for sample, _, _ in found]
             locations = {sample.identity: entry.location for sample, entry, _ in found}
@@ -137,8 +138,9 @@ def _mixed(samples: Sequence[Sample]) -> list[Sample]:
     """The samples in the order of `train`, without second copies of mail, and with a text's repeats side by side."""
     groups: dict[int, list[Sample]] = {}
     for _, sample in sorted({sample.identity: sample for sample in samples}.items()):
-        groups.setdefault(group_of(sample), []).append(sample)
-    return [sample for first in interleaved(each[0] for each in groups.values()) for sample in groups[group_of(first)]]
+        groups.setdefault(_group_of(sample), []).append(sample)
+    firsts = interleaved(group[0] for group in groups.values())
+    return [sample for first in firsts for sample in groups[_group_of(first)]]
 
 
 def labelled_samples(sources: Sources, settings: Settings, workers: Workers) -> list[tuple[Sample, Entry, Folder]]:
