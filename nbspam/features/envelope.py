@@ -243,8 +243,8 @@ def _html_features(content: Content) -> list[str]:
         features.append(f"html:hidden:size:{sum(content.hidden.values()).bit_length() // 2}")
     if content.images and sum(map(len, content.text.split(None, _FEW_CHARACTERS))) < _FEW_CHARACTERS:
         features.append("html:image-only")
-    addresses = dict.fromkeys(link for link in content.links if "." in link[1] and " " not in link[1])
-    if any(starmap(_names_another_host, islice(addresses, _ADDRESSES_COMPARED))):
+    with_addresses = dict.fromkeys((target, text) for target, text in content.links if "." in text and " " not in text)
+    if any(starmap(_names_another_host, islice(with_addresses, _ADDRESSES_COMPARED))):
         features.append("html:link-names-another-host")
     return features
 

@@ -63,7 +63,7 @@ class Extractor:
         # Beside each cache is what its absence adds to the time of extraction on the benchmark's mail.
         self._word_keys = cached(self._stems_and_prefixes)  # 80%
         self._undisguised = cached(undisguised)  # 35%, when it is respelt in Cyrillic
-        self._shape_keys = cached(lambda shape: self._keys(_shape_names(shape)))  # 8%
+        self._shape_keys = cached(self._shape)  # 8%
         self._field_keys = cached(self._field, lambda field: _cost(field[1]))  # 11%
         self._link_keys = cached(lambda target: self._keys(link_features("link", target)))  # 4%, with the next
         self._image_keys = cached(lambda source: self._keys(link_features("image", source)))
@@ -151,12 +151,15 @@ class Extractor:
         shape_keys = map(self._shape_keys, envelope.shapes(filterfalse(bytes.isalpha, chunks), _RAW_BYTES))
         return b"".join([self._as_written(b"raw:", chunks), *shape_keys])
 
+    def _shape(self, shape: bytes) -> PackedKeys:
+        return self._keys([f"shape:{shape.decode()}"]) if shape.strip(b"aA") else b""
+
     def _subject(self, subject: str) -> PackedKeys:
         stems = map(self._subject_keys, pieces(with_placeholders(subject.lower())[0]))
         return b"".join([self._as_written(b"subject:raw:", set(subject.encode().split())), *stems])
 
     def _subject_stems(self, piece: str) -> PackedKeys:
-        return self._keys([f"subject:{stem}" for stem in map(self._stem, words(piece)) if stem])
+        return self._hash([f"subject:{stem}".encode() for stem in map(self._stem, words(piece)) if stem])
 
     def _as_written(self, origin: bytes, chunks: set[bytes]) -> PackedKeys:
         """Chunks are what stands between white space, with its case and punctuation."""
@@ -227,10 +230,6 @@ def _lowered_and_urls(text: str) -> tuple[str, list[str]]:
         as_written = {url.lower(): url for url in re.findall(r"(?ai)https?://[!-~]*+", text)}
         urls = [as_written.get(url, url) for url in urls]
     return lowered, urls
-
-
-def _shape_names(shape: bytes) -> list[str]:
-    return [f"shape:{shape.decode()}"] if shape.strip(b"aA") else []
 
 
 def _joined(*steps: Iterable[PackedKeys]) -> list[PackedKeys]:

@@ -195,9 +195,7 @@ _UNSPACED_SCRIPTS = (
 
 
 def undisguised(chunk: str) -> str:
-    if chunk.isascii():
-        return chunk
-    return _one_alphabet(_plain_letters(chunk))
+    return chunk if chunk.isascii() else _one_alphabet(_plain_letters(chunk))
 
 
 def addresses(lowered: str) -> list[str]:

@@ -58,8 +58,10 @@ class Content:
         if len(parts) < 2:
             return {part: self._shown(part, budget) for part in parts}
         reserve = max(budget.left, 0) // (2 * len(parts))
-        waiting = enumerate(sorted(parts, key=self._readable_bytes), 1)
-        return {part: self._shown(part, budget.above((len(parts) - number) * reserve)) for number, part in waiting}
+        texts = {}
+        for number, part in enumerate(sorted(parts, key=self._readable_bytes), 1):
+            texts[part] = self._shown(part, budget.above((len(parts) - number) * reserve))
+        return texts
 
     def _readable_bytes(self, part: Part) -> int:
         return sum(inner.end - inner.start for inner in part.walk() if self._formats.get(inner))
@@ -109,7 +111,7 @@ class Content:
         self.images += page.images
         self.tags |= page.tags
         self.hidden.update(page.hidden)
-        return page.text
+        return str(page.text)
 
     def _without_encoded_blocks(self, text: str) -> str:
         if "\r" in text:

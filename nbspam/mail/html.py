@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, namedtuple
 from functools import cache
 
 from lxml import etree
@@ -34,16 +34,8 @@ _CODE = Look(hidden="code", removed=True)
 # Readers are used again, since setting up a parser takes as long as reading a short message.
 _idle_readers: list[_Reader] = []
 
-
-class Page:
-    """What an HTML document shows, and what else it holds."""
-
-    def __init__(self) -> None:
-        self.text = ""
-        self.links: list[tuple[str, str]] = []  # Target and the text shown for it.
-        self.images: list[str] = []
-        self.tags: set[str] = set()
-        self.hidden: Counter[str] = Counter()  # Characters, by the way they were hidden.
+# What a document shows, and what else it holds. `Content` in content.py adds these up for a message.
+Page = namedtuple("Page", "text links images tags hidden")
 
 
 def read_html(source: str, budget: Budget, is_xml: bool = False) -> Page:
@@ -117,22 +109,23 @@ class _Reader:
         self._for_styles = budget.share(3)
         self._stylesheet = css.Stylesheet(_style_rules(source), self._for_styles)
         self._has_rules, self._is_styled = bool(self._stylesheet), self._stylesheet.is_whole
-        self._page = Page()
+        self._links: list[tuple[str, str]] = []
+        self._images: list[str] = []
+        self._tags: set[str] = set()
+        self._hidden: Counter[str] = Counter()
         self._base: str | None = None
-        self._link: tuple[str, int] | None = None
+        self._link: tuple[str, int] | None = None  # The open one's target, and its first piece of text.
         self._pieces: list[str] = []
-        self._shown = 0
+        self._shown = 0  # The number of texts and pictures.
         self._has_controls = False
         self._begin()
         self._feed(source, budget.share(2))
         self._parser.close()
         self._restyled.cache_clear()
-        self._page.text = "".join(self._pieces)
         for_links = budget.share(3)
-        links, images = self._page.links[: limits.LINKS], self._page.images[: limits.LINKS]
-        self._page.links = [(self._target(written, for_links), text) for written, text in links]
-        self._page.images = [self._target(written, for_links) for written in images]
-        return self._page
+        links = [(self._target(written, for_links), text) for written, text in self._links[: limits.LINKS]]
+        images = [self._target(written, for_links) for written in self._images[: limits.LINKS]]
+        return Page("".join(self._pieces), links, images, self._tags, self._hidden)
 
     def _feed(self, source: str, budget: Budget) -> None:
         start = 0
@@ -177,7 +170,7 @@ class _Reader:
             return self._stop_styling(), None
         if css.removes_element(tag, style):
             return _REMOVED, None
-        self._page.images += css.pictures(style)
+        self._images += css.pictures(style)
         if tag == "svg":
             look = look._replace(drawn=True)
         box = None if look.drawn else box_of(tag, style)
@@ -192,7 +185,7 @@ class _Reader:
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         look = self._looks[-1]
-        self._page.tags.add(tag)
+        self._tags.add(tag)
         if tag in _NEVER_SHOWN:
             look = _CODE
         elif tag == "base":
@@ -231,10 +224,10 @@ class _Reader:
     def _note(self, tag: str, attributes: dict[str, str]) -> None:
         target = attributes.get("href", attributes.get("xlink:href"))
         if tag in ("img", "image"):
-            self._page.images.append(attributes.get("src", target or ""))
+            self._images.append(attributes.get("src", target or ""))
             self._shown += 1
         elif tag == "form":
-            self._page.links.append((attributes.get("action", ""), ""))
+            self._links.append((attributes.get("action", ""), ""))
         elif target is not None:
             self._end_link()
             self._link = target, len(self._pieces)
@@ -258,7 +251,7 @@ class _Reader:
             if text.isspace():
                 self._pieces.append("" if way in ("removed", "code") else " ")
             elif look is not _CODE:
-                self._page.hidden[way] += len(text)
+                self._hidden[way] += len(text)
             return
         if not text.isspace():
             self._shown += 1
@@ -278,5 +271,5 @@ class _Reader:
     def _end_link(self) -> None:
         if self._link:
             target, first_piece = self._link
-            self._page.links.append((target, "".join(self._pieces[first_piece:]).strip()))
+            self._links.append((target, "".join(self._pieces[first_piece:]).strip()))
             self._link = None

@@ -93,7 +93,8 @@ def parse(data: bytes, budget: Budget | None = None) -> Part:
                 _split(part, budget)
             elif _is_smime(part):
                 _open_signed(part, budget.share(2))
-        if not (level := [child for part in level for child in part.children]):
+        level = [child for part in level for child in part.children]
+        if not level:
             break
     for part in root.walk():
         if part.has_raw_fields:

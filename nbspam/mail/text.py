@@ -73,7 +73,8 @@ def header_codec(label: str, value: bytes) -> str:
     name = codec(label)
     if name.startswith("iso2022"):
         return name if value.isascii() else ""
-    return name if _keeps_ascii(name) else ""
+    keeps_ascii = name and _ASCII_PROBE.decode(name, "replace") == _ASCII_PROBE.decode()
+    return name if keeps_ascii else ""
 
 
 def markup_label(data: bytes) -> str:
@@ -95,10 +96,6 @@ def _meta_label(meta: bytes) -> bytes:
         return attributes.get(b"charset", b"")
     found = re.search(rb"""charset\s*+=[\s"']*+([\w.:-]++)""", attributes.get(b"content", b""))
     return found[1] if found else b""
-
-
-def _keeps_ascii(name: str) -> bool:
-    return bool(name) and _ASCII_PROBE.decode(name, "replace") == _ASCII_PROBE.decode()
 
 
 def _bare(label: str) -> str:
