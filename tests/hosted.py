@@ -16,7 +16,7 @@ from nbspam.delivery.folders import open_mailbox
 from nbspam.delivery.sort import Options, Sorter
 from nbspam.delivery.watch import Watched, Watcher
 from nbspam.model.file import open_model
-from nbspam.model.log import WEAK, MessageLog
+from nbspam.model.log import Flag, MessageLog
 from nbspam.stores.login import Login
 from nbspam.stores.sources import Source, Sources
 from nbspam.training.stages import train_in_stages
@@ -114,7 +114,7 @@ def pauses_of_watching(monkeypatch, count, login, *addresses):
 def lesson(raw):
     """The class that the model has for a message, after "weak " unless the owner is taken to have said so."""
     record = MessageLog(open_model(model_file())).records.get(identity_of(raw))
-    return record and "weak " * bool(record.flags & WEAK) + (record.label or "none")
+    return record and ("weak " if Flag.WEAK in record.flags else "") + (record.label or "none")
 
 
 def counts():

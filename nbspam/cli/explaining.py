@@ -10,7 +10,7 @@ from nbspam.delivery.lookup import NOT_SPAM, Found, MessageHistory, find, is_sho
 from nbspam.errors import NbspamError, StoreError
 from nbspam.kinds.statistics import ENVELOPE, EVERYDAY
 from nbspam.model.file import open_model
-from nbspam.model.log import IN_SPAM_FOLDER, MARKED_GOOD, WEAK
+from nbspam.model.log import IN_SPAM_FOLDER, MARKED_GOOD, Flag
 from nbspam.model.state import Model
 from nbspam.scoring.explanation import Explanation, explain, profiles
 from nbspam.scoring.verdict import Verdict, reason_word, sender_rule
@@ -161,7 +161,7 @@ def _past(history: MessageHistory) -> Iterator[str]:
     else:
         if history.is_corrected:
             why = "you moved or corrected it"
-        elif record.flags & WEAK:
+        elif Flag.WEAK in record.flags:
             why = "it lay in Junk" if record.label == SPAM else "of the folder that it lay in"
         elif record.places & MARKED_GOOD and record.label != SPAM:
             why = "you answered or flagged it"

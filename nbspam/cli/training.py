@@ -18,7 +18,7 @@ from nbspam.cli.output import (
 from nbspam.errors import report
 from nbspam.mail.identity import short_id
 from nbspam.model.file import model_path
-from nbspam.model.log import REPEAT, MessageLog
+from nbspam.model.log import Flag, MessageLog
 from nbspam.model.state import Model
 from nbspam.scoring.figures import has_judged_lately, in_training, in_words, lately, range_in_words, unfiltered_spam
 from nbspam.scoring.verdict import training_shortfall
@@ -189,7 +189,7 @@ def _recent_record(model: Model, log: MessageLog) -> list[str]:
 
 def _expectation(model: Model, log: MessageLog) -> list[str]:
     if not (tested := in_training(model)):
-        distinct = Counter(record.label == SPAM for record in log.records.values() if not record.flags & REPEAT)
+        distinct = Counter(record.label == SPAM for record in log.records.values() if Flag.REPEAT not in record.flags)
         if min(distinct[True], distinct[False]) < MIN_MESSAGES:
             return ["Too few of its messages differ from each other for it to test itself."]
         return [

@@ -230,7 +230,7 @@ def points(judgement: Judgement) -> float:
         return 0.0
     value = 0.0
     if not training_shortfall(model) and (model.spam_column() is not None or model.awaits_spam()):
-        value = REQUIRED_POINTS + float(model.kind.calibration_axis(verdict.score - model.thresholds()[1]))
+        value = REQUIRED_POINTS + float(model.kind.scale.axis(verdict.score - model.thresholds()[1]))
     lowest, highest = (REQUIRED_POINTS, _MAX_POINTS) if verdict.label == SPAM else (-_MAX_POINTS, REQUIRED_POINTS - 0.1)
     return min(max(value, lowest), highest)
 

@@ -16,7 +16,7 @@ from nbspam.kinds.accumulator import Accumulator
 from nbspam.mail.identity import identity, short_id
 from nbspam.mail.message import Message
 from nbspam.model.file import open_model
-from nbspam.model.log import ARRIVED, CALLED_SPAM, STAMPED, MessageLog, Record
+from nbspam.model.log import Flag, MessageLog, Record
 from nbspam.model.state import Model
 from nbspam.settings import HAM, SPAM
 from nbspam.stores.login import Login, is_imap, parse_address
@@ -28,7 +28,6 @@ from nbspam.stores.sources import Folder, Item, Source, Sources
 from nbspam.stores.store import Cache, Entry
 from nbspam.training.message_learner import MessageLearner
 from nbspam.training.moves import fingerprint_in, sort_log_of
-from nbspam.training.train import recall
 
 # `review`: recent mail in the junk folders, least certain first.
 
@@ -46,7 +45,7 @@ def junked_since(since: int, sources: Sources, path: str, base: str | None = Non
     """What came since then, and older mail that `sort` has moved since then."""
     model, judge = open_model(path, base=base), Judge(path, for_many=True, base=base)
     sources.name_classes(model.classes)
-    recall(model.labelling, sources, ())
+    model.labelling.recall(sources)
     records, moves = MessageLog(model).records, sort_log_of(path).moves()
     lately = {known_as: move for known_as, (*_, move) in moves.items() if move.time >= since}
     dates = {move.date for move in lately.values()}
@@ -69,7 +68,7 @@ def junked_since(since: int, sources: Sources, path: str, base: str | None = Non
         # Once it has learnt a message the model is sure of it, so a score from before that says more.
         if known_as in moves:
             score = moves[known_as][-1].score
-        elif record and record.flags & ARRIVED and not math.isnan(record.spam_score):
+        elif record and Flag.ARRIVED in record.flags and not math.isnan(record.spam_score):
             score = record.spam_score
         else:
             score = verdict.score if (verdict := judge(entry.data).verdict) else 0.0
@@ -205,8 +204,8 @@ class MessageHistory:
             return EarlierVerdict(field[1].decode(), float(field[2]), field[3].decode() if field[3] else None)
         if self._sort_log.left(self.sample.identity, only_judged=True):
             return EarlierVerdict(NOT_SPAM, is_by_sort=True)
-        if self.record and self.record.flags & ARRIVED and self.record.flags & STAMPED:
-            return EarlierVerdict(SPAM if self.record.flags & CALLED_SPAM else NOT_SPAM)
+        if self.record and Flag.JUDGED in self.record.flags:
+            return EarlierVerdict(SPAM if Flag.CALLED_SPAM in self.record.flags else NOT_SPAM)
         return None
 
     def unlearn(self) -> None:

@@ -17,7 +17,7 @@ from nbspam.features.samples import Sample, prepare, route_of
 from nbspam.mail.identity import identity, short_id
 from nbspam.mail.message import Message
 from nbspam.model.file import last_written, open_model
-from nbspam.model.log import UNKNOWN, WEAK, MessageLog
+from nbspam.model.log import UNKNOWN, Flag, MessageLog
 from nbspam.model.state import Model
 from nbspam.scoring.verdict import training_shortfall
 from nbspam.settings import HAM, SPAM, UNSURE
@@ -262,7 +262,7 @@ def undo(sorter: Sorter, since: float, tell: Callable[[Outcome], None]) -> Summa
             for move, entry, message in _copies(mailbox, moves):
                 record = records.get(move.identity)
                 is_learnt = record is not None and record.label == move.label
-                if record and is_learnt and not record.flags & WEAK:
+                if record and is_learnt and Flag.WEAK not in record.flags:
                     continue
                 is_moved = not sorter.options.dry_run and _move_back(mailbox, log, move, entry, summary)
                 summary.moved += is_moved or sorter.options.dry_run

@@ -54,6 +54,6 @@ def read_export(path: Path) -> tuple[Vocabulary, Settings]:
 
 def model_vocabulary(model: Model) -> Vocabulary:
     """The features that a model uses, numbered as an export of them would be."""
-    if model.kind.fixed_names():
+    if model.kind.measures:
         raise NbspamError(f"a {model.settings.kind} model has no vocabulary; give --vocabulary from `nbspam vectorize`")
     return Vocabulary(map(printable, sorted(feature_names(model, model.features_in_use().tolist()))))

@@ -19,7 +19,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
-    from nbspam.bayes.arrays import Array, Floats
+    from nbspam.bayes.arrays import Array
     from nbspam.features.samples import Sample
     from nbspam.features.vector import FeatureVector
     from nbspam.kinds.accumulator import Accumulator
@@ -134,12 +134,6 @@ class Kind(ABC):
 
     @abstractmethod
     def rates(self, statistics: Statistics, keys: list[int]) -> Rates: ...
-
-    def fixed_names(self) -> Mapping[int, str]:  # TEMP
-        return self.measures
-
-    def calibration_axis(self, scores: float) -> Floats:  # TEMP
-        return self.scale.axis(scores)
 
     def feature_weights(self, statistics: Statistics, keys: list[int], first: int, second: int) -> list[float] | None:
         """What one unit of each feature adds to one class against another, if that is worth showing."""

@@ -251,17 +251,3 @@ def class_places(class_key: int) -> int:
     if class_key in _OWN_PLACES:
         return _OWN_PLACES[class_key]
     return sum({128 << (class_key >> shift) % _SHARED_PLACES for shift in (0, 16, 32)})
-
-
-WEAK, ARRIVED, STAMPED, CALLED_SPAM, FOUND_IN_JUNK, UNTHINNED, DISCARDED, UNFAMILIAR, DISPUTED, REPEAT = (
-    Flag.WEAK,
-    Flag.ARRIVED,
-    Flag.STAMPED,
-    Flag.CALLED_SPAM,
-    Flag.FOUND_IN_JUNK,
-    Flag.UNTHINNED,
-    Flag.DISCARDED,
-    Flag.UNFAMILIAR,
-    Flag.DISPUTED,
-    Flag.REPEAT,
-)  # TEMP

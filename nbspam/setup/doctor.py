@@ -19,7 +19,7 @@ from nbspam.features.words import library_versions
 from nbspam.kinds.everyday import starter_path
 from nbspam.mail.identity import identity
 from nbspam.model.file import last_written, open_model
-from nbspam.model.log import ARRIVED, DISPUTED, STAMPED, MessageLog
+from nbspam.model.log import Flag, MessageLog
 from nbspam.model.state import Model
 from nbspam.model.writing import SPARE, beside, check_writable, sound_content, torn_end
 from nbspam.scoring.figures import caught_before, has_judged_lately, in_training, in_words, lately, unfiltered_spam
@@ -179,7 +179,7 @@ def _cause(model: Model, log: MessageLog) -> str:
     if model.settings.spam_threshold is not None or model.settings.ham_threshold is not None:
         return "a threshold has been fixed by hand, so train with --spam-threshold auto --ham-threshold auto"
     good = [record for record in log.records.values() if record.is_owners_word() and record.label != SPAM]
-    rescued = sum(record.was_junked() or bool(record.flags & DISPUTED) for record in good)
+    rescued = sum(record.was_junked() or Flag.DISPUTED in record.flags for record in good)
     if rescued >= _MANY_RESCUES:
         return (
             f"it has grown careful, since {rescued} messages that you called good look like spam to it."
@@ -252,7 +252,7 @@ def _test_delivery(command: list[str], owner: os.stat_result | None) -> Result:
 def _latest_are_stamped(model: Model, log: MessageLog, sort_log: SortLog) -> list[bool]:
     """Whether each of the latest messages has been judged. Those that `train` has seen come first."""
     stamped = deque(
-        (bool(record.flags & STAMPED) for record in log.records.values() if record.flags & ARRIVED), _LATEST
+        (Flag.STAMPED in record.flags for record in log.records.values() if Flag.ARRIVED in record.flags), _LATEST
     )
 
     def is_new(entry: Entry, folder: Folder) -> bool:

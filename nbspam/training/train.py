@@ -10,7 +10,6 @@ from nbspam.bulk import Workers
 from nbspam.errors import ModelError, NbspamError, SettingsError, report
 from nbspam.features.samples import Sample
 from nbspam.model.file import OUTLINE, file_stamp, has_another_base, last_written, on_base, open_file, open_model
-from nbspam.model.labelling import Labelling
 from nbspam.model.log import Flag, MessageLog
 from nbspam.model.senders import Senders
 from nbspam.model.state import Model, new_model, new_personal
@@ -240,9 +239,6 @@ def _outcome(training: Training, survey: Survey, request: TrainingOptions) -> Tr
         if folder.label != SPAM and MIN_TO_JUDGE_FOLDER <= folder.messages < 2 * count
     ]
     return training
-
-
-recall = Labelling.recall  # TEMP
 
 
 # Starting a model afresh.

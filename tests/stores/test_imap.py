@@ -17,7 +17,7 @@ from nbspam import limits
 from nbspam.errors import StoreError
 from nbspam.model.dump import dump
 from nbspam.model.file import open_model
-from nbspam.model.log import ARRIVED, MessageLog
+from nbspam.model.log import Flag, MessageLog
 from nbspam.setup.doctor import examine
 from nbspam.stores.imap import connection
 from nbspam.stores.login import Login, parse_address
@@ -329,7 +329,7 @@ def test_a_slow_first_training_saves_as_it_goes(account, monkeypatch):
         sources = train(proxy.url)
     assert sorted(saved)[:4] == [0, 50, 100, 150]
     assert [folder.new for folder in sources.folders] == [220, 220]
-    assert not any(record.flags & ARRIVED for record in MessageLog(open_model(model_file())).records.values())
+    assert not any(Flag.ARRIVED in record.flags for record in MessageLog(open_model(model_file())).records.values())
 
 
 def test_stores_of_one_account_share_a_connection(account):

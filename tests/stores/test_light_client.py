@@ -10,7 +10,7 @@ from hosted import HAM, OLD_HAM, OLD_SPAM, SPAM, command, counts, lesson, model_
 from imap_server import JUNK, Proxy, crlf
 
 from nbspam.model.file import open_model
-from nbspam.model.log import ARRIVED, MessageLog
+from nbspam.model.log import Flag, MessageLog
 from nbspam.stores import store
 from nbspam.stores.imap import messages
 from nbspam.stores.login import Login
@@ -107,7 +107,7 @@ def test_a_first_training_takes_the_newest_mail_up_to_a_days_allowance(account, 
     monkeypatch.setattr(store, "DAILY_BYTES", 10**6)
     train(account.url)
     assert counts() == {"ham": 245, "spam": 21}
-    assert sum(bool(record.flags & ARRIVED) for record in MessageLog(open_model(model_file())).records.values()) == 1
+    assert sum(Flag.ARRIVED in record.flags for record in MessageLog(open_model(model_file())).records.values()) == 1
 
 
 def test_sort_takes_new_mail_before_years_of_unread_mail(account, monkeypatch):

@@ -7,7 +7,7 @@ from helpers import learnt, mail, mbox, records, run
 from owner import FILED, Home, about
 
 from nbspam.model.file import open_model
-from nbspam.model.log import DISCARDED, MessageLog
+from nbspam.model.log import Flag, MessageLog
 
 GOOD, DOUBTFUL, BAD = about("good", 0), about("doubtful", 0.55), about("bad", 1)
 
@@ -97,7 +97,7 @@ def test_a_weak_label_is_withdrawn_when_later_evidence_contradicts_it(home):
 def test_mail_that_was_set_aside_and_deleted_is_noted_unless_another_store_is_read(home, tmp_path):
     def is_discarded():
         [record] = [each for each in MessageLog(open_model(str(home.model))).records.values() if not each.label]
-        return bool(record.flags & DISCARDED)
+        return Flag.DISCARDED in record.flags
 
     path = home.put(DOUBTFUL)
     home.train()
