@@ -13,7 +13,7 @@ from itertools import islice, takewhile
 from nbspam import limits
 from nbspam.mail.budget import Budget
 from nbspam.mail.headers import split_headers
-from nbspam.mail.text import codec, is_raw, markup_label, to_text, undo_transfer_encoding
+from nbspam.mail.text import codec, is_raw, markup_label, undo_transfer_encoding
 
 _MESSAGE_TYPES = ("message/rfc822", "message/global")
 _SMIME_TYPES = ("application/pkcs7-mime", "application/x-pkcs7-mime")
@@ -56,9 +56,6 @@ class Part:
         """As much of the content as can be made into text, which is paid for."""
         data = self.body(self.affordable(budget.share(2), wanted))
         return data[: budget.take(len(data), limits.DECODED_BYTE)]
-
-    def text(self, limit: int) -> str:
-        return to_text(self.body(limit), self.headers.charset())
 
     def is_container(self) -> bool:
         return self.content_type.startswith("multipart/") or self.content_type in _MESSAGE_TYPES

@@ -15,6 +15,7 @@ import nbspam
 from nbspam.evaluation.metrics import area_above_roc, reliability, spam_missed
 from nbspam.evaluation.protocols import Trial
 from nbspam.mail.message import Message
+from nbspam.mail.text import to_text
 
 STREAMS = {
     "spamassassin/index": 0.038,
@@ -97,7 +98,8 @@ def test_a_list_post_that_is_wrongly_called_spam_does_not_condemn_its_list(corpo
 def rebuilt(raw, prose, way):
     """The spam as HTML, with the prose added in one way."""
     message = Message(raw)
-    markup = [part.text(2**22) for part in message.root.walk() if part.content_type == "text/html"]
+    pages = [part for part in message.root.walk() if part.content_type == "text/html"]
+    markup = [to_text(part.body(2**22), part.headers.charset()) for part in pages]
     page = markup[0] if markup else f"<pre>{html.escape(message.content.text)}</pre>"
     extra = {"hidden": '<div style="display:none">{}</div>', "visible": "<p>{}</p>"}.get(way, "")
     parts = [("plain", prose)] * (way == "alternative") + [("html", page + extra.format(html.escape(prose)))]

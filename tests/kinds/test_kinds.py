@@ -132,16 +132,18 @@ def test_a_rare_measure_is_not_informative(tmp_path):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_message_that_an_earlier_reader_saw_differently_is_still_forgotten(kind, tmp_path, monkeypatch):
     spam_filter = trained(sample()[:4] + sample()[-1:], kind=kind)
+    raw = mail("Claim your prize now, now, now! Send $500 to http://prize.example/claim today.")
     with monkeypatch.context() as earlier_reader:
-        earlier_reader.setattr("nbspam.mail.mime.Part.text", lambda part, limit: "only this was read")
-        spam_filter.learn(SPAM_MESSAGE, "spam")
+        earlier_reader.setattr("nbspam.mail.content._plain_text", lambda part, budget: "only this was read")
+        assert Message(raw).content.text.strip() == "only this was read"
+        spam_filter.learn(raw, "spam")
         spam_filter.save(tmp_path / "earlier")
     spam_filter = nbspam.Filter.load(tmp_path / "earlier")
-    assert not spam_filter.learn(SPAM_MESSAGE, "spam")
-    assert spam_filter.forget(SPAM_MESSAGE)
+    assert not spam_filter.learn(raw, "spam")
+    assert spam_filter.forget(raw)
     assert spam_filter.messages == {"ham": 4, "spam": 1}
     statistics = stored(spam_filter, tmp_path).statistics
     # The cells are unsigned, so a count below zero would be huge.
     assert max([0, *statistics.counts.cells, *statistics.count_histograms.cells]) < 2**24
     assert min([0, *statistics.moments.cast("d"), *statistics.totals]) == 0
-    assert math.isfinite(spam_filter.classify(SPAM_MESSAGE).score)
+    assert math.isfinite(spam_filter.classify(raw).score)
