@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 # Weights are whole numbers, with this many to one unit.
 WEIGHT_UNIT = 4096
 _SMOOTHING = 0.1 * WEIGHT_UNIT
-_LENGTH_EXPONENT = 2 / 3
+LENGTH_EXPONENT = 2 / 3
 _WANTED_MARGIN = 2.5
 _MIN_SURPRISE = 0.005
 _GAIN = 36
@@ -25,7 +25,7 @@ _CONTRADICTING_MARGIN, _CONTRADICTION_SLOPE, MIN_BELIEF = -3.5, 3.0, 0.02
 
 def terms(rows: Sequence[Sequence[float]], features: int, totals: Sequence[float], alpha: float) -> list[list[float]]:
     """What each row of weights adds to each class's score, in plain Python. `features` counts unknown ones too."""
-    smoothing, scale = _SMOOTHING * alpha, max(features, 1) ** -_LENGTH_EXPONENT
+    smoothing, scale = _SMOOTHING * alpha, max(features, 1) ** -LENGTH_EXPONENT
     everywhere = list(map(sum, rows))
     columns: list[list[float]] = []
     two_classes = len(totals) == 2
@@ -58,7 +58,7 @@ def evidence(weights: Array, totals: Sequence[float], alpha: float) -> list[Arra
 
 
 def scores_of(evidence: Iterable[Array], classes: int) -> list[float]:
-    scores = [float(column.sum()) * max(len(column), 1) ** -_LENGTH_EXPONENT for column in evidence]
+    scores = [float(column.sum()) * max(len(column), 1) ** -LENGTH_EXPONENT for column in evidence]
     return [scores[0], -scores[0]] if classes == 2 else scores
 
 
@@ -90,13 +90,13 @@ def weigh(
     scores = class_scores(weights, totals, alpha)
     own_margin = margin(scores, column)
     surprise = _MIN_SURPRISE + sigmoid(_WANTED_MARGIN - own_margin)
-    weight = WEIGHT_UNIT * _GAIN * surprise * trust(own_margin) * max(len(weights), 1) ** -_LENGTH_EXPONENT
+    weight = WEIGHT_UNIT * _GAIN * surprise * trust(own_margin) * max(len(weights), 1) ** -LENGTH_EXPONENT
     return scores, max(1, round(float(weight)))
 
 
 def length_scale(features: Array) -> Array:
     """What the summed evidence of messages with so many features is multiplied by."""
-    scale: Array = features.clip(min=1) ** -_LENGTH_EXPONENT
+    scale: Array = features.clip(min=1) ** -LENGTH_EXPONENT
     return scale
 
 

@@ -1,9 +1,8 @@
 """Tables of counts in numpy, for changing them or for reading much of them."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
+from functools import cached_property, partial
 from itertools import count as numbers_from
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -99,33 +98,48 @@ class Index:
 # Reading a stored table or a stack.
 
 _MIN_TO_INDEX = 100_000  # A daemon holds many small tables, and an index would outweigh each.
-_Lookup = tuple[Callable[[Array], Array], Array]
-_LOOKUPS: WeakKeyDictionary[CountTable, _Lookup] = WeakKeyDictionary()  # Many models share a stored table.
+
+
+class Lookup:
+    """A table's keys and cells in numpy, ready to be searched often. For a stack, it covers only the layers."""
+
+    def __init__(self, table: CountTable, classes: int) -> None:
+        keys, cells = _latest(table.layers, classes) if isinstance(table, Stack) else keys_and_cells(table, classes)
+        self.find = Index(keys).find if len(keys) >= _MIN_TO_INDEX else partial(_search, keys)
+        self.stored_cells = cells
+
+    @cached_property
+    def cells(self) -> Array:
+        return np.require(self.stored_cells, requirements="A")  # Unless aligned, each `take` copies every cell.
+
+    def rows(self, wanted: Iterable[int], first_column: int) -> dict[int, Sequence[float]]:
+        """The same as `Table.rows`, in a tenth of the time."""
+        keys = np.fromiter(wanted, dtype=np.uint64)
+        rows = self.find(keys)
+        cells = self.cells.take(rows[rows >= 0], axis=0).reshape(-1, 2 * self.cells.shape[2])
+        return dict(zip(keys[rows >= 0].tolist(), cells[:, first_column:].tolist(), strict=True))
+
+
+def lookup_of(table: CountTable, classes: int) -> Lookup:
+    lookup: Lookup = table.lookup or Lookup(table, classes)
+    table.lookup = lookup
+    return lookup
 
 
 def looked_up_weights(table: CountTable, keys: Array, classes: int) -> Array:
     """Each key's weight in each class; zeros if the table lacks the key."""
     if not isinstance(table, Stack):
-        find, cells = _lookup(table, classes)
-        return _weights_in(cells, find(keys))
+        lookup = lookup_of(table, classes)
+        return _weights_in(lookup.cells, lookup.find(keys))
     weights = looked_up_weights(table.bottom, keys, classes)
     if table.layers:
-        find, cells = _lookup(table, classes)
-        rows = find(keys)
+        lookup = lookup_of(table, classes)
+        rows = lookup.find(keys)
         changed = (rows >= 0).nonzero()[0]
-        weights[changed] = cells.take(rows.take(changed), axis=0)[:, 1]
+        weights[changed] = lookup.cells.take(rows.take(changed), axis=0)[:, 1]
     if table.added:
         add_weights(weights, table.added, keys, table.columns)
     return weights
-
-
-def _lookup(table: CountTable, classes: int) -> _Lookup:
-    """A function that finds keys' rows, and the cells. For a stack, these cover only its layers."""
-    if table not in _LOOKUPS:
-        keys, cells = _latest(table.layers, classes) if isinstance(table, Stack) else keys_and_cells(table, classes)
-        find = Index(keys).find if len(keys) >= _MIN_TO_INDEX else partial(_search, keys)
-        _LOOKUPS[table] = find, np.require(cells, requirements="A")  # Unless aligned, each `take` copies every cell.
-    return _LOOKUPS[table]
 
 
 def _weights_in(cells: Array, rows: Array) -> Array:
@@ -144,21 +158,9 @@ def add_weights(weights: Array, table: CountTable, keys: Array, columns: Sequenc
 
 
 def keys_and_cells(table: CountTable, classes: int) -> tuple[Array, Array]:
-    """The whole of a table or a stack, laid out as in `Counts`."""
-    if not isinstance(table, Stack):
-        keys = np.array(np.frombuffer(table.keys, dtype=np.uint64))  # A copy is aligned, and so searched faster.
-        return keys, np.frombuffer(table.cells, dtype=np.uint32).reshape(len(keys), 2, classes)
-    own_keys, own_cells = _latest([table.bottom, *table.layers], classes)
-    if not table.added:
-        return own_keys, own_cells
-    added_keys, added_cells = keys_and_cells(table.added, len(table.columns))
-    keys = sorted_distinct(np.append(own_keys, added_keys))
-    cells, added_rows = np.zeros((len(keys), 2, classes), dtype=np.uint32), keys.searchsorted(added_keys)
-    cells[keys.searchsorted(own_keys)] = own_cells
-    for source, column in enumerate(table.columns):
-        if column is not None:
-            cells[added_rows, :, column] += added_cells[:, :, source]
-    return keys, cells
+    """The whole of a table that is no stack, laid out as in `Counts`."""
+    keys = np.array(np.frombuffer(table.keys, dtype=np.uint64))  # A copy is aligned, and so searched faster.
+    return keys, np.frombuffer(table.cells, dtype=np.uint32).reshape(len(keys), 2, classes)
 
 
 def _latest(layers: Sequence[CountTable], classes: int) -> tuple[Array, Array]:
@@ -186,10 +188,25 @@ class Counts:
     """
 
     def __init__(self, table: CountTable, classes: int) -> None:
-        keys, cells = keys_and_cells(table, classes)
-        self.keys: Array = keys
-        self.cells: Array = np.array(cells)
         self._recent: dict[int, int] = {}
+        self.keys: Array
+        self.cells: Array
+        if not isinstance(table, Stack):
+            self.keys, cells = keys_and_cells(table, classes)
+            self.cells = np.array(cells)
+            return
+        bottom = Counts(table.bottom, classes)
+        self.keys, self.cells = bottom.keys, bottom.cells
+        if table.layers:
+            keys, cells = _latest(table.layers, classes)
+            self._insert_missing(keys)
+            self.cells[self.find(keys)] = cells
+        if table.added:
+            added = Counts(table.added, len(table.columns))
+            self._insert_missing(added.keys)
+            for source, column in enumerate(table.columns):
+                if column is not None:
+                    self.cells[self.find(added.keys), :, column] += added.cells[:, :, source]
 
     def __len__(self) -> int:
         return len(self.keys) + len(self._recent)
@@ -232,9 +249,7 @@ class Counts:
         """`rows` for many messages at once. The result is valid until the next `reserve` or `consolidate`."""
         self._sort_in_recent()
         runs = [groups[start : start + _RUN] for start in range(0, len(groups), _RUN)]
-        distinct = distinct_keys(map(np.concatenate, runs))
-        places, present = positions(self.keys, distinct)
-        self._insert(places[~present], distinct[~present])
+        self._insert_missing(distinct_keys(map(np.concatenate, runs)))
         index, rows = Index(self.keys), []
         for run in runs:
             rows += np.split(index.find(np.concatenate(run)), np.cumsum([len(keys) for keys in run])[:-1])
@@ -310,6 +325,10 @@ class Counts:
         recent, self.cells = self.cells[len(self.keys) : len(self)][order], self.cells[: len(self.keys)]
         self._recent = {}
         self._insert(self.keys.searchsorted(keys[order]), keys[order], recent)
+
+    def _insert_missing(self, sorted_keys: Array) -> None:
+        places, present = positions(self.keys, sorted_keys)
+        self._insert(places[~present], sorted_keys[~present])
 
     def _insert(self, places: Array, keys: Array, cells: Array | None = None) -> None:
         if not len(keys):

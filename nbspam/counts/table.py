@@ -36,6 +36,7 @@ class Table:
         self.width = len(self.cells) // max(len(self.keys), 1)
         self._checksums: Sequence[int] = ()
         self._path = ""
+        self.lookup: Any = None  # Its form in numpy, once counts.py has needed that. Many models may share it.
 
     def check_as_read(self, checksums: Sequence[int], path: str) -> None:
         """From now on, check each block that a lookup reads. This is for a file that was not checked as a whole."""
@@ -43,6 +44,8 @@ class Table:
 
     def rows(self, wanted: Iterable[int], first_column: int = 0) -> dict[int, Sequence[float]]:
         """The row of each wanted key that the table has."""
+        if self.lookup and self.width:
+            return self.lookup.rows(wanted, first_column)  # type: ignore[no-any-return]
         keys, cells, size, wanted = self.keys, self.cells, len(self.keys), sorted(wanted)
         places = list(map(bisect_left, repeat(keys), wanted))
         if expected := self._checksums:
@@ -140,9 +143,9 @@ class PlainCounts:
 
     def __init__(self, table: CountTable, classes: int) -> None:
         self._table, self._classes = table, classes
-        self._stored: dict[int, Sequence[Any]] = {}  # Those that were looked up and found.
-        self._unknown: set[int] = set()  # Each key is looked up only once, since that takes most of the time.
-        self._changed: dict[int, list[int]] = {}
+        self._rows: dict[int, Sequence[Any]] = {}  # Each key is looked up only once, since that takes most of the time.
+        self._unknown: set[int] = set()  # The keys that the table lacks.
+        self._changed: set[int] = set()
 
     def weights(self, keys: Sequence[int]) -> list[Sequence[int]]:
         """Each key's weight in each class; zeros if it has no row."""
@@ -152,14 +155,15 @@ class PlainCounts:
     def rows(self, keys: Sequence[int]) -> list[list[int]]:
         """The rows of these keys, which may be changed, and so will be in `layer`."""
         rows = list(map(list, self._current(keys)))
-        self._changed.update(zip(keys, rows, strict=True))
+        self._rows.update(zip(keys, rows, strict=True))
+        self._changed.update(keys)
         return rows
 
     def _current(self, keys: Sequence[int]) -> Iterator[Sequence[int]]:
-        if missing := set(keys).difference(self._stored, self._unknown):
-            self._stored |= self._table.rows(missing)
-            self._unknown |= missing.difference(self._stored)
-        return map((self._stored | self._changed).get, keys, repeat((0, 0) * self._classes))
+        if missing := set(keys).difference(self._rows, self._unknown):
+            self._rows |= self._table.rows(missing)
+            self._unknown |= missing.difference(self._rows)
+        return map(self._rows.get, keys, repeat((0, 0) * self._classes))
 
     def add(self, rows: list[list[int]], column: int, weight: int) -> int:
         for row in rows:
@@ -178,12 +182,12 @@ class PlainCounts:
 
     def new_keys(self) -> set[int]:
         """The keys of the layer that the table lacks."""
-        return self._unknown.intersection(self._changed)
+        return self._unknown & self._changed
 
     def layer(self) -> CountTable:
         """The rows that may have changed, as a layer for a `Stack`."""
         keys = sorted(self._changed)
-        return _table(keys, array("I", chain.from_iterable(map(self._changed.__getitem__, keys))).tobytes())
+        return _table(keys, array("I", chain.from_iterable(map(self._rows.__getitem__, keys))).tobytes())
 
 
 def merged(layers: Iterable[CountTable]) -> CountTable:

@@ -45,7 +45,7 @@ def junked_since(since: int, sources: Sources, path: str, base: str | None = Non
     """What came since then, and older mail that `sort` has moved since then."""
     model, judge = open_model(path, base=base), Judge(path, for_many=True, base=base)
     sources.name_classes(model.classes)
-    model.labelling.recall(sources)
+    sources.recall(model.labelling)
     records, moves = MessageLog(model).records, sort_log_of(path).moves()
     lately = {known_as: move for known_as, (*_, move) in moves.items() if move.time >= since}
     dates = {move.date for move in lately.values()}
@@ -93,7 +93,7 @@ class Found(NamedTuple):
 def find(text: str, addresses: Sequence[str], model: Model, login: Login) -> Found:
     """The newest message with this ID, or else whose Message-ID, sender or subject has the text. Sent is left out."""
     sources = Sources(list(map(Source, addresses)), login=login, forgiving=len(addresses) > 1)
-    sources.recall(model.labelling.roles, model.labelling.paths, model.labelling.by_folder)
+    sources.recall(model.labelling)
     listed = _listed(sources)
     found = _by_id(text, listed, MessageLog(model)) if is_short_id(text) else None
     if found := found or _newest(listed, lambda message: _has_text(message, text), is_header_enough=True):

@@ -160,14 +160,13 @@ class Everyday(Opinion):
         # The owner's address is on their spam and on no built-in mail, so it would count against every message.
         recipients = vector.recipient_places()
         if isinstance(known, list):
-            rows = [summed(row, added, sides) if any(added) else row for row, added in zip(known, own, strict=True)]
-            rows = [
-                row if any(built) else [row[_GOOD_COLUMN] + unknown_share * row[_SPAM_COLUMN], row[_SPAM_COLUMN]]
-                for row, built in zip(rows, known, strict=True)
-            ]
+            for place, added in enumerate(own):
+                if any(added):
+                    good, spam = summed(known[place], added, sides)
+                    known[place] = (good, spam) if any(known[place]) else (good + unknown_share * spam, spam)
             for place in recipients:
-                rows[place] = [0, 0]
-            return rows, totals
+                known[place] = (0, 0)
+            return known, totals
         unknown = (known[:, _GOOD_COLUMN] + known[:, _SPAM_COLUMN] == 0).nonzero()[0]
         for column, side in enumerate(sides):
             known[:, side] += own[:, column]  # type: ignore[call-overload]
@@ -179,7 +178,7 @@ class Everyday(Opinion):
 def _discount_for_shortness(score: float, vector: FeatureVector) -> float:
     if score <= 0:
         return 1.0
-    return min(1.0, math.pow(vector.delivery_start / _MIN_LENGTH_OF_SPAM, 2 / 3))
+    return min(1.0, math.pow(vector.delivery_start / _MIN_LENGTH_OF_SPAM, adaptive.LENGTH_EXPONENT))
 
 
 def _sides(tables: Tables) -> list[int]:

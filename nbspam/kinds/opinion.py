@@ -127,17 +127,17 @@ class Opinion:
         """
         import numpy as np
 
-        from nbspam.counts.counts import Index, keys_and_cells, looked_up_weights
+        from nbspam.counts.counts import looked_up_weights, lookup_of
 
         if isinstance(table, Stack):
             return lambda keys: adaptive.evidence(looked_up_weights(table, keys, len(totals)), totals, self.alpha)
-        all_keys, cells = keys_and_cells(table, len(totals))
-        index = Index(all_keys)
+        lookup = lookup_of(table, len(totals))
         # An unknown feature finds row -1, which is this appended zero.
-        evidence = [np.append(column, 0.0) for column in adaptive.evidence(cells[:, 1], totals, self.alpha)]
+        columns = adaptive.evidence(lookup.stored_cells[:, 1], totals, self.alpha)
+        evidence = [np.append(column, 0.0) for column in columns]
 
         def find(keys: Array) -> list[Array]:
-            rows = index.find(keys)
+            rows = lookup.find(keys)
             return [column.take(rows) for column in evidence]
 
         return find

@@ -22,10 +22,10 @@ from nbspam.kinds.scale import Calibration
 from nbspam.kinds.statistics import ENVELOPE, EVERYDAY, MESSAGE, Parameters
 from nbspam.model.conversations import Conversations
 from nbspam.model.journal import Journal
-from nbspam.model.labelling import Labelling
 from nbspam.model.senders import Senders
 from nbspam.model.state import FORMAT_VERSION, Model, new_personal, over, seed_everyday_table
 from nbspam.settings import Settings, class_name
+from nbspam.stores.labelling import Labelling
 
 Read = Callable[[str], Model]  # From a path to the model in that file, as `open_file` does.
 

@@ -184,6 +184,11 @@ class MessageLog:
     def update(self, identity: int, **changes: object) -> None:
         self.records[identity] = self.records[identity]._replace(**changes)  # type: ignore[arg-type]
 
+    def arrivals(self) -> list[Record]:
+        """The records of the mail that came while the filter was at work."""
+        arrived = Flag.ARRIVED.value  # Testing plain numbers is several times quicker, and `train` does this each run.
+        return [record for record in self.records.values() if int(record.flags) & arrived]
+
     def set_flag(self, identity: int, flag: Flag, is_set: bool) -> None:
         flags = self.records[identity].flags
         if (flag in flags) != is_set:
@@ -226,8 +231,11 @@ def _checked(model: Model, name: str, column: memoryview) -> memoryview:
 
 def _unpacked(label: str, row: tuple[Any, ...], delivery_keys: bytes | None) -> Record:
     """The record in a row of RECORD. That begins with the identity, the number of delivery keys and the class."""
-    flags, everyday_weight, day = row[-3:]
-    return Record._make((label, *row[3:-3], _flag_of(flags), everyday_weight, day, delivery_keys))
+    _, _, _, weight, score, lead, envelope_weight, envelope_score, places, flags, everyday_weight, day = row
+    flags = _flag_of(flags)
+    return Record(
+        label, weight, score, lead, envelope_weight, envelope_score, places, flags, everyday_weight, day, delivery_keys
+    )
 
 
 def _packed(identity: int, record: Record, column: int, delivery_keys: bytes | None) -> bytes:

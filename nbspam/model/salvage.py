@@ -19,12 +19,12 @@ from nbspam.model import migration
 from nbspam.model.conversations import Conversations
 from nbspam.model.file import TABLE_ENTRIES, check_shapes, entries_of
 from nbspam.model.journal import SoundChanges
-from nbspam.model.labelling import Labelling
 from nbspam.model.log import NO_COLUMN, NO_MESSAGE, RECORD, SIGHTING, MessageLog
 from nbspam.model.names import join_names, name_keys, split_names
 from nbspam.model.senders import Senders, checked_act
 from nbspam.model.state import FORMAT_VERSION, Model
 from nbspam.settings import Settings, class_name
+from nbspam.stores.labelling import Labelling
 
 _FRAME = rb"(?:\x95...\0{5})?"
 _HEADING = re.compile(rb"(?s)\x8c[\4-\x28]([a-z_.]{4,40})\x94" + _FRAME)

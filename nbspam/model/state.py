@@ -15,9 +15,9 @@ from nbspam.kinds.kind import kind_of
 from nbspam.kinds.scale import Calibration
 from nbspam.kinds.statistics import BASE_CLASSES, EVERYDAY, TABLES, Statistics
 from nbspam.model.conversations import Conversations
-from nbspam.model.labelling import Labelling
 from nbspam.model.senders import Senders
 from nbspam.settings import HAM, LEARNING_SETTINGS, MIN_MESSAGES, SPAM, Settings
+from nbspam.stores.labelling import Labelling
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -1,6 +1,9 @@
 """Replace a model or add to its journal, so that no update is lost and every reader sees a whole one, old or new.
 
-Whatever is written to a model is written to its spare copy too. The caller must hold the lock, which `locked` takes.
+Whatever is written to a model is written to its spare copy too. Nothing waits for the spare to reach the disk: if a
+power cut leaves it short or out of date, the next writer sees that and makes a new one.
+
+The caller must hold the lock, which `locked` takes.
 """
 
 import fcntl
@@ -93,19 +96,15 @@ def write_files(path: str, by_ending: dict[str, Model | bytes]) -> None:
                 with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
                     _match_owner(file.fileno(), target)
                     writers[content](file)
-                    _sync(file)
+                    if ending != SPARE:
+                        _sync(file)
         except BaseException:
             _clear_temporaries(target)
             raise
         for ending in by_ending:
             os.replace(target + ending + _TEMPORARY, target + ending)
-    # The files are in place even where the file system cannot sync a folder.
-    with suppress(OSError):
-        folder = os.open(os.path.dirname(target), os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+            if ending != SPARE:
+                _sync_folder(os.path.dirname(target))
 
 
 def _writer(content: Model | bytes) -> Callable[[BinaryIO], object]:
@@ -146,7 +145,6 @@ def append_change(change: bytes, path: str, stamp: object) -> bool:
         keep_spare(path)
         file.write(change)
         _sync(file)
-        # The spare is not synced. If a power cut takes its end, the next writer sees that and makes a new one.
         with open(opened_beside(path, SPARE), "wb") as spare:
             spare.write(change)
     return True
@@ -212,6 +210,16 @@ def _size_and_ending(path: str) -> tuple[int, bytes]:
 def _sync(file: BinaryIO) -> None:
     file.flush()
     os.fsync(file.fileno())
+
+
+def _sync_folder(path: str) -> None:
+    # The files are in place even where the file system cannot sync a folder.
+    with suppress(OSError):
+        folder = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
 
 
 def _match_owner(descriptor: int, target: str, added_mode: int = 0) -> None:

@@ -97,13 +97,12 @@ def weeks(log: MessageLog, sort_log: SortLog) -> list[Week]:
 
 def unfiltered_spam(log: MessageLog) -> int:
     """How many messages that the model called spam were lying outside Junk when `train` last looked."""
-    set_aside = [record for record in log.records.values() if not record.label and Flag.DISCARDED not in record.flags]
-    return sum(Flag.ARRIVED | Flag.CALLED_SPAM in record.flags and not record.was_junked() for record in set_aside)
+    set_aside = [record for record in log.arrivals() if not record.label and Flag.DISCARDED not in record.flags]
+    return sum(Flag.CALLED_SPAM in record.flags and not record.was_junked() for record in set_aside)
 
 
 def has_judged_lately(log: MessageLog) -> bool:
-    arrivals = [record for record in log.records.values() if Flag.ARRIVED in record.flags]
-    return any(Flag.STAMPED in record.flags for record in arrivals[-_RECENT_HAM:])
+    return any(Flag.STAMPED in record.flags for record in log.arrivals()[-_RECENT_HAM:])
 
 
 def caught_before(model: Model, log: MessageLog) -> Share:
@@ -136,7 +135,7 @@ def _arrivals(model: Model, log: MessageLog) -> tuple[list[Record], list[Record]
     ham: list[Record] = []
     # Mail that came while the filter was not at work says nothing of it, unless there is no other.
     wanted = Flag.JUDGED if has_judged_lately(log) else Flag.ARRIVED
-    for record in log.records.values():
+    for record in log.arrivals():
         if wanted in record.flags:
             is_doubted = not record.label and Flag.UNFAMILIAR not in record.flags
             is_probable = is_doubted and model.kind.scale.log_odds(record.spam_score, model.calibration) > 0

@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 from nbspam.errors import NbspamError
 from nbspam.model.file import OUTLINE, open_file
-from nbspam.model.labelling import Labelling
 from nbspam.settings import HAM, SPAM
 from nbspam.setup.quoting import maildrop_block, maildrop_delivery, maildrop_string, mutt_string, shell_line, shell_word
 from nbspam.stores.containers import starts_as_mbox
 from nbspam.stores.files import is_bookkeeping, is_single_message
+from nbspam.stores.labelling import Labelling
 from nbspam.stores.maildir import directories_in, folders_in, is_maildir, maildir_root, new_folder_path
 from nbspam.stores.roles import JUNK, SKIP, Names, likeliest_folder, name_parts, role_of
 

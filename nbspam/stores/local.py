@@ -141,12 +141,12 @@ def maildir_entries(listed: list[os.DirEntry[str]], folder: Names, leave_out: Co
     named = {}
     for file in listed:
         unique, flags = maildir_name(file.name)
-        named[unique] = flags, file
-    real_stages = {stage: os.path.realpath(stage) for stage in {os.path.dirname(file.path) for file in listed}}
-    letters = maildir_letters(os.path.dirname(next(iter(real_stages), "")))
+        named[unique] = file, flags, file.path.removesuffix(file.name)
+    real_stages = {stage: os.path.realpath(stage) for stage in {stage for _, _, stage in named.values()}}
+    letters = maildir_letters(os.path.dirname(os.path.dirname(listed[0].path)) if listed else "")
     for unique in sorted(named):
-        flags, file = named[unique]
-        stage = real_stages[file.path[: -len(file.name) - 1]]
+        file, flags, stage = named[unique]
+        stage = real_stages[stage]
         if stage not in leave_out and f"{stage}/{file.name}" not in leave_out:
             marks = flag_marks(flags, letters)
             if stage.endswith("/new") and not flags:

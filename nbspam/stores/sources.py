@@ -13,6 +13,7 @@ from nbspam.mail.message import Message
 from nbspam.settings import HAM, SPAM
 from nbspam.stores.containers import unread_format
 from nbspam.stores.files import STANDARD_INPUT, one_message
+from nbspam.stores.labelling import Labelling
 from nbspam.stores.local import Directory, File, StandardInput, TrecIndex, is_trec_index
 from nbspam.stores.login import Login, is_imap
 from nbspam.stores.marks import DELETED
@@ -199,12 +200,20 @@ class Sources:
         }
         self.stores = {key: (store, label and checked(label)) for key, (store, label) in self.stores.items()}
 
-    def recall(self, roles: Mapping[str, str], paths: Mapping[str, str], by_folder: bool) -> None:
+    def labelling(self) -> Labelling:
+        """What this run has been told of folders and stores, with any that it has recalled."""
+        told, lasting = Labelling(), {key: label for key, (store, label) in self.stores.items() if store.is_lasting}
+        told.roles, told.by_folder = dict(self.roles), self.by_folder
+        told.paths = {key: label for key, label in lasting.items() if label}
+        told.stores = [key for key, label in lasting.items() if not label]
+        return told
+
+    def recall(self, earlier: Labelling) -> None:
         """Apply what earlier runs were told, where this one was told nothing."""
-        self.roles = self.given_roles | {name: role for name, role in roles.items() if name not in self.given_roles}
-        self.by_folder = self.by_folder or by_folder
+        self.roles = self.given_roles | earlier.roles_besides(self.given_roles)
+        self.by_folder = self.by_folder or earlier.by_folder
         around = tuple(key + "/" for key in self.stores)
-        for key, label in paths.items():
+        for key, label in earlier.paths.items():
             if key in self.stores:
                 store, given = self.stores[key]
                 self.stores[key] = store, given or label
@@ -328,9 +337,6 @@ class Sources:
         """Whether a server has failed in the middle, or some of its mail is left for a later run."""
         has_failed = any(store.title in self.failures for store, _ in self.stores.values())
         return has_failed or any(folder.postponed for folder in self.folders)
-
-    def keys_read(self) -> list[str]:
-        return list(self.stores)
 
     def skipped(self) -> int:
         return sum(folder.messages for folder in self.folders if folder.label == SKIP)

@@ -69,13 +69,13 @@ class Survey:
         return store.key in self._sources.known_keys
 
     def history(self, log: MessageLog) -> History:
-        keys = self._sources.keys_read()
+        keys = self._sources.stores.keys()
         known = [*self._sources.known_keys, *keys]
         stores = covered_stores(known, lambda key: f"{key}/".startswith(tuple(f"{outer}/" for outer in keys)))
         return History(log, self.sorted_mail, stores, self.holds, self._last_written)
 
     def holds(self, inbox: str) -> bool:
-        return any(self._sources.stores[key][0].holds(inbox) for key in self._sources.keys_read())
+        return any(store.holds(inbox) for store, _ in self._sources.stores.values())
 
     def arrival_of(self, identity: int) -> Callable[[], int]:
         return lambda: self.samples[identity].arrival if identity in self.samples else 0
@@ -125,7 +125,7 @@ def _sighting(fingerprint: int, entry: Entry, folder: Folder, route: int) -> Sig
 
 
 def _may_change_label(record: Record, folder: Folder, marks: int) -> bool:
-    if record.is_owners_word():
+    if not marks & (mark.VALUED | mark.JUNK) or record.is_owners_word():
         return False
     if marks & mark.VALUED and not record.places & MARKED_GOOD:
         return folder.label not in (SPAM, record.label)

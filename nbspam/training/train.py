@@ -25,6 +25,7 @@ from nbspam.model.writing import (
     write_model,
 )
 from nbspam.settings import HAM, LEARNING_SETTINGS, MIN_MESSAGES, SPAM
+from nbspam.stores.labelling import Labelling
 from nbspam.stores.sources import Folder, Sources
 from nbspam.stores.store import Entry
 from nbspam.training.corrections import Lesson, collecting_lessons, teach
@@ -117,7 +118,7 @@ def _train(
         if decisions or is_changed:
             decisions = evidence.second_thoughts() | decisions
         is_old_mail = _is_mostly_old_mail(model, log, survey, sources)
-        model.labelling.remember(sources)
+        model.labelling.update(sources.labelling())
         update(model, log, survey, evidence, decisions, is_old_mail)
         if teach(model, lessons):
             log = MessageLog(model)
@@ -166,8 +167,7 @@ def _note_in_sort_log(survey: Survey, decisions: Mapping[int, Decision]) -> None
 def preview(path: str, sources: Sources, request: TrainingOptions) -> None:
     """Fill in `sources` as `train` would, and learn nothing."""
     model, classes = _emptied(path, {}, request.base, request.defaults)
-    sources.name_classes(classes)
-    model.labelling.recall(sources, request.dropped_roles)
+    _recall(model.labelling, classes, sources, request)
     for _ in sources.read(allow_empty=True):
         pass
     if not sources.folders:
@@ -187,8 +187,18 @@ def _starting_model(path: str, sources: Sources, request: TrainingOptions) -> tu
         model, classes = stored.with_settings(**request.options), stored.classes
         is_changed = vars(model.settings) != vars(stored.settings) or has_another_base(path, stored, _open_outline)
         is_changed |= bool(stored.file.changes or stored.file.torn_bytes)
+    return model, _recall(model.labelling, classes, sources, request) or is_changed
+
+
+def _recall(labelling: Labelling, classes: list[str], sources: Sources, request: TrainingOptions) -> bool:
+    """Give `sources` the model's classes and the roles that it remembers. Say whether this run changes any role."""
     sources.name_classes(classes)
-    return model, model.labelling.recall(sources, request.dropped_roles) or is_changed
+    sources.known_keys = [*labelling.stores, *labelling.paths]
+    for name in request.dropped_roles:
+        labelling.drop(name)
+    has_news = bool(request.dropped_roles) or not labelling.has(sources.labelling())
+    sources.recall(labelling)
+    return has_news
 
 
 def _is_mostly_old_mail(model: Model, log: MessageLog, survey: Survey, sources: Sources) -> bool:

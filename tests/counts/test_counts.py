@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nbspam.counts.counts import Counts
+from nbspam.counts.counts import Counts, looked_up_weights
 from nbspam.counts.table import CountTable, Table
 from nbspam.errors import ModelError
 
@@ -46,6 +46,10 @@ def test_counts_agree_with_a_dict(steps):
     counts.consolidate(len(KEYS))
     assert counts.table().rows(KEYS) == {key: tuple(row) for key, row in expected.items()}
     assert counts.totals() == np.sum(weights, axis=0).tolist()
+    table = counts.table()
+    assert looked_up_weights(table, np.array(KEYS, dtype=np.uint64), 2).tolist() == weights
+    assert table.rows(KEYS) == expected  # Now through numpy.
+    assert table.weights(KEYS) == {key: row[2:] for key, row in expected.items()}
 
 
 @pytest.mark.parametrize(("by_weight", "kept"), [(False, [10, 20]), (True, [20, 30])])

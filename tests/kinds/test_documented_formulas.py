@@ -83,8 +83,8 @@ def test_with_three_classes_spam_is_scored_against_both_others():
 @pytest.mark.parametrize(("budget", "threshold"), [(0.001, 80), (0.1, 30), (0.5, math.sinh(2))])
 def test_a_textbook_threshold_excuses_one_ham_and_the_budgets_share(budget, threshold):
     ham_scores = np.array([30.0, 500, 80, *[-40] * 7])
-    kind = kind_of(Settings(kind="multinomial", max_false_alarms=budget))
-    assert kind.thresholds(-1, 2, ham_scores) == pytest.approx((0, threshold))
+    scale = kind_of(Settings(kind="multinomial")).scale
+    assert scale.thresholds((-1, 2), ham_scores, budget) == pytest.approx((0, threshold))
 
 
 def test_a_measures_interval_is_that_of_its_mean(tmp_path):

@@ -3,14 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 from nbspam.errors import SettingsError
 from nbspam.settings import class_name
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from nbspam.stores.sources import Sources
 
 _BY_FOLDER = "by-folder"
 _MAX_STORES, _MAX_PATHS = 10, 500
@@ -23,27 +19,22 @@ class Labelling:
         self.by_folder = False
         self.stores: list[str] = []  # Those that were given without a class, latest last.
 
-    def recall(self, sources: Sources, dropped: Sequence[str] = ()) -> bool:
-        """Forget the `dropped` roles, and give `sources` the others. Say whether this run changes any role."""
-        sources.known_keys = [*self.stores, *self.paths]
-        for name in dropped:
-            self._drop(name)
-        has_news = (
-            (sources.by_folder and not self.by_folder)
-            or not sources.given_roles.items() <= self.roles.items()
-            or not _given_paths(sources).items() <= self.paths.items()
-        )
-        roles = {name: role for name, role in self.roles.items() if not _same_names(name, sources.given_roles)}
-        sources.recall(roles, self.paths, self.by_folder)
-        return has_news or bool(dropped)
+    def has(self, other: Labelling) -> bool:
+        """Whether it already has the other's roles and classes."""
+        has_folders = other.roles.items() <= self.roles.items() and (self.by_folder or not other.by_folder)
+        return has_folders and other.paths.items() <= self.paths.items()
 
-    def remember(self, sources: Sources) -> None:
-        self.roles, self.by_folder = dict(sources.roles), sources.by_folder
-        self.paths = dict(list((self.paths | _given_paths(sources)).items())[-_MAX_PATHS:])
-        stores = [key for key, (store, label) in sources.stores.items() if store.is_lasting and not label]
-        self.stores = [*(key for key in self.stores if key not in stores), *stores][-_MAX_STORES:]
+    def roles_besides(self, given: Mapping[str, str]) -> dict[str, str]:
+        """The roles of the folders that are not among those given, however they are spelt there."""
+        return {name: role for name, role in self.roles.items() if not _same_names(name, given)}
 
-    def _drop(self, name: str) -> None:
+    def update(self, later: Labelling) -> None:
+        """Take in the labelling of a run that has recalled this one."""
+        self.roles, self.by_folder = later.roles, later.by_folder
+        self.paths = dict(list((self.paths | later.paths).items())[-_MAX_PATHS:])
+        self.stores = [*(key for key in self.stores if key not in later.stores), *later.stores][-_MAX_STORES:]
+
+    def drop(self, name: str) -> None:
         """Forget a folder's role, a path's class, or --by-folder."""
         path = os.path.realpath(os.path.expanduser(name))
         if found := _same_names(name, self.roles):
@@ -85,9 +76,5 @@ class Labelling:
         return labelling
 
 
-def _given_paths(sources: Sources) -> dict[str, str]:
-    return {key: label for key, (store, label) in sources.stores.items() if label and store.is_lasting}
-
-
-def _same_names(name: str, names: dict[str, str]) -> list[str]:
+def _same_names(name: str, names: Mapping[str, str]) -> list[str]:
     return [other for other in names if other.casefold().strip("./") == name.casefold().strip("./")]
