@@ -16,6 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
 
+    from nbspam.bayes.adaptive import Weights
     from nbspam.bayes.arrays import Array
     from nbspam.features.samples import Sample
     from nbspam.features.vector import FeatureVector
@@ -145,7 +146,8 @@ class MessageLearner:
             return False
         text = slice(vector.envelope_start)
         keys = self.accumulator.keys(vector)[text]
-        return all(map(any, self.accumulator.weights(MESSAGE, keys, None if rows is None else rows[text])))
+        weights: Weights = self.accumulator.weights(MESSAGE, keys, None if rows is None else rows[text])
+        return all(map(any, weights)) if isinstance(weights, list) else bool(weights.any(axis=1).all())
 
     def _is_disputed(self, label: str, score: float, envelope_score: float) -> bool:
         model = self.model

@@ -19,7 +19,7 @@ from nbspam.stores.store import DAILY_BYTES, Allowance, Cache
 from nbspam.training.moves import sort_log_of
 from nbspam.training.train import Training, TrainingOptions, train
 
-_FIRST_SLICE, _MAX_SLICE = 25, 200
+_FIRST_SLICE, _USUAL_SLICE = 25, 200
 _MIN_WORTH_SAVING = 25
 _STAGE_SECONDS = 10  # Of waiting for the server in the first stage. Each later one is twice as long as the last.
 _LARGE_BYTES = 10**6  # A message that is larger teaches no more than a small one.
@@ -90,7 +90,7 @@ class _Rationed(Downloads):
         for item in items:
             by_folder[item[1]].append(item)
         backlog = {entry.location for folder, members in by_folder.items() for entry, _ in members[: folder.backlog]}
-        latest = {entry.location for members in by_folder.values() for entry, _ in members[-_MAX_SLICE:]} - backlog
+        latest = {entry.location for members in by_folder.values() for entry, _ in members[-_USUAL_SLICE:]} - backlog
         stores = {folder.store.account_key: folder.store for folder in by_folder}
         allowances = {key: Allowance(self._cache, "train", key) for key in stores}
         left: dict[str, float] = {key: allowance.left for key, allowance in allowances.items()}
@@ -213,10 +213,18 @@ def _newest_first(folders: Iterable[list[Item]]) -> tuple[list[Item], int]:
         ordered = (rest + members[-_FIRST_SLICE:])[::-1]
         for is_large in (False, True):
             alike, start = [item for item in ordered if (item[0].size >= _LARGE_BYTES) == is_large], 0
-            while part := alike[start : start + min(max(start, _FIRST_SLICE), _MAX_SLICE)]:
+            while part := alike[start : start + _slice_size(start)]:
                 slices.append(((is_large, start > 0, -(part[0][0].date // 86_400), start), part))
                 if not is_large and start == 0:
                     first_turn += len(part)
                 start += len(part)
     slices.sort(key=lambda each: each[0])
     return [item for _, part in slices for item in part], first_turn
+
+
+def _slice_size(earlier: int) -> int:
+    """The size of a folder's next slice, given how many of its messages are in earlier ones.
+
+    Each slice makes the server open the folder again, which is slow in a large one. So slices go on growing slowly.
+    """
+    return max(_FIRST_SLICE, min(earlier, _USUAL_SLICE), earlier // 5)
