@@ -95,7 +95,7 @@ Batch = list[tuple[Entry, Tag]]
 _BATCH_MESSAGES, _BATCH_BYTES = 100, 4 * 2**20
 _BATCHES_PER_WORKER = 32
 _MIN_FOR_WORKERS = 400
-_LOOK_AHEAD_BYTES = 64 * 2**20
+_LOOK_AHEAD_BYTES = 8 * 2**20  # The workers are idle while this much is read or downloaded.
 _MAX_JOBS = 256
 
 
@@ -185,7 +185,7 @@ def _stored_size(item: tuple[Entry, Tag]) -> int:
 
 
 def _look_ahead(batches: Iterator[Batch[Tag]]) -> tuple[list[Batch[Tag]], int | None]:
-    """As many batches as fit in memory, and the number of messages if that was all of them."""
+    """The first batches, and the number of messages if that was all of them."""
     ahead, size = [], 0
     for batch in batches:
         ahead.append(batch)
