@@ -60,8 +60,8 @@ def train_and_report(
     if not (is_brief or (as_json and request.list_set_aside)):
         _print_folders(sources, as_json, learnt=True)
     report_reading(sources)
-    if result.disputed:
-        report(f"{plural(len(result.disputed))} had copies in several classes, such as {result.disputed[0]}")
+    if copied := result.in_several_classes:
+        report(f"{plural(len(copied))} had copies in several classes, such as {copied[0]}")
     for notice in _notices(sources, result.spam_like):
         # cron mails whatever is on standard error, so a notice that still stands is not put there every hour.
         tell = report if as_json or result.is_collection else say

@@ -204,7 +204,7 @@ class MessageHistory:
             return EarlierVerdict(field[1].decode(), float(field[2]), field[3].decode() if field[3] else None)
         if self._sort_log.left(self.sample.identity, only_judged=True):
             return EarlierVerdict(NOT_SPAM, is_by_sort=True)
-        if self.record and Flag.JUDGED in self.record.flags:
+        if self.record and Flag.JUDGED_ON_ARRIVAL in self.record.flags:
             return EarlierVerdict(SPAM if Flag.CALLED_SPAM in self.record.flags else NOT_SPAM)
         return None
 

@@ -34,6 +34,7 @@ _FEW_FEATURES = 2_000
 # When mail that is labelled good has this spam score, its label is half believed. The first is the whole message's
 # score, and the second is that of the everyday opinion.
 _HALF_BELIEVED_SCORE, _HALF_BELIEVED_EVERYDAY_SCORE = 1.0, 1.75
+_FULLY_BELIEVED_MARGIN = 1.0  # Belief would be over 0.997 here, so the everyday score need not be worked out.
 
 
 class AdaptiveKind(CountingKind):
@@ -150,7 +151,7 @@ def _belief_in_good_mail(margin: float, everyday_score: Callable[[], float]) -> 
     Even if it is unlike the owner's good mail, the label is believed as long as the message is like everyday mail.
     That holds for good mail of a new kind, but not for spam that the owner rescued by a slip.
     """
-    if margin > _HALF_BELIEVED_SCORE:
+    if margin > _FULLY_BELIEVED_MARGIN:
         return 1.0
     by_own_mail = sigmoid(3 * (_HALF_BELIEVED_SCORE + margin))
     return max(adaptive.MIN_BELIEF, by_own_mail, sigmoid(2 * (_HALF_BELIEVED_EVERYDAY_SCORE - everyday_score())))

@@ -48,8 +48,8 @@ _JOINT_SCORE = 4.25
 # Padding with good words lowers the score. So a message that has not passed authentication, and has this many features
 # of text, may be judged by what padding cannot lower. That runs higher than the score, so it is shifted down.
 _PADDED_FEATURES, _PADDED_SHIFT = 400, 1.25
-# It does not learn a message that already has this margin for its label. Such good mail would teach it a list's footer,
-# which the list's spam has too. Such spam would add many rows and almost no weight.
+# It skips good mail that it scores at 1 or less, which would teach it a list's footer that the list's spam has too.
+# It skips spam that it scores at 6 or more, which would add many rows and almost no weight. These are those margins.
 _KNOWN_MARGINS = {_GOOD_COLUMN: -1.0, _SPAM_COLUMN: 6.0}
 # The built-in counts are those of thousands of messages, and must give way to a few dozen corrections.
 _CORRECTION_GAIN = 4.0

@@ -49,7 +49,8 @@ class Conversations(Table):
         """How a message belongs to one of the owner's conversations, if it does."""
         if not self.keys:
             return None
-        sender, *answered = *origin.ties(), *origin.returned()
+        sender, *answered = origin.ties()
+        answered += origin.returned()
         # Only someone who got the owner's message can return it. The servers that do so often fail authentication.
         if origin.is_bounce and self._any_has(answered, Note.SENT):
             return REPLY
@@ -77,7 +78,8 @@ class Conversations(Table):
     def with_sent(self, sent: Sequence[Sample], senders: Senders, is_news: bool) -> Conversations:
         """This table with the notes from some sent mail added, or this very table if it has them all.
 
-        `is_news` says that any mail which it lacks was sent after all the owner's corrections.
+        With `is_news`, a new letter also tells `senders` that its recipients' junked mail no longer counts against
+        them. That is wrong in a rebuild, where the letter may be older than the junking.
         """
         if not sent:
             return self

@@ -75,22 +75,24 @@ class Change:
 class Journal:
     """The changes in `content` from `start` on. They may continue an `earlier` journal, which was read before.
 
-    `checksum` is that of the pickle or change that they follow, so no change is applied to another model than its own.
+    `follows` is the checksum of the pickle or change before them, so that no change is applied to the wrong model.
     """
 
     def __init__(
-        self, content: bytes | mmap, start: int, checksum: int, format_version: int, earlier: Journal | None = None
+        self, content: bytes | mmap, start: int, follows: int, format_version: int, earlier: Journal | None = None
     ) -> None:
-        self._content, self._start, self._follows, self._earlier = memoryview(content), start, checksum, earlier
+        self._content, self._start, self._follows, self._earlier = memoryview(content), start, follows, earlier
         # Format 1 had no journal, so none is found.
         self._format, self._layout = format_version, _TRAILERS[max(format_version, 2)]
         self._last = last = _last_whole(content, start, self._layout)
         end = last.end if last else start
-        self.checksum = last.checksum if last else checksum
-        length, size, offset = (earlier.length, earlier.size, earlier.end) if earlier else (0, 0, 0)
-        self.length: int = last.number if last else length  # In changes.
-        self.size: int = size + end - start  # In bytes.
-        self.end: int = offset + end  # Its place in the file.
+        self.checksum = last.checksum if last else follows  # What the next change must follow.
+        # These three cover the earlier journal too. A change's number counts on from that journal's last.
+        self.length: int = earlier.length if earlier else 0  # In changes.
+        self.size: int = end - start + (earlier.size if earlier else 0)  # In bytes.
+        self.end: int = end + (earlier.end if earlier else 0)  # In the file, of which `content` may be only the tail.
+        if last:
+            self.length = last.number
         self.torn_bytes = len(content) - end
 
     def continued(self, content: bytes) -> Journal:

@@ -17,7 +17,7 @@ from nbspam.model.state import Model
 from nbspam.settings import HAM, SPAM
 
 MAX_MESSAGES = 1_000_000  # Beyond this, the oldest records go.
-# Older messages give up their delivery keys, and are forgotten by the headers of the copy at hand.
+# Only the newest records keep their delivery keys. To forget an older message, those of the given copy are used.
 MESSAGES_WITH_DELIVERY_KEYS = 30_000
 RECORD = struct.Struct("=QiBIddIdQHIH")
 SIGHTING = struct.Struct("=QQIIQII?")  # The identity, and then a Sighting.
@@ -35,7 +35,7 @@ class Flag(IntFlag):
     NONE = 0
     WEAK = 1  # Its label is a guess from where it lay, and not the owner's word.
     ARRIVED = 2  # It came once the filter was at work, so the next three say what happened to it.
-    STAMPED = 4  # The filter judged it: it had our header, or `sort` has seen it.
+    SEEN_BY_FILTER = 4  # It had our header, or `sort` has seen it.
     CALLED_SPAM = 8
     FOUND_IN_JUNK = 16  # When `train` first saw it.
     UNTHINNED = 32  # Format 1 learnt every feature of a message, however many.
@@ -44,9 +44,9 @@ class Flag(IntFlag):
     DISPUTED = 512  # The model had been tested already, and its score contradicted this message's label.
     REPEAT = 1024  # The model had met its text before, so its scores are no test.
 
-    JUDGED = ARRIVED | STAMPED  # The filter gave its verdict as the message arrived.
+    JUDGED_ON_ARRIVAL = ARRIVED | SEEN_BY_FILTER
     JUNKED = CALLED_SPAM | FOUND_IN_JUNK
-    OUTCOME = JUDGED | JUNKED  # All that says what happened to it, which outlasts a change of label.
+    OUTCOME = JUDGED_ON_ARRIVAL | JUNKED  # All that says what happened to it, which outlasts a change of label.
 
     def without(self, other: "Flag") -> "Flag":
         return self ^ (self & other)
@@ -58,7 +58,8 @@ _flag_of = cache(Flag)  # Calling the class for each record would double the tim
 # class takes some of the higher bits, chosen by its name.
 IN_INBOX, IN_OTHER_FOLDER, IN_SPAM_FOLDER, IN_HAM_FOLDER = 1, 2, 4, 8
 MARKED_JUNK, MARKED_GOOD = 16, 64  # It has been seen with a junk keyword; answered or flagged.
-_MARKS = MARKED_JUNK | 32 | MARKED_GOOD  # Format 2 had a bit for $NotJunk.
+_MARKED_NOT_JUNK = 32  # Only format 2 set this.
+_MARKS = MARKED_JUNK | _MARKED_NOT_JUNK | MARKED_GOOD
 _SHARED_PLACES = 57
 _OWN_PLACES = {key_of(SPAM): IN_SPAM_FOLDER, key_of(HAM): IN_HAM_FOLDER}
 
@@ -92,7 +93,7 @@ class Record(NamedTuple):
         """Whether it went to Junk as the filter's spam. The owner may have rescued it before `train` looked."""
         if Flag.CALLED_SPAM not in self.flags:
             return False
-        is_rescued = Flag.STAMPED in self.flags and self.label != SPAM and self.is_owners_word()
+        is_rescued = Flag.SEEN_BY_FILTER in self.flags and self.label != SPAM and self.is_owners_word()
         return Flag.FOUND_IN_JUNK in self.flags or is_rescued
 
     def is_doubted(self) -> bool:
@@ -255,7 +256,10 @@ def latest_records(model: Model, count: int) -> list[Record]:
 
 
 def class_places(class_key: int) -> int:
-    """The bits of a record's places that stand for a class's folders. All but ham and spam share theirs."""
+    """The bits of a record's places that stand for a class's folders.
+
+    Ham and spam have a bit each. Any other class has up to three of the high bits, which another class may have too.
+    """
     if class_key in _OWN_PLACES:
         return _OWN_PLACES[class_key]
     return sum({128 << (class_key >> shift) % _SHARED_PLACES for shift in (0, 16, 32)})

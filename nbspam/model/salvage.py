@@ -34,7 +34,7 @@ _NAMES = [*entries_of(Model(Settings())), *(f"settings.{name}" for name in Setti
 _COLUMN_BEFORE = {"names": "senders", "moments": "names", "transit": "records"} | {
     after: name for name, after in pairwise(_NAMES) if name.endswith((".keys", ".cells"))
 }
-_RECORDS_A_PAGE = 100
+_RECORDS_A_PAGE = 100  # A class's size may come from a log that has lost a page, and be short by this many.
 UNSOUND = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
 
 

@@ -131,8 +131,9 @@ class Senders:
         if grounds == PASS and not may_block:
             grounds = NONE
         act = Act(_filed_under(origin), label, grounds, _identity(origin), vector.sketch().hex() or _NOTHING)
-        _, *answered = *origin.ties(), *origin.returned()
-        act = act._replace(answers=ANSWERS if answered else _NOTHING)
+        _, *answered = origin.ties()
+        if answered or origin.returned():
+            act = act._replace(answers=ANSWERS)
         if self._acts(act.sender)[-1:] == [act]:
             return False
         self.forget(origin)

@@ -155,14 +155,14 @@ def seed_everyday_table(model: Model) -> list[str]:
     return seeded
 
 
-# A personal model over a shared base. Counts add, so its file holds only what its user taught.
-
-
 def new_model(**settings: object) -> Model:
     model = Model(Settings(**settings))
     check_stemmer(model.settings.stemmer)
     model.libraries = library_versions(model.settings.stemmer)
     return model
+
+
+# A personal model over a shared base. Counts add, so its file holds only what its user taught.
 
 
 def new_personal(base: Model) -> Model:

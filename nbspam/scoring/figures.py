@@ -66,20 +66,20 @@ def lately(model: Model, log: MessageLog) -> Figures | None:
     if not spam and not ham:
         return None
     presumed = sum(not record.label and not record.was_junked() for record in spam)
-    return Figures(_called_spam(spam), _called_spam(ham), presumed)
+    return Figures(_junked_share(spam), _junked_share(ham), presumed)
 
 
 def weeks(log: MessageLog, sort_log: SortLog) -> list[Week]:
     """What the filter did with the mail of the last weeks, the oldest first. The last ends today."""
     today = int(time.time()) // 86_400
-    # By identity: its day, whether it was junked, and the class that the owner has given it.
+    # By identity: its day, whether it was junked, and its class if that is spam or is the owner's word.
     fates = dict.fromkeys(sort_log.judged() - log.records.keys(), (today, False, ""))
     for identity in sort_log.judged() & log.records.keys():
         fates[identity] = log.records[identity].day, False, ""
     for identity, record in log.records.items():
-        if Flag.JUDGED in record.flags:
-            is_owners = record.label == SPAM or Flag.WEAK not in record.flags
-            fates[identity] = record.day, record.was_junked(), record.label if is_owners else ""
+        if Flag.JUDGED_ON_ARRIVAL in record.flags:
+            label_counts = record.label == SPAM or Flag.WEAK not in record.flags
+            fates[identity] = record.day, record.was_junked(), record.label if label_counts else ""
     for identity, (*_, move) in sort_log.moves().items():
         if move.state != UNDONE:
             _, _, label = fates.get(identity, (today, False, ""))
@@ -102,14 +102,14 @@ def unfiltered_spam(log: MessageLog) -> int:
 
 
 def has_judged_lately(log: MessageLog) -> bool:
-    return any(Flag.STAMPED in record.flags for record in log.arrivals()[-_RECENT_HAM:])
+    return any(Flag.SEEN_BY_FILTER in record.flags for record in log.arrivals()[-_RECENT_HAM:])
 
 
 def caught_before(model: Model, log: MessageLog) -> Share:
     """The share of spam caught before the spam that `lately` covers. With too little spam, that in training."""
     spam, _ = _arrivals(model, log)
     if len(spam) >= 2 * _RECENT_SPAM:
-        return _called_spam(spam[:-_RECENT_SPAM])
+        return _junked_share(spam[:-_RECENT_SPAM])
     return figures.caught if (figures := in_training(model)) else Share(0, 0)
 
 
@@ -134,7 +134,7 @@ def _arrivals(model: Model, log: MessageLog) -> tuple[list[Record], list[Record]
     spam: list[Record] = []
     ham: list[Record] = []
     # Mail that came while the filter was not at work says nothing of it, unless there is no other.
-    wanted = Flag.JUDGED if has_judged_lately(log) else Flag.ARRIVED
+    wanted = Flag.JUDGED_ON_ARRIVAL if has_judged_lately(log) else Flag.ARRIVED
     for record in log.arrivals():
         if wanted in record.flags:
             is_doubted = not record.label and Flag.UNFAMILIAR not in record.flags
@@ -143,5 +143,5 @@ def _arrivals(model: Model, log: MessageLog) -> tuple[list[Record], list[Record]
     return spam, ham
 
 
-def _called_spam(records: Sequence[Record]) -> Share:
+def _junked_share(records: Sequence[Record]) -> Share:
     return Share(sum(record.was_junked() for record in records), len(records))

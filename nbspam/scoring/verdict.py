@@ -81,7 +81,9 @@ def training_shortfall(model: Model, for_mail: bool = True) -> str | None:
     """Why the model has learnt too little to judge, if it has. For mail, the built-in counts can stand in for spam."""
     counts = model.known_messages()
     spam = counts.pop(SPAM, 0)
-    sides = sorted(counts.values())[-2:] if not spam and len(counts) > 1 else [spam, sum(counts.values())]
+    # A model that only sorts good mail needs enough of its two largest classes, and any other enough spam and ham.
+    only_sorts = not spam and len(counts) > 1
+    sides = sorted(counts.values())[-2:] if only_sorts else [spam, sum(counts.values())]
     if min(sides) >= MIN_MESSAGES or (for_mail and model.awaits_spam()):
         return None
     learnt = ", ".join(f"{count} {name}" for name, count in (model.base or model).message_counts().items())
@@ -105,7 +107,8 @@ def decide(model: Model, tables: Tables, vector: FeatureVector, scores: Sequence
         verdict.label, verdict.reason = UNSURE, shortfall
     elif verdict.label == SPAM and (reason := _reason_not_to_junk(model, tables, vector, verdict.score)):
         verdict.label, verdict.reason = UNSURE, reason
-    # The owner's word on the sender outranks all that, and their word on this very message outranks everything.
+    # The owner's word on the sender outranks all that, and their word on this very message outranks that too.
+    # But a model with too little training stays unsure of a sender who has no rule.
     likeliest_good = max(shares, key=shares.__getitem__)
     if (rule := sender_rule(model, origin)) and rule.label == HAM:
         verdict.label, verdict.reason = likeliest_good, _ALLOWED

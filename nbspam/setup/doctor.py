@@ -251,7 +251,7 @@ def _test_delivery(command: list[str], owner: os.stat_result | None) -> Result:
 
 def _latest_are_stamped(model: Model, log: MessageLog, sort_log: SortLog) -> list[bool]:
     """Whether each of the latest messages has been judged. Those that `train` has seen come first."""
-    stamped = deque((Flag.STAMPED in record.flags for record in log.arrivals()), _LATEST)
+    stamped = deque((Flag.SEEN_BY_FILTER in record.flags for record in log.arrivals()), _LATEST)
 
     def is_new(entry: Entry, folder: Folder) -> bool:
         is_known = fingerprint_in(HAM, entry.fingerprint) in log.by_fingerprint

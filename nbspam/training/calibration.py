@@ -33,7 +33,7 @@ _ROW = np.dtype(
 class _HeldOut(NamedTuple):
     """The latest ham that has a score, and then the latest spam."""
 
-    scores: Floats  # From both opinions.
+    scores: Floats  # The whole message's, or the envelope's where that raises it.
     is_spam: Array
     weights: Floats
 
@@ -89,7 +89,7 @@ def _fitted_line_and_threshold(model: Model, held_out: _HeldOut, doubted: Array)
 
 
 def _prior_line_and_threshold(model: Model, held_out: _HeldOut) -> tuple[Line, float]:
-    """For a model that learnt one class after all of the other, so that its scores lean the later one's way."""
+    """For a model with too few scores of ham or of spam, as when it learnt one class after all of the other."""
     line, spam_scores = Line(*model.kind.scale.prior[0]), held_out.scores[held_out.is_spam]
     usual_spam = float(np.quantile(model.kind.scale.axis(spam_scores), 0.25)) if len(spam_scores) else 0.0
     return line, max(_score_at(line, _UNTESTED_SPAM_LOG_ODDS), usual_spam)

@@ -91,11 +91,11 @@ class Evidence:
         return found
 
     def second_thoughts(self) -> dict[int, Decision]:
-        """Decisions that have some earlier guesses at ham judged again, now that the model is learning more."""
+        """Decide again on some mail that was guessed to be ham or set aside, now that the model is learning more."""
         found = {}
         for identity in self._survey.revisit & self._survey.samples.keys():
             record, copies = self._records.get(identity), self._survey.copies[identity]
-            if record and _is_open(record) and all(copy.folder.by_default for copy in copies):
+            if record and _is_guessed_ham_or_set_aside(record) and all(copy.folder.by_default for copy in copies):
                 found[identity] = self._guess_at_ham(identity, copies[0])
         return found
 
@@ -151,7 +151,7 @@ class Evidence:
         # Rules file unread mail, and many people archive whatever they are done with.
         is_filed = source.place == IN_INBOX and not (folder.is_inbox or folder.is_archive)
         is_by_hand = self._filed[folder] <= MAX_BY_HAND and not copy.marks & mark.UNREAD
-        return HAM if is_filed and is_by_hand and (not record or _is_open(record)) else None
+        return HAM if is_filed and is_by_hand and (not record or _is_guessed_ham_or_set_aside(record)) else None
 
     def _is_new_store(self, move: ObservedMove) -> bool:
         """Whether the copy is in a store that is read for the first time, where it may have lain all along."""
@@ -188,7 +188,7 @@ class Evidence:
     @cached_property
     def _files_its_spam(self) -> bool:
         """Whether a recipe moves what the filter calls spam to Junk. Some owners only have it marked."""
-        called_spam = Flag.JUDGED | Flag.CALLED_SPAM
+        called_spam = Flag.JUDGED_ON_ARRIVAL | Flag.CALLED_SPAM
         in_junk = [Flag.FOUND_IN_JUNK in each.flags for each in self._records.values() if called_spam in each.flags]
         for identity, (copy, *_) in self._survey.copies.items():
             if copy.marks & mark.STAMPED_SPAM and copy.marks & mark.STAMPED_ON_TOP and identity not in self._records:
@@ -284,8 +284,7 @@ def _is_surely_owners_word(record: Record) -> bool:
     return record.is_owners_word() and Flag.UNTHINNED not in record.flags
 
 
-def _is_open(record: Record) -> bool:
-    """Whether it is ham, or set aside, on no better ground than where it lay."""
+def _is_guessed_ham_or_set_aside(record: Record) -> bool:
     return not record.label or (record.label == HAM and Flag.WEAK in record.flags)
 
 

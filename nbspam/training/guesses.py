@@ -27,8 +27,8 @@ _MAX_ROUNDS = 6
 _SUSPECT_SCORE = -1.0
 _NEGLIGIBLE_SHARE = 0.003
 _EQUAL_WEIGHT = adaptive.WEIGHT_UNIT / 4
-# How much a label counts for when it is only where the message lies.
-_TRUST_IN_INBOX = 0.25
+# The weight of a guess at ham that `_admit` accepts. Those in a collection, which is learnt on trust, count in full.
+_TRUST_IN_GUESS = 0.25
 
 
 def learn_with_guesses(
@@ -37,7 +37,7 @@ def learn_with_guesses(
     """Learn the samples. `weak` has the identities of those that are only guessed to be ham, and need checking."""
     unlearnt = {identity for identity in weak if not learner.label_of(identity)}
     # The model knows too little to judge a whole collection, so that is learnt on trust and reviewed afterwards.
-    # What it already calls spam is held back, unless the mail is another account's, where it is often wrong.
+    # Mail that the model already calls spam is held back, except in a new account or a backlog, which it judges badly.
     plainly_spam = _called_spam(learner, samples, unlearnt) if is_collection and not is_old_mail else set()
     on_trust = unlearnt - plainly_spam if is_collection else set()
     # The others are learnt last, and only if the model does not doubt them then.
@@ -65,7 +65,7 @@ def _admit(learner: Learner, samples: Sequence[Sample]) -> None:
     can_judge = model.spam_column() is not None or model.awaits_spam()
     for sample in samples:
         if not can_judge or not model.kind.scale.doubts(learner.spam_score(sample), model.calibration):
-            believed.append(sample._replace(trust=_TRUST_IN_INBOX))
+            believed.append(sample._replace(trust=_TRUST_IN_GUESS))
         elif sample.identity not in learner.log.records:
             learner.set_aside(sample)
     learner.learn_all(believed)
@@ -150,7 +150,7 @@ def _can_review(learner: Learner) -> bool:
     model = learner.model
     if model.kind.needs_fit or not {SPAM, HAM} <= set(model.classes) or training_shortfall(model, for_mail=False):
         return False
-    learner.refresh()
+    learner.refresh()  # This drops any class that has become empty.
     return HAM in model.classes and SPAM in model.classes
 
 

@@ -51,7 +51,7 @@ class Learner(MessageLearner):
         self.log.records[sample.identity] = record
 
     def relearn(self, samples: Iterable[Sample]) -> None:
-        """Give those that are learnt new weights and scores, as if they came now."""
+        """Learn again any of these that the model has learnt, so that they get new weights and scores."""
         records = {
             sample.identity: (sample, self.log.records[sample.identity])
             for sample in samples
@@ -60,6 +60,7 @@ class Learner(MessageLearner):
         for sample, _ in records.values():
             self.withdraw(sample)
         self.learn_all(sample._replace(label=record.label) for sample, record in records.values())
+        # Learning resets the flags, so the old ones are put back. But whether it is a repeat has been worked out again.
         for identity, (_, record) in records.items():
             is_repeat = Flag.REPEAT in self.log.records[identity].flags
             self.log.update(identity, flags=record.flags.without(Flag.UNTHINNED))

@@ -33,7 +33,7 @@ _MIN_FEATURES_TO_RECOGNISE = 20  # A text with fewer may have them all in common
 
 
 class MessageLearner:
-    """Changes only the log and the accumulator, which need hold no more than this message's part of the model."""
+    """Changes the log, the accumulator and the memory of senders. The first two need hold only one message's part."""
 
     def __init__(self, model: Model, log: MessageLog, accumulator: Accumulator) -> None:
         self.model, self.log, self.accumulator = model, log, accumulator
@@ -97,8 +97,8 @@ class MessageLearner:
         is_repeat = self._is_repeat(thinned, rows.get(MESSAGE))
         scores, weight = kind.learn(self.accumulator, thinned, rows.get(MESSAGE))
         score, lead = self._held_out(scores, known, sample.label)
-        doubted = _doubted(thinned, score)
-        envelope_scores, envelope_weight = self._learn_opinion(kind.envelope, doubted, rows.get(ENVELOPE))
+        for_envelope = _with_reduced_trust(thinned, score)
+        envelope_scores, envelope_weight = self._learn_opinion(kind.envelope, for_envelope, rows.get(ENVELOPE))
         envelope_score, _ = self._held_out(dict(zip(self.model.classes, envelope_scores, strict=False)), known, SPAM)
         everyday_scores, everyday_weight = self._learn_opinion(kind.everyday, thinned, rows.get(EVERYDAY))
         places, flags = (earlier.places, earlier.flags & Flag.OUTCOME) if earlier else (0, Flag.NONE)
@@ -128,8 +128,8 @@ class MessageLearner:
     def _is_repeat(self, sample: Sample, rows: Array | None = None) -> bool:
         """Whether the model has met the text before, in another message.
 
-        The log keeps no wordings. So a text from an earlier run is recognised if the first row with that text is
-        learnt, or if every feature of the text already has weight.
+        The log keeps no wordings. So a text from an earlier run is recognised if every feature of it already has
+        weight. A table's row is also recognised by the first row with its text, which has the text's own identity.
         """
         first = self._first_with_wording.get(sample.wording)
         if first != sample.identity and first in self.log.records:
@@ -191,7 +191,7 @@ class MessageLearner:
         return score, scores[label] - max(scores[name] for name in rivals)
 
 
-def _doubted(sample: Sample, spam_score: float) -> Sample:
+def _with_reduced_trust(sample: Sample, spam_score: float) -> Sample:
     """A label that the whole message flatly contradicts is probably a slip, and teaches the envelope little."""
     if math.isnan(spam_score):
         return sample

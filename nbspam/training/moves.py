@@ -52,8 +52,8 @@ class SortedMail:
     """
 
     def __init__(self, log: SortLog | None) -> None:
-        self._log = log if log and os.path.exists(log.path) else None
-        self._moves = self._log.moves() if self._log else {}
+        self._sort_log = log if log and os.path.exists(log.path) else None
+        self._moves = self._sort_log.moves() if self._sort_log else {}
         self._moved = {move.fingerprint for moves in self._moves.values() for move in moves if move.state == DONE}
 
     def is_back(self, fingerprint: bytes) -> bool:
@@ -69,16 +69,16 @@ class SortedMail:
             if move.state not in (STARTED, UNDONE):
                 yield from ((move, route) for route in _routes([move.delivery], arrival))
 
-    def left(self, identity: int, arrival: Callable[[], int]) -> list[int]:
+    def routes_left_in_inbox(self, identity: int, arrival: Callable[[], int]) -> list[int]:
         """The routes of the copies that `sort` has seen in the inbox, and left there."""
-        return _routes(self._log.left(identity), arrival) if self._log else []
+        return _routes(self._sort_log.left(identity), arrival) if self._sort_log else []
 
     def verdict(self, identity: int) -> str | None:
         """The class of the folder that `sort` put a message in, even during this run, or ham if it was left alone."""
-        if not self._log:
+        if not self._sort_log:
             return None
-        moves = [move for move in self._log.moves_of(identity) if move.state != UNDONE]
-        return moves[-1].label if moves else HAM if self._log.left(identity, only_judged=True) else None
+        moves = [move for move in self._sort_log.moves_of(identity) if move.state != UNDONE]
+        return moves[-1].label if moves else HAM if self._sort_log.left(identity, only_judged=True) else None
 
     def has_put(self, identity: int, folder: Folder, copy: Sighting) -> bool:
         """Whether `sort` has moved this copy to its folder, even during this run, and the owner has not undone that."""
@@ -87,12 +87,12 @@ class SortedMail:
             and _leads_to(move, folder)
             and copy.has_route(Delivery.parse(move.delivery).route)
             and copy.date in (move.date, UNKNOWN)
-            for move in (self._log.moves_of(identity) if self._log else [])
+            for move in (self._sort_log.moves_of(identity) if self._sort_log else [])
         )
 
     def has_undone(self, identity: int) -> bool:
         """Whether `sort --undo` has moved a message back, even during this run."""
-        return any(move.state == UNDONE for move in (self._log.moves_of(identity) if self._log else []))
+        return any(move.state == UNDONE for move in (self._sort_log.moves_of(identity) if self._sort_log else []))
 
     def note_rescues(self, rescued: Iterable[int]) -> None:
         for identity in rescued:
@@ -107,21 +107,21 @@ class SortedMail:
                     self._note(move, GONE)
 
     def let_oldest_go(self, log: MessageLog, found: Container[int], holds: Callable[[str], bool]) -> None:
-        """Drop the log's oldest rows about messages that are in no store any more."""
-        if self._log:
+        """Drop the sort log's oldest rows about messages that are in no store any more."""
+        if self._sort_log:
             # A message that `train` has never seen may be in a mailbox that this run has not read.
-            has_read_all = all(map(holds, self._log.inboxes()))
-            self._log.let_oldest_go(
+            has_read_all = all(map(holds, self._sort_log.inboxes()))
+            self._sort_log.let_oldest_go(
                 lambda each: (has_read_all or each in log.records) and each not in found and not log.is_in_a_store(each)
             )
 
     def _note(self, move: sort_log.Move, state: str) -> None:
-        if self._log:
-            self._log.note_state(move, state)
+        if self._sort_log:
+            self._sort_log.note_state(move, state)
 
     def close(self) -> None:
-        if self._log:
-            self._log.close()
+        if self._sort_log:
+            self._sort_log.close()
 
 
 def _leads_to(move: sort_log.Move, folder: Folder) -> bool:
@@ -239,7 +239,7 @@ class History:
         elif record and record.folder_places():
             seen = self._from_places(record.folder_places(), places_now)
         else:
-            routes = self._sorted.left(identity, arrival)
+            routes = self._sorted.routes_left_in_inbox(identity, arrival)
             seen = [Sighting(place=IN_INBOX, route=route, date=_ANY_DATE) for route in routes]
         unexplained = seen[:]
         for move, route in self._sorted.moves_of(identity, arrival):

@@ -78,7 +78,7 @@ class _Interrupted(BaseException):
 
 
 class _Rationed(Downloads):
-    """Downloads the newest mail first, up to each account's daily allowance. Mail that has just come never waits."""
+    """Downloads the newest mail first, up to each account's daily allowance, and small new mail even beyond it."""
 
     def __init__(self, progress: Callable[[int, int], None], cache: Cache, is_rebuild: bool = False) -> None:
         super().__init__(progress)
@@ -100,8 +100,8 @@ class _Rationed(Downloads):
         planned = []
         for entry, folder in ordered:
             folder.postponed += 1
-            is_known = folder.wanted < folder.messages or folder.wanted <= _FIRST_SLICE
-            is_news = is_known and entry.location in latest and entry.size < _LARGE_BYTES
+            is_known_or_small = folder.wanted < folder.messages or folder.wanted <= _FIRST_SLICE
+            is_news = is_known_or_small and entry.location in latest and entry.size < _LARGE_BYTES
             if entry.problem or entry.size <= left[folder.store.account_key] or is_news:
                 left[folder.store.account_key] -= entry.size
                 planned.append((entry, folder))

@@ -21,18 +21,19 @@ class Survey:
     def __init__(
         self, sources: Sources, model: Model, log: MessageLog, workers: Workers, revisit: set[int], last_written: int
     ) -> None:
-        self.copies: dict[int, list[Copy]] = defaultdict(list)  # By identity, as is the next.
-        self.samples: dict[int, Sample] = {}  # Of those that were opened.
+        self.copies: dict[int, list[Copy]] = defaultdict(list)  # By identity.
+        self.samples: dict[int, Sample] = {}  # By identity, for the messages that were opened.
         self.sent: list[Sample] = []  # What is new in Sent.
-        self.sent_sightings: list[Sighting] = []  # All that is there.
+        self.sent_sightings: list[Sighting] = []  # Of everything in Sent, new or not.
         self.names: list[bytes] = []  # Of the samples' features.
         self.revisit, self.sorted_mail = revisit, SortedMail(sources.sort_log)
         self._sources, self._model, self._log, self._workers = sources, model, log, workers
-        self._last_written, self._wanted = last_written, 0
+        self._last_written = last_written
+        self._unread = 0  # `_is_wanted` counts up as it asks for entries, and the loop below counts down as they come.
         self._passed_over: dict[int, tuple[Entry, Folder]] = {}
         self._has_news = False
         for sample, entry, folder in self._read(sources.entries(self._is_wanted)):
-            self._wanted -= 1
+            self._unread -= 1
             sighting = _sighting(fingerprint_in(folder.label, entry.fingerprint), entry, folder, sample.route)
             if folder.purpose == SENT:
                 self.sent.append(sample)
@@ -40,8 +41,9 @@ class Survey:
             else:
                 self.copies[sample.identity].append(Copy(sighting, folder, entry.location, sample.marks))
                 self.samples.setdefault(sample.identity, sample)
-        # A message that was not found is known to have left only if every entry could be read.
-        self.is_complete = self._wanted <= sum(folder.unreadable + folder.deleted for folder in sources.folders)
+        # A message that was not found is known to have left only if each entry was read, or else found to be
+        # unreadable or deleted.
+        self.is_complete = self._unread <= sum(folder.unreadable + folder.deleted for folder in sources.folders)
         self.is_complete &= not sources.was_cut_short()
 
     def has_news(self) -> bool:
@@ -90,7 +92,7 @@ class Survey:
         if folder.label == SKIP and folder.purpose != SENT:
             return False
         is_known = self._note_if_known(entry, folder)
-        self._wanted += not is_known
+        self._unread += not is_known
         return not is_known
 
     def _note_if_known(self, entry: Entry, folder: Folder) -> bool:

@@ -56,7 +56,7 @@ class Training:
     log: MessageLog
     is_collection: bool = False  # Whether this run learnt a store's old mail, or most of what the model has.
     replaced: bool = False  # Whether there is now something to undo.
-    disputed: list[str] = field(default_factory=list)  # Messages that are filed under several classes at once.
+    in_several_classes: list[str] = field(default_factory=list)  # Messages that are filed under more than one.
     spam_like: list[Folder] = field(default_factory=list)
     set_aside: list[tuple[str, float, Sample]] = field(default_factory=list)  # Location, score and sample.
 
@@ -140,7 +140,7 @@ def _train(
         copies = survey.copies[identity]
         if label and len({copy.folder.label for copy in copies}) > 1:
             location = next(copy.location for copy in copies if copy.folder is folder)
-            training.disputed.append(f"{location} (learnt as {label})")
+            training.in_several_classes.append(f"{location} (learnt as {label})")
     return _outcome(training, survey, request)
 
 

@@ -57,6 +57,7 @@ def update(
     survey.names.clear()
 
     new = [sample for identity, sample in samples.items() if identity not in before]
+    # A collection is mail that the model cannot judge: a store's old mail, or more than it has learnt so far.
     is_collection = is_old_mail or bool(training_shortfall(model, is_mail)) or len(new) > sum(model.messages)
     outcomes = _outcomes(learner, survey, is_collection)
     for sample in new:
@@ -117,7 +118,7 @@ def _outcomes(learner: Learner, survey: Survey, is_collection: bool) -> dict[int
         record, label = learner.log.records.get(identity), survey.sorted_mail.verdict(identity)
         is_judged = bool(label or sample.marks & mark.STAMPED)
         # A known message has news only if `learn` met it before `train` did, or `sort` has judged it since.
-        if record and (Flag.STAMPED in record.flags or not is_judged or (record.places and not label)):
+        if record and (Flag.SEEN_BY_FILTER in record.flags or not is_judged or (record.places and not label)):
             continue
         if not label and sample.marks & mark.STAMPED_ON_TOP:
             label = SPAM if sample.marks & mark.STAMPED_SPAM else HAM
@@ -125,7 +126,7 @@ def _outcomes(learner: Learner, survey: Survey, is_collection: bool) -> dict[int
             label = learner.scorer().verdict(sample.vector).label
         if not label:
             continue
-        outcomes[identity] = Flag.JUDGED if is_judged else Flag.ARRIVED
+        outcomes[identity] = Flag.JUDGED_ON_ARRIVAL if is_judged else Flag.ARRIVED
         if label == SPAM:
             outcomes[identity] |= Flag.CALLED_SPAM
         if any(copy.folder.label == SPAM for copy in survey.copies[identity]):
@@ -143,14 +144,16 @@ def _note_sightings(log: MessageLog, survey: Survey, evidence: Evidence, postpon
         earlier = log.sightings.get(identity, [])
         if changes:
             # A move that taught nothing is still one that `sort` must not undo.
-            left = changes.vanished + [move.source for move in changes.moves if Flag.WEAK in record.flags]
+            departed = changes.vanished + [move.source for move in changes.moves if Flag.WEAK in record.flags]
         else:
-            left = [each for each in earlier if each.store in stores]
-            was_in_stores = bool(left) if earlier else UNKNOWN in stores
+            departed = [each for each in earlier if each.store in stores]
+            was_in_stores = bool(departed) if earlier else UNKNOWN in stores
             if not (was_in_stores and survey.is_complete):
                 continue
         elsewhere = [each for each in earlier if each.store not in stores and each.folder != UNKNOWN]
-        gone = [each._replace(is_gone=each.is_gone or survey.is_complete) for each in left if _may_return(each, record)]
+        gone = [
+            each._replace(is_gone=each.is_gone or survey.is_complete) for each in departed if _may_return(each, record)
+        ]
         log.sightings[identity] = sightings = elsewhere + gone + [copy.sighting for copy in copies]
         if (places := places_of(record, sightings, copies)) != record.places:
             log.update(identity, places=places)
