@@ -7,6 +7,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from types import FrameType
 from typing import Any
 
@@ -68,6 +69,7 @@ def train_in_stages(
             new[folder.title] += folder.new
             moved[folder.title] += folder.moved
             folder.new, folder.moved = new[folder.title], moved[folder.title]
+        request = replace(request, dropped_roles=())  # This stage has dropped them.
         stage_seconds, seconds = 2 * stage_seconds, seconds - stage.waited
         if not stage.is_paused or seconds <= 0:
             return training

@@ -332,6 +332,16 @@ def test_a_slow_first_training_saves_as_it_goes(account, monkeypatch):
     assert not any(Flag.ARRIVED in record.flags for record in MessageLog(open_model(model_file())).records.values())
 
 
+def test_a_role_is_dropped_only_once_in_a_training_of_several_stages(account, monkeypatch):
+    train(account.url, roles={"Old": "skip"})
+    account.add("INBOX", HAM)
+    account.add(JUNK, SPAM)
+    monkeypatch.setattr(stages, "_STAGE_SECONDS", 0)
+    train(account.url, dropped_roles=["Old"])
+    assert open_model(model_file()).labelling.roles == {}
+    assert counts() == {"ham": 220, "spam": 220}
+
+
 def test_stores_of_one_account_share_a_connection(account):
     with Proxy(account) as proxy:
         sources = Sources([Source(proxy.url + "/INBOX", "ham"), Source(proxy.url + "/Werbung", "spam")], login=Login())
