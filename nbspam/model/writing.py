@@ -1,9 +1,6 @@
 """Replace a model or add to its journal, so that no update is lost and every reader sees a whole one, old or new.
 
-Whatever is written to a model is written to its spare copy too. Nothing waits for the spare to reach the disk: if a
-power cut leaves it short or out of date, the next writer sees that and makes a new one.
-
-The caller must hold the lock, which `locked` takes.
+Whatever is written to a model is written to its spare copy too. The caller must hold the lock, which `locked` takes.
 """
 
 import fcntl
@@ -96,15 +93,13 @@ def write_files(path: str, by_ending: dict[str, Model | bytes]) -> None:
                 with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
                     _match_owner(file.fileno(), target)
                     writers[content](file)
-                    if ending != SPARE:
-                        _sync(file)
+                    _sync(file)
         except BaseException:
             _clear_temporaries(target)
             raise
         for ending in by_ending:
             os.replace(target + ending + _TEMPORARY, target + ending)
-            if ending != SPARE:
-                _sync_folder(os.path.dirname(target))
+    _sync_folder(os.path.dirname(target))
 
 
 def _writer(content: Model | bytes) -> Callable[[BinaryIO], object]:
@@ -145,6 +140,7 @@ def append_change(change: bytes, path: str, stamp: object) -> bool:
         keep_spare(path)
         file.write(change)
         _sync(file)
+        # This is not synced. If a power cut leaves the spare short, the next writer or `repair` sees that.
         with open(opened_beside(path, SPARE), "wb") as spare:
             spare.write(change)
     return True

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from nbspam.errors import DamagedModel, ModelError, report
@@ -52,7 +53,7 @@ def _from_damaged(path: str, content: bytes, fault: ModelError) -> Recovery:
     spare = sound_content(beside(path, SPARE))
     # The spare may be that of another model, which this one was copied over.
     if spare and (spare[:_TELLING_BYTES] == content[:_TELLING_BYTES] or spare[-_TELLING_BYTES:] in content):
-        return Recovery(whole(model_in(spare, path)), spare, content)
+        return _from_own_spare(path, spare, content)
     if not isinstance(fault, DamagedModel) and (os.path.exists(path) or not spare):
         raise fault
     try:
@@ -68,6 +69,17 @@ def _from_damaged(path: str, content: bytes, fault: ModelError) -> Recovery:
     model = with_any_base(salvage.model, path)
     model.own_calibration = calibrate(model, MessageLog(model))
     return Recovery(model, b"", content, salvage.losses)
+
+
+def _from_own_spare(path: str, spare: bytes, damaged: bytes) -> Recovery:
+    """After a power cut the spare may lack the journal's last changes, which the damaged file may still have whole."""
+    mended = spare + damaged[len(spare) :]
+    with suppress(ModelError):
+        if not (model := model_in(mended, path)).file.torn_bytes:
+            return Recovery(whole(model), mended, damaged)
+    has_more = len(damaged) > len(spare) and not damaged.endswith(spare[-_TELLING_BYTES:])
+    losses = ["any lessons in the last bytes of the file, which the spare copy lacks"] if has_more else []
+    return Recovery(whole(model_in(spare, path)), spare, damaged, losses)
 
 
 def repair(path: str) -> tuple[Recovery, list[str]]:

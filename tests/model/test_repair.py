@@ -78,6 +78,29 @@ def test_any_damage_is_repaired_whole_from_the_spare(model, harm):
     assert [part for part in repaired if not repaired[part]] == []
 
 
+def with_a_lesson_that_the_spare_lacks(model):
+    """As a power cut may leave them. Return the model's content."""
+    earlier = spare_of(model).read_bytes()
+    teach(model, about("latest", 1), "spam")
+    spare_of(model).write_bytes(earlier)
+    return model.read_bytes()
+
+
+def test_a_lesson_that_only_the_damaged_file_has_is_kept(model):
+    sound = with_a_lesson_that_the_spare_lacks(model)
+    flip(model)
+    assert not repair(str(model))[0].losses
+    assert model.read_bytes() == sound
+
+
+def test_if_that_lesson_is_damaged_too_its_loss_is_reported(model):
+    sound = with_a_lesson_that_the_spare_lacks(model)
+    flip(model)
+    flip(model, len(sound) - 200)
+    [loss] = repair(str(model))[0].losses
+    assert "which the spare copy lacks" in loss
+
+
 @pytest.mark.parametrize("harm", ["bit", "zeros", "noise", "cut"])
 def test_every_error_for_damage_names_repair(model, harm):
     sound, chance, errors = model.read_bytes(), random.Random(1), []
