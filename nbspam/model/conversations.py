@@ -112,7 +112,10 @@ class Conversations(Table):
 
 
 def _is_owners_letter(sample: Sample) -> bool:
-    """A vacation reply, a read receipt and a request to unsubscribe begin no conversation."""
+    """A vacation reply, a read receipt and a request to unsubscribe begin no conversation.
+
+    A sample has only the fields that features/samples.py lists.
+    """
     text = Headers(list(sample.fields)).text
     is_automatic = (
         text(b"auto-submitted").lower()[:2] not in ("", "no")

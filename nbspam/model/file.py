@@ -101,10 +101,16 @@ def open_model(path: str, base: str | None = None, read: Read = open_file) -> Mo
 
 
 def on_base(own: Model | None, path: str, base: str | None = None, read: Read = open_file) -> Model:
-    """`own`, or a new personal model, over its base if it has one."""
-    if own and not base and not own.statistics.base_path:
+    """`own`, the model of the file at `path`, over the given `base` or else over any that it remembers.
+
+    If `own` is None, an empty personal model is started, and `base` must be given.
+    """
+    if own is None or base:
+        base_path = os.path.abspath(model_path(base))
+    elif own.statistics.base_path:
+        base_path = own.statistics.base_path
+    else:
         return own
-    base_path = os.path.abspath(model_path(base)) if base or not own else own.statistics.base_path
     if not os.path.lexists(base_path):
         raise ModelError(f"the base of {path}, {base_path}, is missing; train it, or name another with `train --base`")
     under = read(base_path)

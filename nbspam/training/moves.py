@@ -247,11 +247,11 @@ class History:
             if is_learnt or not self._holds(move.inbox):
                 continue
             place = class_places(key_of(move.label))
-            if _take(unexplained, (old for old in unexplained if old.place == place and old.has_route(route))):
+            if _pop_first(unexplained, (old for old in unexplained if old.place == place and old.has_route(route))):
                 continue
             # `train` has not seen this move's result.
             in_inbox = fingerprint_in(HAM, move.fingerprint)
-            _take(seen, (old for old in seen if old.place == IN_INBOX and old.fingerprint in (in_inbox, UNKNOWN)))
+            _pop_first(seen, (old for old in seen if old.place == IN_INBOX and old.fingerprint in (in_inbox, UNKNOWN)))
             date = _ANY_DATE if move.state == RESCUED else move.date
             seen.append(Sighting(place=place, route=route, date=date, is_gone=move.state == GONE))
         return seen
@@ -274,21 +274,29 @@ def folder_sizes(sightings: Mapping[int, list[Sighting]]) -> Counter[int]:
     return Counter(each.folder for copies in sightings.values() for each in copies if not each.is_gone)
 
 
-def _paired(earlier: list[Sighting], copies: Sequence[Copy]) -> Changes:
+def _paired(earlier: Sequence[Sighting], copies: Sequence[Copy]) -> Changes:
+    """Match each copy with at most one earlier sighting: first those that have stayed, and then those that have moved.
+
+    The copies that are left over have arrived, and the sightings that are left over have vanished.
+    """
     if not earlier:
         return Changes([], list(copies), [])
-    new = list(copies)
+    unmatched, new = list(earlier), list(copies)
     # A copy that has only been given a new name or number has not moved. The closest matches go first.
     for has_stayed in (Sighting.is_at, _is_renamed, _is_rewritten):
-        new = [copy for copy in new if not _take(earlier, (old for old in earlier if has_stayed(old, copy.sighting)))]
+        candidates, new = new, []
+        for copy in candidates:
+            if not _pop_first(unmatched, (old for old in unmatched if has_stayed(old, copy.sighting))):
+                new.append(copy)
     moves, arrivals = [], []
     for copy in new:
         route, date = copy.sighting.route, copy.sighting.date
-        if source := _take(earlier, (old for old in earlier if is_same_delivery(old, route, date, copy.marks))):
+        sources = (old for old in unmatched if is_same_delivery(old, route, date, copy.marks))
+        if source := _pop_first(unmatched, sources):
             moves.append(ObservedMove(source, copy))
         else:
             arrivals.append(copy)
-    return Changes(moves, arrivals, earlier)
+    return Changes(moves, arrivals, unmatched)
 
 
 def _is_renamed(old: Sighting, new: Sighting) -> bool:
@@ -299,7 +307,7 @@ def _is_rewritten(old: Sighting, new: Sighting) -> bool:
     return old.place == new.place and old.has_route(new.route)
 
 
-def _take(sightings: list[Sighting], wanted: Iterable[Sighting]) -> Sighting | None:
+def _pop_first(sightings: list[Sighting], wanted: Iterable[Sighting]) -> Sighting | None:
     """Remove the first that is wanted, and return it."""
     if (found := next(iter(wanted), None)) is not None:
         sightings.remove(found)

@@ -21,7 +21,7 @@ from nbspam.training.moves import sort_log_of
 from nbspam.training.train import Training, TrainingOptions, train
 
 _FIRST_SLICE, _USUAL_SLICE = 25, 200
-_MIN_WORTH_SAVING = 25
+_FEW_MESSAGES = 25  # So few are quickly downloaded, so they need no stage of their own and no care over Ctrl-C.
 _STAGE_SECONDS = 10  # Of waiting for the server in the first stage. Each later one is twice as long as the last.
 _LARGE_BYTES = 10**6  # A message that is larger teaches no more than a small one.
 # Judging doubtful mail again means downloading it again, so that waits until this many more messages are learnt.
@@ -129,19 +129,21 @@ class _Stage(_Rationed):
         super().__init__(progress, cache)
         self.is_paused, self.waited = False, 0.0
         self._learnt, self._seconds, self._always_revisits = learnt, seconds, revisits
-        self._taken, self._is_waiting = 0, False
+        self._taken = 0  # How many of the messages that have come can be learnt.
+        self._is_waiting = False
         self._fault: StoreError | None = None
         self._signal = 0
         self._handlers: dict[int, Any] = {}
 
     def wanted(self, items: Sequence[Item], fetch: Fetch) -> Iterator[Item]:
+        """Yield messages until the stage's time is up, and then pause, so that they are learnt and saved."""
         for done, (entry, folder) in enumerate(self._until_stopped(super().wanted(items, fetch)), 1):
             yield entry, folder
             self._taken += folder.label != SKIP and not entry.problem
-            if done == 1 and len(items) > _MIN_WORTH_SAVING:
+            if done == 1 and len(items) > _FEW_MESSAGES:
                 self._catch_signals()
-            is_worth_saving = self._taken and self.first_turn <= done < self.planned - _MIN_WORTH_SAVING
-            if is_worth_saving and self.waited > self._seconds:
+            each_folder_had_a_turn, much_is_left = done >= self.first_turn, self.planned - done > _FEW_MESSAGES
+            if self.waited > self._seconds and self._taken and each_folder_had_a_turn and much_is_left:
                 self.is_paused = True
                 return
 
