@@ -113,11 +113,12 @@ class Lookup:
         return np.require(self.stored_cells, requirements="A")  # Unless aligned, each `take` copies every cell.
 
     def rows(self, wanted: Iterable[int], first_column: int) -> dict[int, Sequence[float]]:
-        """The same as `Table.rows`, in a tenth of the time."""
+        """The same as `Table.rows`, but quicker."""
         keys = np.fromiter(wanted, dtype=np.uint64)
         rows = self.find(keys)
-        cells = self.cells.take(rows[rows >= 0], axis=0).reshape(-1, 2 * self.cells.shape[2])
-        return dict(zip(keys[rows >= 0].tolist(), cells[:, first_column:].tolist(), strict=True))
+        is_found = rows >= 0
+        cells = self.cells.take(rows[is_found], axis=0).reshape(-1, 2 * self.cells.shape[2])
+        return dict(zip(keys[is_found].tolist(), cells[:, first_column:].tolist(), strict=True))
 
 
 def lookup_of(table: CountTable, classes: int) -> Lookup:
@@ -204,9 +205,10 @@ class Counts:
         if table.added:
             added = Counts(table.added, len(table.columns))
             self._insert_missing(added.keys)
+            rows = self.find(added.keys)
             for source, column in enumerate(table.columns):
                 if column is not None:
-                    self.cells[self.find(added.keys), :, column] += added.cells[:, :, source]
+                    self.cells[rows, :, column] += added.cells[:, :, source]
 
     def __len__(self) -> int:
         return len(self.keys) + len(self._recent)

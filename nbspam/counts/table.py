@@ -52,7 +52,7 @@ class Table:
             blocks = list({place // BLOCK_ROWS for place in places})
             if self.checksums(blocks) != [expected[block] for block in blocks]:
                 raise damaged(self._path, "wrong checksum")
-        # Unpacking a row takes half as long as slicing the cells for it.
+        # Unpacking a row is quicker than slicing the cells for it.
         row = Struct(f"={first_column * cells.itemsize}x{self.width - first_column}{cells.format}")
         return {
             key: row.unpack_from(cells, place * row.size)

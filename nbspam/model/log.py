@@ -52,7 +52,7 @@ class Flag(IntFlag):
         return self ^ (self & other)
 
 
-_flag_of = cache(Flag)  # Calling the class for each record would double the time that reading a log takes.
+_flag_of = cache(Flag)  # Calling the class is slow, and a log has many records with few distinct flags.
 
 # A record's places: where copies of the message lay, and how they were marked. They are no enum, since each further
 # class takes some of the higher bits, chosen by its name.

@@ -333,12 +333,13 @@ def _examine_store(store: Configured, config: Config, model: Model | None) -> It
     mailbox = open_mailbox(store.address, config)
     mailbox.connect()
     mailbox.stamp()  # This fails if the inbox cannot be read.
-    if model is None or not has_learnt(config.model, mailbox.key):
+    is_learnt = model is not None and has_learnt(config.model, mailbox.key)
+    if not is_learnt:
         yield Finding("store", WARNING, f"{store.address} has not been learnt yet; run `nbspam train`")
     if model is None:
         return
     destinations = Destinations(mailbox, model, store.junk)
-    if has_learnt(config.model, mailbox.key):
+    if is_learnt:
         junk = "/".join(destinations.of(SPAM))
         yield Finding("store", OK, f"{store.address} can be read, and its spam goes to {junk}")
     choices = OwnersChoices(model, last_written(config.model), log, mailbox, destinations)
