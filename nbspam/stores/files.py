@@ -5,6 +5,7 @@ import re
 import stat
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
 from typing import IO
 
@@ -97,10 +98,24 @@ def _unwrapped_message(chunks: Iterable[bytes]) -> tuple[bytes, int]:
     return data, 0
 
 
+@contextmanager
+def opened_mail(path: str) -> Iterator[IO[bytes]]:
+    """Open a file of mail. If NBSPAM_MAIL_OWNER has a user's number, a file of any other user raises OSError.
+
+    That is for root, who would otherwise follow a link into anyone's mail. The open file is checked and not its path,
+    which could be made to lead elsewhere in between.
+    """
+    with open(path, "rb", buffering=_BUFFER) as file:
+        owner = os.environ.get("NBSPAM_MAIL_OWNER")
+        if owner and str(os.fstat(file.fileno()).st_uid) != owner:
+            raise OSError(0, "it belongs to another user")
+        yield file
+
+
 def read_message(path: str, attempts: int = 4) -> tuple[bytes, int]:
     """Read a message's file, even one that a mail client has renamed since it was listed. Raises StoreError."""
     try:
-        with open(path, "rb", buffering=_BUFFER) as file:
+        with opened_mail(path) as file:
             return _unwrapped_message(chunks_of(file))
     except OSError as fault:
         if isinstance(fault, FileNotFoundError) and attempts > 1 and (renamed := renamed_to(path)):

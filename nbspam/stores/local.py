@@ -163,7 +163,7 @@ def maildir_entries(listed: list[os.DirEntry[str]], folder: Names, leave_out: Co
 
 def _opened(path: str, name: str, folder: Names, may_be_text: bool) -> Iterator[Entry]:
     try:
-        with open(path, "rb") as file:
+        with files.opened_mail(path) as file:
             yield from file_entries(file, path, name, folder, may_be_text=may_be_text)
     except OSError as fault:
         yield Entry(path, folder, problem=str(fault.strerror))

@@ -145,6 +145,18 @@ def test_the_night_reads_no_mail_that_is_not_the_users_own(base):
         assert [path.stem for path in (server.root / "users").glob("*.joblib")] == [BOB]
 
 
+@pytest.mark.slow
+def test_the_night_does_not_follow_a_link_that_is_made_after_its_check(base):
+    with mail_server() as server:
+        server.start_daemon(server.server_recipe("dovecot", "unit"), base)
+        set_up_dovecot(server)
+        server.send(WORK[40], ALICE)
+        (server.home(ALICE) / "Maildir" / ".Linked").symlink_to(make_maildir(server.root / "roots", WORK[:3]))
+        # A check that finds nothing stands for one that ran before the link was there.
+        shell("find() { :; }\n" + (server.root / "nbspam" / "nbspam-catch-up").read_text())
+        assert learnt(server.root / "users" / f"{ALICE}.joblib") == {"ham": 1, "spam": 0}
+
+
 def test_lda_that_is_not_root_has_mail_judged_for_its_own_users_only(base):
     program("spamc")
     with mail_server() as server:

@@ -227,3 +227,13 @@ def test_a_store_needs_no_files_and_only_new_mail_is_fetched(tmp_path, monkeypat
         messages.append((ONE, "ham"))
     assert list(map(len, fetched)) == [64, 1]
     assert model.message_counts() == {"ham": 33, "spam": 32}
+
+
+@pytest.mark.parametrize(("offset", "expected"), [(0, 2), (1, 0)])
+def test_with_an_owner_named_only_that_users_files_are_read(tmp_path, monkeypatch, offset, expected):
+    store = make_maildir(tmp_path / "store" / "inbox", [mail("one")]).parent
+    (store / "old.mbox").write_bytes(b"From a@example.org Thu Jan  1 00:00:00 2026\n" + mail("two"))
+    monkeypatch.setenv("NBSPAM_MAIL_OWNER", str(os.getuid() + offset))
+    sources = Sources([Source(str(store))])
+    assert len(list(sources.read(allow_empty=True))) == expected
+    assert [cause for _, cause in sources.problems] == ["it belongs to another user"] * (2 - expected)
